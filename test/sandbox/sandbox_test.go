@@ -1,0 +1,202 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/kubectl-seldon/test/standin"
+)
+
+// namespace is one test's corner of the sandbox, driven through kubectl.
+type namespace struct {
+	*testing.T
+	sandbox *Sandbox
+	name    string
+}
+
+func (n namespace) kubectl(stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(n.Context(), n.sandbox.Kubectl, append([]string{
+		"--kubeconfig", n.sandbox.Kubeconfig, "--cache-dir", n.sandbox.path("kubectl-cache"), "--namespace", n.name,
+	}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	output, err := cmd.CombinedOutput()
+	return strings.TrimSpace(string(output)), err
+}
+
+func (n namespace) run(args ...string) string {
+	n.Helper()
+	output, err := n.kubectl("", args...)
+	if err != nil {
+		n.Fatalf("kubectl %v: %v\n%s", args, err, output)
+	}
+	return output
+}
+
+func (n namespace) steer(annotation string) { n.run("annotate", "namespace", n.name, annotation) }
+
+func manifest(container, predictor string) string {
+	return `{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment, metadata: {name: churn}, spec: {predictors: [
+		{name: main, graph: {name: m}, componentSpecs: [{spec: {containers: [{name: m, ` + container + `}]}}], ` + predictor + `}]}}`
+}
+
+func (n namespace) apply(tag, predictor string) {
+	n.Helper()
+	if output, err := n.kubectl("---\n"+manifest(`image: "m:`+tag+`"`, predictor), "apply", "-f", "-"); err != nil {
+		n.Fatalf("applying: %v\n%s", err, output)
+	}
+}
+
+// await waits until the JSONPath's value, over the objects, matches the pattern.
+func (n namespace) await(objects, path, pattern string) {
+	n.Helper()
+	err := until(n.Context(), func(context.Context) error {
+		got, err := n.kubectl("", "get", objects, "-o", "jsonpath="+path)
+		if err != nil || !regexp.MustCompile(pattern).MatchString(got) {
+			return fmt.Errorf("%s of %s is %q, want %s", path, objects, got, pattern)
+		}
+		return nil
+	})
+	if err != nil {
+		n.Fatal(err)
+	}
+}
+
+func (n namespace) awaitState(pattern string) {
+	n.Helper()
+	n.await("sdep/churn", "{.status.state} {.status.description}", pattern)
+}
+
+func (n namespace) awaitOnlyPod(tag string) {
+	n.Helper()
+	n.await("pods", "{.items[*].spec.containers[0].image}", "^m:"+tag+"$")
+	n.awaitState("^Available$")
+}
+
+const (
+	onePod  = "replicas: 1"
+	renamed = "replicas: 1, annotations: {seldon.io/svc-name: api}"
+)
+
+var scenarios = map[string]struct {
+	standinOnly bool
+	run         func(namespace)
+}{
+	"update": {run: func(n namespace) {
+		n.apply("2", onePod)
+		n.awaitOnlyPod("2")
+		n.await("virtualservice/churn", "{.spec.http[0].route[*].destination.subset}", "^main$")
+	}},
+	"broken-update": {run: func(n namespace) {
+		n.apply("sim-crash", onePod)
+		n.await("pods", "{..waiting.reason}", "CrashLoopBackOff")
+		n.awaitState("^Creating$")
+		if logs := n.run("logs", "-l", "seldon-app", "-c", "m"); !strings.Contains(logs, "FileNotFoundError") {
+			n.Errorf("the logs are %q", logs)
+		}
+	}},
+	"selector-change": {run: func(n namespace) {
+		n.apply("1", renamed)
+		n.await("events", "{.items[*].message}", "object is being deleted")
+		n.await("pods", "{.items[*].metadata.labels.seldon-app}", "^api$")
+		n.awaitState("^Available$")
+	}},
+	"rewrite-loop": {run: func(n namespace) {
+		n.apply("2", "")
+		n.await("deployment/churn-main-0-m", "{.metadata.generation}", `\d\d`)
+	}},
+	"misspelt-field": {run: func(n namespace) {
+		output, err := n.kubectl("---\n"+manifest("imagee: m", onePod), "create", "-f", "-")
+		if want := `unknown field "spec.predictors[0].componentSpecs[0].spec.containers[0].imagee"`; err == nil || !strings.Contains(output, want) {
+			n.Errorf("got %q, want a refusal with %s", output, want)
+		}
+	}},
+	"legacy": {standinOnly: true, run: func(n namespace) {
+		n.steer(standin.Legacy + "=true")
+		n.await("deployment/churn-main-0-m", `{.metadata.annotations.seldon\.io/last-applied}`, "^$")
+		n.apply("1", renamed)
+		n.awaitState("^Failed .*field is immutable")
+		n.run("delete", "deployment/churn-main-0-m")
+		n.awaitState("^Available$")
+	}},
+	"flip": {standinOnly: true, run: func(n namespace) {
+		n.steer(standin.Flip + "=1h")
+		n.apply("2", onePod)
+		n.awaitState("^Failed .*the object has been modified")
+		n.steer(standin.Flip + "-")
+		n.awaitOnlyPod("2")
+	}},
+	"paused": {standinOnly: true, run: holdsBack(standin.Paused, "true")},
+	"delay":  {standinOnly: true, run: holdsBack(standin.Delay, "1h")},
+}
+
+func holdsBack(key, value string) func(namespace) {
+	return func(n namespace) {
+		n.steer(key + "=" + value)
+		n.apply("2", onePod)
+		// Replacing a pod takes far longer than an operator at work would need to update the Deployment.
+		n.run("delete", "pods", "--all")
+		n.awaitOnlyPod("1")
+		n.steer(key + "-")
+		n.awaitOnlyPod("2")
+	}
+}
+
+func TestSandbox(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a control plane")
+	}
+	s, err := Start(t.Context(), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Stop(); err != nil {
+			t.Error(err)
+		}
+		if _, err := os.Stat(s.dir); err == nil {
+			t.Errorf("%s was left behind", s.dir)
+		}
+	})
+	withModel := func(t *testing.T, name string) namespace {
+		n := namespace{t, s, name}
+		n.run("create", "namespace", name)
+		n.apply("1", onePod)
+		n.awaitOnlyPod("1")
+		return n
+	}
+
+	t.Run("scenarios", func(t *testing.T) {
+		for name, scenario := range scenarios {
+			t.Run(name, func(t *testing.T) {
+				if scenario.standinOnly && s.RealOperator() {
+					t.Skip("only the stand-in can be steered")
+				}
+				t.Parallel()
+				scenario.run(withModel(t, name))
+			})
+		}
+	})
+	t.Run("restarts", func(t *testing.T) {
+		n := withModel(t, "restarts")
+		if err := s.Kill(APIServer); err != nil {
+			t.Fatal(err)
+		}
+		if s.ports.apiServer.listening(t.Context()) == nil {
+			t.Error("the API server still listens after Kill")
+		}
+		for _, part := range []Part{APIServer, Controllers, Node, Operator} {
+			if err := s.Restart(t.Context(), part); err != nil {
+				t.Fatal(err)
+			}
+		}
+		n.apply("2", onePod)
+		n.awaitOnlyPod("2")
+	})
+}
