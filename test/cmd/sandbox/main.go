@@ -75,7 +75,7 @@ func up(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "sandbox: ready until Ctrl-C. In another shell:")
-	fmt.Printf("export KUBECONFIG=%s PATH=%s:\"$PATH\"\n", shellQuote(s.Kubeconfig), shellQuote(filepath.Dir(s.Kubectl)))
+	fmt.Printf("export KUBECONFIG=%s PATH=\"$PATH\":%s\n", shellQuote(s.Kubeconfig), shellQuote(filepath.Dir(s.Kubectl)))
 	<-ctx.Done()
 	return s.Stop()
 }
@@ -88,7 +88,7 @@ func run(ctx context.Context, command []string) (code int, err error) {
 	defer func() { err = errors.Join(err, s.Stop()) }()
 	// Set in this process, because the command, which may be kubectl itself, is looked up on its PATH.
 	err = errors.Join(
-		os.Setenv("PATH", filepath.Dir(s.Kubectl)+string(os.PathListSeparator)+os.Getenv("PATH")),
+		os.Setenv("PATH", os.Getenv("PATH")+string(os.PathListSeparator)+filepath.Dir(s.Kubectl)),
 		os.Setenv("KUBECONFIG", s.Kubeconfig),
 		os.Setenv("KUBECACHEDIR", filepath.Join(filepath.Dir(s.Kubeconfig), "kubectl-cache")),
 	)
