@@ -1,0 +1,84 @@
+package drift
+
+import (
+	"slices"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/sdep"
+)
+
+// A stage says how much the operator had done to the pod spec that is being compared.
+type stage int
+
+const (
+	// inTemplate is a Deployment's template: complete, and defaulted by the API server.
+	inTemplate stage = iota
+	// inRecord is the copy in ENGINE_PREDICTOR, taken while the containers were being completed.
+	inRecord
+	// inEarlyRecord is the copy of an executor in a pod of its own, taken before that.
+	inEarlyRecord
+)
+
+// A comparison holds one spec against one pod template. It works on copies of both:
+// it takes out of `got` what the operator is known to add, and out of `want` what the
+// operator overwrites. Whatever then differs, in either direction, is drift.
+type comparison struct {
+	*sdep.Workload
+	operator Version
+	stage    stage
+
+	differences []fieldpath.Difference
+	// assumed has the paths whose values were taken on trust, since the operator's settings
+	// decide them, each with what in the spec the value depends on.
+	assumed map[string]string
+	// recorded is set once the template's own ENGINE_PREDICTOR has been found to match.
+	recorded bool
+	// droppedEnv has the paths of the env lists that show the operator's dropping of variables.
+	droppedEnv []string
+	notes      []string
+}
+
+func (c *comparison) assume(path, basis string) { c.assumed[path] = basis }
+
+func (c *comparison) differs(path, want, got string) {
+	c.differences = append(c.differences, fieldpath.Difference{Path: path, Want: want, Got: got})
+}
+
+func (c *comparison) spec() *sdep.Spec { return &c.Owner.Spec }
+
+// withoutAdditions returns the entries of got that are not the operator's additions. The operator
+// appends, so an entry that is asked for but stands behind an addition is still the operator's own.
+func withoutAdditions[T any](c *comparison, path string, want, got []T, key func(T) string, added func(T) bool) []T {
+	asked := map[string]int{}
+	for _, entry := range want {
+		asked[key(entry)]++
+	}
+	var kept []T
+	afterAddition := false
+	for _, entry := range got {
+		name := key(entry)
+		at := fieldpath.Key(path, name)
+		switch {
+		case asked[name] > 0:
+			asked[name]--
+			if afterAddition && added(entry) {
+				continue
+			}
+		case added(entry):
+			afterAddition = true
+			if _, ok := c.assumed[at]; !ok {
+				c.assume(at, "")
+			}
+			continue
+		}
+		kept = append(kept, entry)
+	}
+	return kept
+}
+
+// differsAround reports whether a difference was found at, below or above path.
+func (c *comparison) differsAround(path string) bool {
+	return slices.ContainsFunc(c.differences, func(d fieldpath.Difference) bool {
+		return !d.Order && (fieldpath.Within(d.Path, path) || fieldpath.Within(path, d.Path))
+	})
+}

@@ -1,0 +1,162 @@
+// Package drift proves from content whether the operator's objects carry a spec,
+// since the operator's status does not say which spec it describes.
+//
+// Every check runs in both directions: what the spec asks for is there, but for what
+// the operator overwrites, and what is there is asked for, or is a known addition.
+package drift
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/sdep"
+)
+
+// A Question asks whether a Deployment's pod template carries a spec.
+type Question struct {
+	Want       *sdep.Workload
+	Deployment *appsv1.Deployment
+	Operator   Version
+	// Previous is the same workload in the spec before the apply, if that is known.
+	Previous *sdep.Workload
+	// Rewritten and Untouched say whether the template has changed since the apply. Neither is set if that is not known.
+	Rewritten, Untouched bool
+}
+
+// An Answer says how far it does.
+type Answer struct {
+	Differences []fieldpath.Difference
+	// Unproven has the paths that the apply changed, and whose present values fit both specs.
+	Unproven []string
+	// CarriesPrevious is set if the template fits the spec before the apply.
+	CarriesPrevious bool
+	// DroppedEnv is set if all the differences come from the operator's dropping of a container's variables.
+	DroppedEnv bool
+	Notes      []string
+}
+
+// Template answers a Question.
+func Template(q Question) Answer {
+	now := bestReading(q.Want, q.Deployment, q.Operator)
+	var before *comparison
+	if q.Previous != nil {
+		before = bestReading(q.Previous, q.Deployment, q.Operator)
+	}
+	if _, hasRecord := q.Deployment.Annotations[LastAppliedAnnotation]; !hasRecord && !editedByHand(q.Deployment) {
+		now.excuseAdmission(&q.Deployment.Spec.Template.Spec, q.Rewritten, before)
+	}
+	a := Answer{Differences: now.differences, Notes: now.notes}
+	a.DroppedEnv = len(now.differences) > 0 && !slices.ContainsFunc(now.differences, func(d fieldpath.Difference) bool {
+		return d.Got != "" || !slices.ContainsFunc(now.droppedEnv, func(env string) bool { return fieldpath.Within(d.Path, env) })
+	})
+	if before == nil {
+		return a
+	}
+	a.CarriesPrevious = len(before.differences) == 0
+	for _, path := range slices.Sorted(maps.Keys(now.assumed)) {
+		basis, wasAssumed := before.assumed[path]
+		// Either the previous spec asked for this very value, or the value follows from something that changed.
+		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.CarriesPrevious || q.Untouched)
+		mayChange := wasAssumed && basis != now.assumed[path] && a.CarriesPrevious && !q.Rewritten
+		if wasAskedFor || mayChange {
+			a.Unproven = append(a.Unproven, path)
+		}
+	}
+	return a
+}
+
+// bestReading compares the live template and, if that differs, the one that the
+// operator asked for: what lies between those two is the work of admission webhooks.
+func bestReading(w *sdep.Workload, d *appsv1.Deployment, operator Version) *comparison {
+	live := compareTemplate(w, &d.Spec.Template, operator)
+	if len(live.differences) == 0 || editedByHand(d) {
+		return live
+	}
+	asked := lastApplied(d)
+	if asked == nil {
+		return live
+	}
+	recorded := compareTemplate(w, &asked.Spec.Template, operator)
+	if len(recorded.differences) == 0 {
+		recorded.noteAdmission(live.differences)
+	}
+	return recorded
+}
+
+// excuseAdmission stands in for the last-applied record where there is none. It accepts
+// rewritten images and injected entries, given other proof that the operator saw this spec.
+func (c *comparison) excuseAdmission(pod *corev1.PodSpec, rewritten bool, before *comparison) {
+	var excused []fieldpath.Difference
+	c.differences = slices.DeleteFunc(c.differences, func(d fieldpath.Difference) bool {
+		isImage := strings.HasSuffix(d.Path, "].image")
+		injected := d.Extra() && strings.HasSuffix(d.Path, "]") && d.Path != executorPath
+		// What neither spec asks for, in a template that was written for one of them, is a third party's.
+		foreign := rewritten && injected && (before == nil || before.differsAround(d.Path))
+		ok := foreign || c.recorded && strings.HasPrefix(d.Path, "spec.") && (isImage || injected) || isImage && announces(pod, d)
+		if ok {
+			excused = append(excused, d)
+		}
+		return ok
+	})
+	c.noteAdmission(excused)
+}
+
+// announces reports whether the operator's own variable names the wanted image.
+func announces(pod *corev1.PodSpec, d fieldpath.Difference) bool {
+	return slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool {
+		image, _ := lastValue(container.Env, "PREDICTIVE_UNIT_IMAGE")
+		return image == d.Want && d.Path == fieldpath.Key("spec.containers", container.Name)+".image"
+	})
+}
+
+func (c *comparison) noteAdmission(changed []fieldpath.Difference) {
+	var paths []string
+	for _, d := range changed {
+		paths = append(paths, d.Path)
+	}
+	if len(paths) > 0 {
+		c.notes = append(c.notes, "the operator asked for this spec, and admission then changed "+strings.Join(paths, ", "))
+	}
+}
+
+// editedByHand reports whether someone other than the operator has written to the Deployment's
+// containers. Unlike a webhook's work, such an edit is not what the operator asked for.
+func editedByHand(d *appsv1.Deployment) bool {
+	return slices.ContainsFunc(d.ManagedFields, IsHandEdit)
+}
+
+// IsHandEdit reports whether an entry of a Deployment's managedFields records such a write.
+func IsHandEdit(entry metav1.ManagedFieldsEntry) bool {
+	if entry.FieldsV1 == nil {
+		return false
+	}
+	fields := entry.FieldsV1.GetRawBytes()
+	owns := func(field string) bool { return bytes.Contains(fields, []byte(`"f:`+field+`"`)) }
+	return strings.HasPrefix(entry.Manager, "kubectl") && (owns("containers") || owns("initContainers"))
+}
+
+// SameTemplate reports whether two pod templates are equal but for the hash that a ReplicaSet adds.
+func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
+	x, y := *a, *b
+	x.Labels, y.Labels = maps.Clone(a.Labels), maps.Clone(b.Labels)
+	delete(x.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	delete(y.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return equality.Semantic.DeepEqual(&x, &y)
+}
+
+// Rewritten reports whether a Deployment's template has changed by more than a kubectl rollout restart.
+func Rewritten(before, after *appsv1.Deployment) bool {
+	x, y := before.Spec.Template, after.Spec.Template
+	x.Annotations, y.Annotations = maps.Clone(x.Annotations), maps.Clone(y.Annotations)
+	delete(x.Annotations, restartedAnnotation)
+	delete(y.Annotations, restartedAnnotation)
+	return !SameTemplate(&x, &y)
+}

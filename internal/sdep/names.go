@@ -1,0 +1,93 @@
+package sdep
+
+import (
+	"crypto/md5" //nolint:gosec // the operator shortens names with it
+	"encoding/hex"
+	"strings"
+)
+
+// Names that the operator gives meaning to.
+const (
+	// IDLabel is on all that the operator makes but VirtualServices. It narrows a watch, and proves no ownership.
+	IDLabel = "seldon-deployment-id"
+	// ControllerIDLabel hands a SeldonDeployment, or a whole namespace, to one operator.
+	ControllerIDLabel = "seldon.io/controller-id"
+	// ExecutorContainer drives the graph.
+	ExecutorContainer = "seldon-container-engine"
+	// TFServingContainer runs beside TensorFlow's proxy.
+	TFServingContainer = "tfserving"
+	// InitializerSuffix ends the name of an init container that downloads a model.
+	InitializerSuffix = "-model-initializer"
+	// ExecutorEnvPrefix starts the keys of spec.annotations that become variables of the executor.
+	ExecutorEnvPrefix = "seldon.io/engine-"
+	// SeparateExecutorAnnotation gives the executor a Deployment of its own.
+	SeparateExecutorAnnotation = "seldon.io/engine-separate-pod"
+
+	// RestartAnnotation is set by the restart command. Its prefix takes it to an executor
+	// in a pod of its own too, which other annotations of the spec never reach.
+	RestartAnnotation = ExecutorEnvPrefix + "restarted-at"
+
+	noExecutorAnnotation  = "seldon.io/no-engine"
+	serviceNameAnnotation = "seldon.io/svc-name"
+	maxNameLength         = 63
+)
+
+// ID returns the value of IDLabel for the SeldonDeployment with this name.
+func ID(name string) string { return shorten(name) }
+
+// IDs returns the values of IDLabel that the spec's objects carry.
+// An executor in a pod of its own is labelled with its predictor's Service.
+func (s *SeldonDeployment) IDs() []string {
+	ids := []string{ID(s.Name)}
+	for i := range s.Spec.Predictors {
+		if IsTrue(s.Spec.Annotations[SeparateExecutorAnnotation]) {
+			ids = append(ids, s.ServiceName(&s.Spec.Predictors[i]))
+		}
+	}
+	return ids
+}
+
+// ServiceName returns the name of the Service through which a predictor is reached.
+func (s *SeldonDeployment) ServiceName(p *Predictor) string {
+	if name, ok := p.Annotations[serviceNameAnnotation]; ok {
+		return name
+	}
+	return shorten(s.Name + "-" + p.Name)
+}
+
+// ExplainerName returns the name of the Deployment and the Service of a predictor's explainer.
+func (s *SeldonDeployment) ExplainerName(p *Predictor) string {
+	return shorten(s.Name + "-" + p.Name + "-explainer")
+}
+
+// Annotation reads a setting for which the metadata's annotations back up the spec's.
+func (s *SeldonDeployment) Annotation(key string) string {
+	if value, ok := s.Spec.Annotations[key]; ok {
+		return value
+	}
+	return s.Annotations[key]
+}
+
+// Suffixed returns the name of something that the operator adds for a container.
+func Suffixed(container, suffix string) string {
+	name := container + suffix
+	if len(name) > maxNameLength {
+		return strings.TrimSuffix(name[:maxNameLength], "-")
+	}
+	return name
+}
+
+func shorten(name string) string {
+	if len(name) <= maxNameLength {
+		return name
+	}
+	return "seldon-" + digest(name)
+}
+
+func digest(name string) string {
+	sum := md5.Sum([]byte(name)) //nolint:gosec // see the import
+	return hex.EncodeToString(sum[:])
+}
+
+// IsTrue reads a switch among annotations, in any letter case.
+func IsTrue(value string) bool { return strings.EqualFold(value, "true") }

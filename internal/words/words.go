@@ -1,0 +1,59 @@
+// Package words formats the small phrases that messages share.
+package words
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Count returns "1 pod" or "2 pods".
+func Count[N int | int32](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Duration returns "0.4s", "14s" or "2m5s".
+func Duration(d time.Duration) string {
+	if d < 10*time.Second-50*time.Millisecond {
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", max(d, 0).Seconds()), ".0") + "s"
+	}
+	text := d.Round(time.Second).String()
+	if strings.HasSuffix(text, "m0s") {
+		return strings.TrimSuffix(text, "0s")
+	}
+	return text
+}
+
+// Some joins up to limit items, and counts the rest.
+func Some(items []string, limit int) string {
+	if len(items) <= limit {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+}
+
+// Line makes text from the cluster safe to show: one line, with no escape
+// sequences, control characters or overrides of the writing direction.
+func Line(text string) string {
+	unsafe := func(r rune) bool {
+		return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029' || r == unicode.ReplacementChar
+	}
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unsafe(r):
+			return -1
+		}
+		return r
+	}, ansi.Strip(strings.ToValidUTF8(text, "")))
+}
