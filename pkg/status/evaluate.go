@@ -1,0 +1,188 @@
+package status
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/sdep"
+)
+
+// Evaluate reports on a Snapshot of whose past nothing is known.
+func Evaluate(s Snapshot, o Options) Report {
+	return NewEvaluator(Origin{Before: s}, o).Evaluate(s)
+}
+
+// An Evaluator reports on the successive Snapshots of one rollout. It is not safe for concurrent use.
+type Evaluator struct {
+	origin  Origin
+	options Options
+	// previous and applied are the specs before and after the apply. Previous is set only if they differ.
+	previous, applied *plan
+	changes           []Change
+
+	acceptsUnproven bool
+	// statusWritten is proof that the operator has read the applied spec: its write of the
+	// status would have been refused as a conflict otherwise. Reacted is only a sign of life.
+	statusWritten, reacted bool
+
+	current   *plan
+	templates map[types.UID]*templateMemo
+}
+
+// A plan is a decoded SeldonDeployment with the Deployments that it calls for.
+type plan struct {
+	*sdep.SeldonDeployment
+	source    *unstructured.Unstructured
+	workloads []*sdep.Workload
+}
+
+func newPlan(object *unstructured.Unstructured) (*plan, error) {
+	s, err := sdep.Decode(object)
+	if err != nil {
+		return nil, err
+	}
+	return &plan{SeldonDeployment: s, source: object, workloads: s.Workloads()}, nil
+}
+
+// NewEvaluator starts on a rollout.
+func NewEvaluator(origin Origin, o Options) *Evaluator {
+	o.MaxRestarts = cmp.Or(o.MaxRestarts, DefaultMaxRestarts)
+	e := &Evaluator{origin: origin, options: o, templates: map[types.UID]*templateMemo{}}
+	if origin.Applied == nil {
+		return e
+	}
+	// A spec that cannot be read is reported by Evaluate, and tells nothing as a previous one.
+	e.applied, _ = newPlan(origin.Applied)
+	if before := origin.Before.SeldonDeployment; before != nil && e.applied != nil && before.GetUID() == e.applied.UID {
+		if previous, err := newPlan(before); err == nil {
+			if e.changes = o.changes(previous.SeldonDeployment, e.applied.SeldonDeployment); len(e.changes) > 0 {
+				e.previous = previous
+			}
+		}
+	}
+	return e
+}
+
+// Changes lists what the apply changed. It is empty after a first apply too, which Changed tells apart.
+func (e *Evaluator) Changes() []Change { return e.changes }
+
+// Changed reports whether there was an apply, and it gave the operator something to do.
+func (e *Evaluator) Changed() bool {
+	before, applied := e.origin.Before.SeldonDeployment, e.origin.Applied
+	if applied == nil {
+		return false
+	}
+	return before == nil || before.GetUID() != applied.GetUID() || len(e.changes) > 0 || before.GetGeneration() != applied.GetGeneration()
+}
+
+// AcceptUnproven stops Report.Unproven from holding the rollout. It is for when the
+// operator has had the time to act on those changes, and so evidently had nothing to do.
+func (e *Evaluator) AcceptUnproven() { e.acceptsUnproven = true }
+
+// An evaluation is the work on one Snapshot.
+type evaluation struct {
+	*Evaluator
+	snapshot Snapshot
+	operator drift.Version
+	// rollouts has the Deployments that the spec calls for, then those that have left it.
+	rollouts []*rollout
+	// routeDrift is kept apart, since the operator writes routes last.
+	routeDrift []Drift
+	report     Report
+}
+
+// Evaluate reports on the next Snapshot.
+func (e *Evaluator) Evaluate(s Snapshot) Report {
+	if s.SeldonDeployment == nil {
+		return Report{Awaiting: NotApplied, Message: "the SeldonDeployment does not exist"}
+	}
+	if err := e.read(s.SeldonDeployment); err != nil {
+		return Report{Awaiting: NotReconciled, Message: err.Error(), Problems: []Problem{{
+			Reason: OperatorError, Key: string(OperatorError), Message: err.Error(),
+			Next: "correct the field's type; the operator cannot read this spec either",
+		}}}
+	}
+	ev := &evaluation{Evaluator: e, snapshot: s}
+	ev.findRollouts()
+	ev.noticeOperator()
+	for _, r := range ev.rollouts {
+		ev.reconcile(r)
+		ev.countPods(r)
+	}
+	ev.findStrays()
+	ev.checkRoutes()
+	ev.conclude()
+	ev.findProblems()
+	ev.findWarnings()
+	ev.hideSecrets()
+	return ev.report
+}
+
+// hideSecrets masks variables' values where the cluster's own messages repeat them.
+func (ev *evaluation) hideSecrets() {
+	if ev.options.ShowEnvValues || len(ev.report.Problems) == 0 {
+		return
+	}
+	secrets := ev.current.Secrets()
+	ev.report.Operator.Description = secrets.Hide(ev.report.Operator.Description)
+	for i := range ev.report.Problems {
+		p := &ev.report.Problems[i]
+		p.Details, p.Events = secrets.HideAll(p.Details), secrets.HideAll(p.Events)
+	}
+}
+
+// read decodes the SeldonDeployment, and forgets what was compared with it if its spec has changed.
+func (e *Evaluator) read(object *unstructured.Unstructured) error {
+	if e.current != nil && e.current.source == object {
+		return nil
+	}
+	if old := e.current; old != nil && reflect.DeepEqual(old.source.Object["spec"], object.Object["spec"]) &&
+		old.UID == object.GetUID() && reflect.DeepEqual(old.Annotations, object.GetAnnotations()) {
+		var status sdep.Status
+		if err := sdep.Convert(object.Object["status"], &status); err != nil {
+			return err
+		}
+		old.Status, old.Labels, old.source = status, object.GetLabels(), object
+		return nil
+	}
+	next, err := newPlan(object)
+	if err != nil {
+		return err
+	}
+	e.current = next
+	for _, memo := range e.templates {
+		memo.answer = nil
+	}
+	return nil
+}
+
+// noticeOperator looks for signs that the operator has run since the Origin.
+func (ev *evaluation) noticeOperator() {
+	start := cmp.Or(ev.origin.Applied, ev.origin.Before.SeldonDeployment)
+	if start == nil || !reflect.DeepEqual(start.Object["status"], ev.current.source.Object["status"]) {
+		ev.statusWritten = ev.current.Status.State != ""
+	}
+	newEvent := func(event *corev1.Event) bool {
+		return event.InvolvedObject.UID == ev.current.UID && !slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool {
+			return old.UID == event.UID && old.Count == event.Count
+		})
+	}
+	ev.reacted = ev.reacted || ev.statusWritten || slices.ContainsFunc(ev.snapshot.Events, newEvent) ||
+		slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.rewritten })
+	ev.report.Operator = Operator{State: ev.current.Status.State, Description: ev.current.Status.Description, Reacted: ev.reacted}
+	for _, p := range ev.current.Spec.Predictors {
+		ev.report.Predictors = append(ev.report.Predictors, Predictor{Name: p.Name, Traffic: p.Traffic, Shadow: p.Shadow})
+	}
+}
+
+func (ev *evaluation) note(text string) {
+	if !slices.Contains(ev.report.Notes, text) {
+		ev.report.Notes = append(ev.report.Notes, text)
+	}
+}

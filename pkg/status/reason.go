@@ -1,0 +1,62 @@
+package status
+
+// A Reason names what is awaited, what went wrong, or what is warned of. More may be added.
+type Reason string
+
+// What a rollout that has not converged still awaits.
+const (
+	NotApplied       Reason = "NotApplied"
+	NotReconciled    Reason = "NotReconciled"
+	PodsNotReady     Reason = "PodsNotReady"
+	StalePods        Reason = "StalePods"
+	OperatorNotReady Reason = "OperatorNotReady"
+	NotStable        Reason = "NotStable"
+)
+
+// Problems that can end a wait.
+const (
+	SelectorImmutable        Reason = "SelectorImmutable"
+	OperatorError            Reason = "OperatorError"
+	OperatorBlocked          Reason = "OperatorBlocked"
+	SpecNotHonoured          Reason = "SpecNotHonoured"
+	ProgressDeadlineExceeded Reason = "ProgressDeadlineExceeded"
+	ImagePull                Reason = "ImagePull"
+	ContainerConfig          Reason = "ContainerConfig"
+	CrashLoop                Reason = "CrashLoop"
+	OutOfMemory              Reason = "OutOfMemory"
+	ModelDownload            Reason = "ModelDownload"
+	PodsForbidden            Reason = "PodsForbidden"
+)
+
+// Problems that never end a wait by themselves, since autoscalers and big models are slow.
+const (
+	Unschedulable Reason = "Unschedulable"
+	VolumeMount   Reason = "VolumeMount"
+	ProbeFailing  Reason = "ProbeFailing"
+)
+
+// Warnings.
+const (
+	RewriteLoop    Reason = "RewriteLoop"
+	MixedDigests   Reason = "MixedDigests"
+	ScaledToZero   Reason = "ScaledToZero"
+	Recreate       Reason = "Recreate"
+	OperatorSilent Reason = "OperatorSilent"
+)
+
+// Why a wait lost its target.
+const (
+	SpecChanged Reason = "SpecChanged"
+	Deleted     Reason = "Deleted"
+)
+
+// Why the job could not be done. Unreachable is also what a wait awaits during an outage.
+const (
+	Usage        Reason = "Usage"
+	BadManifest  Reason = "BadManifest"
+	Rejected     Reason = "Rejected"
+	Forbidden    Reason = "Forbidden"
+	NotFound     Reason = "NotFound"
+	NotInstalled Reason = "NotInstalled"
+	Unreachable  Reason = "Unreachable"
+)

@@ -1,0 +1,214 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+)
+
+// A Report says where a rollout stands in one Snapshot.
+type Report struct {
+	// Available means that every pod runs the spec, that nothing else does, and that the operator agrees.
+	Available bool
+	// Awaiting and Message name the first thing that keeps it from being Available.
+	Awaiting Reason
+	Message  string
+	// Next is advice for when that does not come. It may be empty.
+	Next string
+
+	Operator    Operator
+	Predictors  []Predictor
+	Deployments []Deployment
+	Counts      Counts
+	// StalePods includes evicted and completed pods, which hold nothing up.
+	StalePods []Pod
+	Drift     []Drift
+	// Unproven has the changes whose old and new results look alike, so that only time can settle them.
+	Unproven []Drift
+	// Problems are in the order of how directly they name a cause.
+	Problems []Problem
+	Warnings []Warning
+	Notes    []string
+	// Skipped names the checks that could not be made.
+	Skipped []string
+}
+
+// Operator is what is known of the operator's own view.
+type Operator struct {
+	// State and Description are the status as it stands, which may be about an earlier spec.
+	State, Description string
+	// Reacted is set once the operator has shown that it ran since the Origin.
+	Reacted bool
+	// Silence names the likely causes while something is awaited from an operator that has not reacted.
+	Silence string
+}
+
+// Predictor is one entry of spec.predictors.
+type Predictor struct {
+	Name    string
+	Traffic int32
+	Shadow  bool
+}
+
+// Counts sums up pods.
+type Counts struct {
+	// Wanted is the number of Ready pods that the wait asks for.
+	Wanted int32 `json:"wanted"`
+	// Updated pods run this spec and are not shutting down. Ready counts those of them that are ready.
+	Updated int32 `json:"updated"`
+	Ready   int32 `json:"ready"`
+	// Old pods are alive and run anything else.
+	Old int32 `json:"old"`
+}
+
+// A Deployment is one that the spec calls for, or that the SeldonDeployment still owns.
+type Deployment struct {
+	Name string
+	// Predictor is empty for a Deployment that has left the spec.
+	Predictor string
+	// Missing is set until it has been created.
+	Missing  bool
+	Deleting bool
+	// CarriesSpec is set if its pod template is the one that the spec calls for.
+	CarriesSpec bool
+	Counts      Counts
+	// ReplicaSets has the current one first, then the old ones that have pods.
+	ReplicaSets []ReplicaSet
+}
+
+// A ReplicaSet is one version of a Deployment's pods.
+type ReplicaSet struct {
+	Name, Hash string
+	// Current is set if its template equals the Deployment's.
+	Current bool
+	Pods    []Pod
+}
+
+// A Pod is a pod as kubectl would sum it up.
+type Pod struct {
+	Name string `json:"name"`
+	Hash string `json:"hash"`
+	// Image is that of the first container, which is a model's where there is one.
+	Image   string    `json:"image"`
+	Created time.Time `json:"created"`
+	// State is Ready, Terminating, or what keeps it from being ready.
+	State       string `json:"state"`
+	Restarts    int32  `json:"restarts"`
+	Ready       bool   `json:"ready"`
+	Terminating bool   `json:"terminating"`
+	// Finished is set for an evicted or completed pod.
+	Finished bool `json:"finished"`
+	// Stale says why the pod is stale, and is empty if it is not.
+	Stale string `json:"why,omitempty"`
+}
+
+// Drift is one difference between the spec and an object. A side that has nothing there is empty.
+type Drift struct {
+	// Object is a kind and a name.
+	Object string `json:"object"`
+	Path   string `json:"path"`
+	Want   string `json:"want"`
+	Got    string `json:"got"`
+}
+
+// String names the difference, without its object.
+func (d Drift) String() string {
+	switch {
+	case d.Want == "" && d.Got == "":
+		return d.Path
+	case d.Got == "":
+		return fmt.Sprintf("%s is missing (the spec asks for %s)", d.Path, d.Want)
+	case d.Want == "":
+		return fmt.Sprintf("%s is %s, which the spec does not ask for", d.Path, d.Got)
+	case d.Want == d.Got: // both are masked
+		return d.Path + " has another value than in the spec"
+	default:
+		return fmt.Sprintf("%s is %s, the spec asks for %s", d.Path, d.Got, d.Want)
+	}
+}
+
+// A Change is one thing that an apply changed in the spec. A side that has nothing there is empty.
+type Change struct {
+	Path string `json:"path"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// String names the change.
+func (c Change) String() string {
+	switch {
+	case c.From == "":
+		return c.Path + " added: " + c.To
+	case c.To == "":
+		return c.Path + " removed: " + c.From
+	case c.From == c.To: // both are masked
+		return c.Path + " changed"
+	default:
+		return c.Path + ": " + c.From + " → " + c.To
+	}
+}
+
+// Patience is the number of debounces for which a problem must last before it ends a wait.
+type Patience int
+
+// The degrees of patience.
+const (
+	Never        Patience = -1
+	AtOnce       Patience = 0
+	OneDebounce  Patience = 1
+	SixDebounces Patience = 6
+)
+
+// A Problem is evidence against this spec.
+type Problem struct {
+	Reason Reason
+	// Key is the same in every Report for as long as it is the same problem.
+	Key      string
+	Patience Patience
+	// Vague is set while the cluster no longer shows the cause that an earlier Report may have had.
+	Vague bool
+	// Since is when the cluster's own timestamps say that it began, or zero.
+	Since time.Time
+
+	Message string
+	// The objects that it is about, as far as it is about any.
+	Predictor, Deployment, Pod, Container string
+	// Restarts is the container's count. Crashed says that it has run and ended, so that it has logs.
+	Restarts int32
+	Crashed  bool
+	Details  []string
+	Events   []string
+	// Logs are the container's last lines. A Snapshot has none, so they are for the caller to fill in.
+	Logs []string
+	// Next is what to do about it.
+	Next string
+}
+
+// A Warning is worth knowing, and does not keep a rollout from being Available.
+type Warning struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (o Options) shown(d fieldpath.Difference) fieldpath.Difference {
+	if o.ShowEnvValues {
+		return d
+	}
+	return d.Masked()
+}
+
+// drift names the differences that are not ignored.
+func (o Options) drift(object string, differences []fieldpath.Difference) []Drift {
+	var all []Drift
+	for _, d := range differences {
+		if o.Ignores(d.Path) {
+			continue
+		}
+		if d = o.shown(d); d.Order {
+			d.Want, d.Got = "the order "+d.Want, "in the order "+d.Got
+		}
+		all = append(all, Drift{Object: object, Path: d.Path, Want: d.Want, Got: d.Got})
+	}
+	return all
+}

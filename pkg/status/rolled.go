@@ -1,0 +1,222 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// countPods sorts a Deployment's pods into current and stale, and says what it still awaits.
+func (ev *evaluation) countPods(r *rollout) {
+	for _, rs := range r.replicaSets {
+		view := ReplicaSet{Name: rs.Name, Hash: rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Current: rs == r.current}
+		for _, pod := range ev.snapshot.Pods {
+			if controller(pod) == rs.UID {
+				view.Pods = append(view.Pods, ev.countPod(r, pod, view.Current))
+			}
+		}
+		if view.Current {
+			r.view.ReplicaSets = slices.Insert(r.view.ReplicaSets, 0, view)
+		} else if len(view.Pods) > 0 {
+			r.view.ReplicaSets = append(r.view.ReplicaSets, view)
+		}
+	}
+	if r.workload != nil {
+		r.view.Counts.Wanted = ev.wanted(r)
+	}
+	if r.view.CarriesSpec {
+		r.awaitsPods, r.awaitsOld = ev.awaitedPods(r), awaitedScaleDown(r)
+	}
+	total, own := &ev.report.Counts, r.view.Counts
+	*total = Counts{total.Wanted + own.Wanted, total.Updated + own.Updated, total.Ready + own.Ready, total.Old + own.Old}
+	ev.report.Deployments = append(ev.report.Deployments, r.view)
+}
+
+func (ev *evaluation) countPod(r *rollout, pod *corev1.Pod, current bool) Pod {
+	view := viewPod(pod)
+	switch {
+	case r.workload == nil:
+		view.Stale = "its Deployment has left the spec"
+	case r.view.Deleting:
+		view.Stale = "its Deployment is being recreated"
+	case !current:
+		view.Stale = "it runs an old template"
+	}
+	if view.Stale != "" {
+		ev.report.StalePods = append(ev.report.StalePods, view)
+	}
+	counts := &r.view.Counts
+	switch {
+	case view.Finished:
+	case view.Stale != "" || !r.view.CarriesSpec:
+		counts.Old++
+	case !view.Terminating:
+		counts.Updated++
+		if view.Ready {
+			counts.Ready++
+		}
+	}
+	if current && !view.Finished && !view.Terminating {
+		r.pods = append(r.pods, pod)
+	}
+	return view
+}
+
+// wanted returns the number of Ready pods to wait for. Whoever keeps adding
+// pods during the wait does not move it, or else it might never be reached.
+func (ev *evaluation) wanted(r *rollout) int32 {
+	if asked := r.workload.Replicas; asked != nil {
+		if ev.applied != nil {
+			if first := sdep.Find(ev.applied.workloads, r.view.Name); first != nil && first.Replicas != nil {
+				return min(*asked, max(*first.Replicas, 1))
+			}
+		}
+		return *asked
+	}
+	lowest, _ := ev.bounds(r)
+	if r.deployment == nil {
+		return max(lowest, 1)
+	}
+	if r.replicas() == 0 && r.workload.Component.KEDA == nil {
+		return 0 // an HPA leaves a Deployment alone at zero
+	}
+	atOrigin := int32(1)
+	if r.before != nil {
+		atOrigin = max(ptr.Deref(r.before.Spec.Replicas, 1), 1)
+	}
+	return max(min(r.replicas(), atOrigin), lowest)
+}
+
+// bounds returns the autoscaler's, with zero for one that is not set.
+func (ev *evaluation) bounds(r *rollout) (lowest, highest int32) {
+	component := r.workload.Component
+	if component.KEDA != nil {
+		// KEDA may hold a Deployment at its idle count, below the minimum.
+		scaler := ev.companion(drift.ScaledObject, r.view.Name)
+		if _, idles := component.KEDA["idleReplicaCount"]; scaler == nil || idles {
+			return 0, 0
+		}
+		minimum, _, _ := unstructured.NestedInt64(scaler.Object, "spec", "minReplicaCount")
+		return int32(minimum), 0 //nolint:gosec // the API holds it to 32 bits
+	}
+	if component.HPA != nil {
+		return ptr.Deref(component.HPA.MinReplicas, 1), component.HPA.MaxReplicas
+	}
+	return 0, 0
+}
+
+func (ev *evaluation) awaitedPods(r *rollout) string {
+	counts, name := r.view.Counts, r.view.Name
+	lowest, highest := ev.bounds(r)
+	switch {
+	case r.current == nil && r.deployment.Spec.Paused:
+		return fmt.Sprintf("Deployment %s is paused", name)
+	case r.current == nil:
+		return fmt.Sprintf("Deployment %s has no ReplicaSet for its template yet", name)
+	case counts.Ready < counts.Wanted && r.replicas() < lowest && counts.Ready == r.replicas():
+		return fmt.Sprintf("the autoscaler has yet to raise %s to its minimum of %d", name, lowest)
+	case counts.Ready < counts.Wanted:
+		return fmt.Sprintf("%d of %s ready in %s", counts.Ready, words.Count(counts.Wanted, "new pod"), name)
+	case highest > 0 && r.replicas() > highest:
+		return fmt.Sprintf("the autoscaler has yet to lower %s to its maximum of %d", name, highest)
+	case counts.Updated > r.replicas():
+		return fmt.Sprintf("%s is scaling down from %d to %s", name, counts.Updated, words.Count(r.replicas(), "pod"))
+	}
+	return ""
+}
+
+// awaitedScaleDown covers old pods that are still to come, or that the watch of pods has not shown yet.
+func awaitedScaleDown(r *rollout) string {
+	for _, rs := range r.replicaSets {
+		if rs != r.current && ptr.Deref(rs.Spec.Replicas, 1) > 0 {
+			return "old ReplicaSet " + rs.Name + " has not been scaled down"
+		}
+	}
+	// The latest generation cannot be waited for, since a looping operator keeps ahead of the controller.
+	status := r.deployment.Status
+	unseen := r.rewritten && r.before != nil && r.before.UID == r.deployment.UID && status.ObservedGeneration <= r.before.Generation
+	if unseen || status.Replicas > status.UpdatedReplicas {
+		return "Deployment " + r.view.Name + " still counts old pods"
+	}
+	return ""
+}
+
+func viewPod(pod *corev1.Pod) Pod {
+	view := Pod{
+		Name: pod.Name, Hash: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Created: pod.CreationTimestamp.UTC(),
+		Terminating: pod.DeletionTimestamp != nil,
+		Finished:    pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
+	}
+	if len(pod.Spec.Containers) > 0 {
+		view.Image = pod.Spec.Containers[0].Image
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for _, status := range statuses {
+			view.Restarts += status.RestartCount
+		}
+	}
+	ready := podCondition(pod, corev1.PodReady)
+	view.Ready = ready != nil && ready.Status == corev1.ConditionTrue && !view.Finished && !view.Terminating
+	switch {
+	case view.Finished:
+		view.State = cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
+	case view.Terminating:
+		view.State = "Terminating"
+	case view.Ready:
+		view.State = "Ready"
+	default:
+		view.State = startingState(pod)
+	}
+	return view
+}
+
+func startingState(pod *corev1.Pod) string {
+	reason := func(status corev1.ContainerStatus) string {
+		if waiting := status.State.Waiting; waiting != nil {
+			return waiting.Reason
+		}
+		if ended := status.State.Terminated; ended != nil {
+			return ended.Reason
+		}
+		return ""
+	}
+	for _, status := range pod.Status.InitContainerStatuses {
+		if !status.Ready && !succeeded(status) {
+			return "Init:" + cmp.Or(reason(status), "Running")
+		}
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		if state := reason(status); state != "" {
+			return state
+		}
+	}
+	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Reason != "" {
+		return scheduled.Reason
+	}
+	if pod.Status.Phase == corev1.PodRunning {
+		return "NotReady"
+	}
+	return "Pending"
+}
+
+func succeeded(status corev1.ContainerStatus) bool {
+	return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}

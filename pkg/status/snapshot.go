@@ -1,0 +1,81 @@
+// Package status turns a Snapshot of a SeldonDeployment and its children into a
+// Report: whether the rollout has converged, and if not, what is awaited and what
+// is wrong. It reads no clock and does no I/O; package wait adds time.
+package status
+
+import (
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+)
+
+// A Snapshot is one SeldonDeployment and the objects around it. It may hold objects
+// of other owners, which are told apart by UID. Nothing in it may be changed once it
+// has been evaluated.
+type Snapshot struct {
+	// SeldonDeployment is nil if there is none.
+	SeldonDeployment *unstructured.Unstructured
+	Deployments      []*appsv1.Deployment
+	ReplicaSets      []*appsv1.ReplicaSet
+	Pods             []*corev1.Pod
+	// Events are about the SeldonDeployment and the pods. They explain, and prove nothing.
+	Events []*corev1.Event
+	// Others are HorizontalPodAutoscalers, PodDisruptionBudgets, ScaledObjects, Services, VirtualServices and Mappings.
+	Others []*unstructured.Unstructured
+	// Unreadable lists the kinds among Others that are installed, but may not be read.
+	Unreadable []string
+	// Outage says why the snapshot may be out of date, and is empty while it is not.
+	Outage string
+	// PodsMoving is set while any watched pod of the namespace is starting or terminating, which may free quota.
+	PodsMoving bool
+}
+
+// An Origin is what was known as a wait began. It settles what content alone cannot.
+type Origin struct {
+	// Before is the cluster just before the apply or, with no apply, as the wait began.
+	Before Snapshot
+	// Applied is the API server's answer to the apply, or nil.
+	Applied *unstructured.Unstructured
+}
+
+// DefaultMaxRestarts is the default of Options.MaxRestarts.
+const DefaultMaxRestarts = 3
+
+// Options tune an evaluation. The zero value has the defaults.
+type Options struct {
+	// IgnoreFields accepts differences at and below these paths, as Drift names them. The key * stands for any.
+	IgnoreFields []string
+	// IgnoreTerminating does not wait for old pods that are already shutting down.
+	IgnoreTerminating bool
+	// MaxRestarts is the number of restarts that makes a crash loop.
+	MaxRestarts int32
+	// ShowEnvValues stops the masking of environment variables.
+	ShowEnvValues bool
+}
+
+// Validate reports a malformed option. Evaluation passes over a path that is malformed.
+func (o Options) Validate() error {
+	if o.MaxRestarts < 0 {
+		return errors.New("the number of restarts must not be negative")
+	}
+	for _, path := range o.IgnoreFields {
+		if _, err := fieldpath.Parse(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Ignores reports whether a difference at path is accepted.
+func (o Options) Ignores(path string) bool {
+	for _, text := range o.IgnoreFields {
+		if pattern, err := fieldpath.Parse(text); text == path || err == nil && pattern.Matches(path) {
+			return true
+		}
+	}
+	return false
+}

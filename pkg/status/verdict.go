@@ -1,0 +1,186 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// conditions are what Available means, in the order in which a rollout meets them.
+// Each returns what is awaited and advice on it, or nothing once it holds.
+var conditions = []struct {
+	reason Reason
+	unmet  func(*evaluation) (message, next string)
+}{
+	{NotReconciled, (*evaluation).awaitedDeployments},
+	{PodsNotReady, (*evaluation).awaitedReadiness},
+	{StalePods, (*evaluation).awaitedStalePods},
+	{NotReconciled, (*evaluation).awaitedLastStep},
+	{OperatorNotReady, (*evaluation).awaitedState},
+}
+
+func (ev *evaluation) conclude() {
+	report := &ev.report
+	for _, condition := range conditions {
+		if report.Message, report.Next = condition.unmet(ev); report.Message != "" {
+			report.Awaiting = condition.reason
+			if !ev.reacted && (report.Awaiting == NotReconciled || ev.current.Status.State == "") {
+				report.Operator.Silence = ev.silence()
+			}
+			return
+		}
+	}
+	report.Available = true
+	report.Message = fmt.Sprintf("%s ready on this spec", words.Count(report.Counts.Ready, "pod"))
+}
+
+func (ev *evaluation) kubectl(format string, args ...any) string {
+	return fmt.Sprintf("kubectl "+format+" -n %s", append(args, ev.current.Namespace)...)
+}
+
+func (ev *evaluation) awaitedDeployments() (message, next string) {
+	next = ev.kubectl("describe sdep %s", ev.current.Name)
+	if len(ev.current.workloads) == 0 {
+		return "the spec calls for no Deployment", "give a predictor a container or a prepackaged server"
+	}
+	for _, r := range ev.rollouts {
+		switch {
+		case r.workload == nil:
+		case r.deployment == nil && ev.takenBy(r):
+			return fmt.Sprintf("Deployment %s exists, but this SeldonDeployment does not own it", r.view.Name),
+				ev.kubectl("delete deployment %s", r.view.Name) + ", if it is left over, so that the operator makes its own"
+		case r.deployment == nil:
+			return fmt.Sprintf("the operator has not created Deployment %s", r.view.Name), next
+		case r.view.Deleting:
+			return fmt.Sprintf("Deployment %s is being deleted, to be created again", r.view.Name), next
+		case len(r.drift) > 0:
+			return describeDrift(r.drift), next
+		}
+	}
+	if unproven := ev.report.Unproven; len(unproven) > 0 {
+		return fmt.Sprintf("%s: %s is as it was before the apply", unproven[0].Object, unproven[0].Path),
+			fmt.Sprintf("if it is to stay so, pass --ignore-field '%s'", unproven[0].Path)
+	}
+	return "", ""
+}
+
+func (ev *evaluation) takenBy(r *rollout) bool {
+	for _, d := range ev.snapshot.Deployments {
+		if r.workload.Is(d.Name) && d.DeletionTimestamp == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func describeDrift(all []Drift) string {
+	text := all[0].Object + ": " + all[0].String()
+	if len(all) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(all)-1)
+	}
+	return text
+}
+
+func (ev *evaluation) awaitedReadiness() (message, next string) {
+	for _, r := range ev.rollouts {
+		if r.awaitsPods == "" {
+			continue
+		}
+		next = ev.kubectl("describe deployment %s", r.view.Name)
+		for _, pod := range r.pods {
+			if !viewPod(pod).Ready {
+				return r.awaitsPods, ev.kubectl("describe pod %s", pod.Name)
+			}
+		}
+		return r.awaitsPods, next
+	}
+	return "", ""
+}
+
+func (ev *evaluation) awaitedStalePods() (message, next string) {
+	var names []string
+	allTerminating := true
+	for _, pod := range ev.report.StalePods {
+		if !pod.Finished && (!pod.Terminating || !ev.options.IgnoreTerminating) {
+			names, allTerminating = append(names, pod.Name), allTerminating && pod.Terminating
+		}
+	}
+	switch {
+	case len(names) > 0 && allTerminating:
+		return fmt.Sprintf("%s still terminating: %s", words.Count(len(names), "stale pod"), words.Some(names, 2)),
+			"check that their nodes are up, or pass --ignore-terminating not to wait for them"
+	case len(names) > 0:
+		return fmt.Sprintf("%s still running: %s", words.Count(len(names), "stale pod"), words.Some(names, 2)),
+			cmp.Or(ev.forgotten(), ev.kubectl("describe pod %s", names[0]))
+	}
+	for _, r := range ev.rollouts {
+		if r.awaitsOld != "" {
+			return r.awaitsOld, ev.kubectl("describe deployment %s", r.view.Name)
+		}
+	}
+	return "", ""
+}
+
+// forgotten advises on a Deployment that left the spec, and that the operator will never delete.
+func (ev *evaluation) forgotten() string {
+	for _, r := range ev.rollouts {
+		if _, listed := ev.current.Status.Deployments[r.view.Name]; r.workload == nil && r.exists() && !listed {
+			return ev.kubectl("delete deployment %s", r.view.Name) + " (the operator deletes only those that its status lists)"
+		}
+	}
+	return ""
+}
+
+// awaitedLastStep covers what the operator does only once all Deployments are ready.
+func (ev *evaluation) awaitedLastStep() (message, next string) {
+	next = ev.kubectl("describe sdep %s", ev.current.Name)
+	for _, r := range ev.rollouts {
+		// A deletion ends only with its last pod, which --ignore-terminating does not wait for.
+		if r.workload == nil && (r.exists() || !ev.options.IgnoreTerminating) {
+			return fmt.Sprintf("Deployment %s has left the spec, and is still there", r.view.Name), cmp.Or(ev.forgotten(), next)
+		}
+	}
+	if len(ev.routeDrift) > 0 {
+		return describeDrift(ev.routeDrift), next
+	}
+	return "", ""
+}
+
+func (ev *evaluation) awaitedState() (message, next string) {
+	next = ev.kubectl("describe sdep %s", ev.current.Name)
+	switch state := ev.current.Status.State; {
+	case state == sdep.StateAvailable:
+		return "", ""
+	case state == "":
+		return "the operator has written no status", next
+	case state != sdep.StateFailed && ev.atZero() != nil:
+		return "", "" // the operator never calls a Deployment without pods ready
+	default:
+		return "the operator still says " + state, next
+	}
+}
+
+// atZero returns a Deployment that is meant to have no pods, or nil.
+func (ev *evaluation) atZero() *rollout {
+	i := slices.IndexFunc(ev.rollouts, func(r *rollout) bool {
+		return r.view.CarriesSpec && r.replicas() == 0 && r.view.Counts.Wanted == 0
+	})
+	if i < 0 {
+		return nil
+	}
+	return ev.rollouts[i]
+}
+
+func (ev *evaluation) silence() string {
+	what := "the operator has not reacted to this spec"
+	if ev.current.Status.State == "" {
+		what = "the operator has written no status (one inside the last-applied annotation does not count)"
+	}
+	if id := ev.current.Labels[sdep.ControllerIDLabel]; id != "" {
+		return fmt.Sprintf("%s: the label %s=%s hands it to an operator with that CONTROLLER_ID, and none seems to be running", what, sdep.ControllerIDLabel, id)
+	}
+	return fmt.Sprintf("%s: it may be down or busy, watch another namespace, or be turned away by a %s label on the namespace", what, sdep.ControllerIDLabel)
+}

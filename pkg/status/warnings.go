@@ -1,0 +1,79 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+)
+
+// loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
+const loopGenerations = 6
+
+// OperatorSilent is not among these: only package wait knows how long a silence has lasted.
+var warningRules = []struct {
+	reason Reason
+	check  func(*evaluation, *rollout) string
+}{
+	{Recreate, (*evaluation).recreated},
+	{RewriteLoop, (*evaluation).rewriteLoop},
+	{MixedDigests, (*evaluation).mixedDigests},
+	{ScaledToZero, (*evaluation).scaledToZero},
+}
+
+func (ev *evaluation) findWarnings() {
+	for _, r := range ev.rollouts {
+		for _, rule := range warningRules {
+			if r.workload == nil || r.deployment == nil {
+				break
+			}
+			if message := rule.check(ev, r); message != "" {
+				ev.report.Warnings = append(ev.report.Warnings, Warning{Reason: rule.reason, Message: message})
+			}
+		}
+	}
+}
+
+func (ev *evaluation) recreated(r *rollout) string {
+	replaced := r.before != nil && r.before.UID != r.deployment.UID && controller(r.before) == ev.current.UID
+	if !r.view.Deleting && !replaced || ev.current.source.GetDeletionTimestamp() != nil {
+		return ""
+	}
+	return fmt.Sprintf("Deployment %s is deleted and created again; the model is down until its new pods are ready", r.view.Name)
+}
+
+func (ev *evaluation) rewriteLoop(r *rollout) string {
+	if r.deployment.Generation-r.memo.generation < loopGenerations {
+		return ""
+	}
+	message := fmt.Sprintf("the operator keeps rewriting Deployment %s without changing it; the pods are not affected", r.view.Name)
+	if r.workload.Replicas == nil && !r.workload.Autoscaled() {
+		message += ". Set replicas to stop it"
+	}
+	return message
+}
+
+func (ev *evaluation) mixedDigests(r *rollout) string {
+	if !r.view.CarriesSpec {
+		return ""
+	}
+	digests := map[string]string{}
+	for _, pod := range r.pods {
+		for _, status := range pod.Status.ContainerStatuses {
+			// An ID without a repository is the runtime's own, and differs between kinds of node.
+			_, digest, ok := strings.Cut(status.ImageID, "@")
+			if seen := digests[status.Name]; ok && seen != "" && seen != digest {
+				return fmt.Sprintf("the pods of %s run different digests of %s. To bring them level: %s",
+					r.view.Name, status.Image, ev.kubectl("seldon restart %s", ev.current.Name))
+			} else if ok {
+				digests[status.Name] = digest
+			}
+		}
+	}
+	return ""
+}
+
+func (ev *evaluation) scaledToZero(r *rollout) string {
+	if !r.view.CarriesSpec || r.replicas() > 0 || r.view.Counts.Wanted > 0 {
+		return ""
+	}
+	return fmt.Sprintf("Deployment %s is at zero replicas, so no pod has tried this spec", r.view.Name)
+}
