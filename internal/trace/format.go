@@ -1,0 +1,115 @@
+// Package trace writes and replays recordings of a wait: gzipped JSON Lines, in which
+// a header is followed by the changes to objects. docs/traces.md defines the format.
+package trace
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// Format is the version that is written, and the newest that is read.
+const Format = 1
+
+// Header is a trace's first line.
+type Header struct {
+	Format    int    `json:"format"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// AppliedAtLine is the line with which the wait begins.
+	AppliedAtLine int `json:"appliedAtLine,omitempty"`
+	// End is when the recording stopped. Without it, that is the time of the last line.
+	End time.Time `json:"end,omitzero"`
+	// Wait is there in what --trace-file writes.
+	Wait *Wait `json:"wait,omitempty"`
+}
+
+// Wait is how a live wait was set up. In a trace that has it, lines of the same time were seen together.
+type Wait struct {
+	Start   time.Time `json:"start"`
+	Targets []Target  `json:"targets"`
+	Options Options   `json:"options"`
+	// Unreadable has the kinds that could not be read, by namespace.
+	Unreadable map[string][]string `json:"unreadable,omitempty"`
+}
+
+// Target is one SeldonDeployment that was waited for.
+type Target struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Applied means that the answer to its apply is among the lines from AppliedAtLine on, in this order.
+	Applied  bool                       `json:"applied,omitempty"`
+	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
+}
+
+func (t Target) key() store.Key { return store.Key{Namespace: t.Namespace, Name: t.Name} }
+
+// Options are wait.Options under names that do not change with the Go type.
+type Options struct {
+	Timeout           metav1.Duration `json:"timeout"`
+	StallTimeout      metav1.Duration `json:"stallTimeout"`
+	Debounce          metav1.Duration `json:"debounce"`
+	StableFor         metav1.Duration `json:"stableFor"`
+	MaxRestarts       int32           `json:"maxRestarts"`
+	NoFailFast        bool            `json:"noFailFast,omitempty"`
+	IgnoreTerminating bool            `json:"ignoreTerminating,omitempty"`
+	IgnoreFields      []string        `json:"ignoreFields,omitempty"`
+	FailOn            []status.Reason `json:"failOn,omitempty"`
+}
+
+func recordOptions(o wait.Options) Options {
+	return Options{
+		Timeout: metav1.Duration{Duration: o.Timeout}, StallTimeout: metav1.Duration{Duration: o.StallTimeout},
+		Debounce: metav1.Duration{Duration: o.Debounce}, StableFor: metav1.Duration{Duration: o.StableFor},
+		MaxRestarts: o.MaxRestarts, NoFailFast: o.NoFailFast, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields, FailOn: o.FailOn,
+	}
+}
+
+// Options returns those of the recorded wait, or the defaults.
+func (h Header) Options() wait.Options {
+	if h.Wait == nil {
+		return wait.Options{}
+	}
+	o := h.Wait.Options
+	return wait.Options{
+		Options: status.Options{MaxRestarts: o.MaxRestarts, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields},
+		Timeout: o.Timeout.Duration, StallTimeout: o.StallTimeout.Duration, Debounce: o.Debounce.Duration,
+		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, FailOn: o.FailOn,
+	}
+}
+
+// The types of line.
+const (
+	added    = "ADDED"
+	modified = "MODIFIED"
+	deleted  = "DELETED"
+)
+
+type rawLine struct {
+	Time   time.Time       `json:"time"`
+	Type   string          `json:"type"`
+	Object json.RawMessage `json:"object"`
+}
+
+// watchKind is not an object of the cluster, but stands for the connection to
+// it: a change tells of an outage or its end, and its deletion ends the recording.
+const watchKind = "Watch"
+
+type watchObject struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Outage            string `json:"outage,omitempty"`
+}
+
+func newWatchObject(outage string) watchObject {
+	return watchObject{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "kubectl-seldon/v1", Kind: watchKind},
+		ObjectMeta: metav1.ObjectMeta{Name: "watch", UID: "watch"}, Outage: outage,
+	}
+}

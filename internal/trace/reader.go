@@ -1,0 +1,188 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"example.com/kubectl-seldon/internal/store"
+)
+
+// Limits, after decompression. A rollout of 200 models with 2,000 pods takes a tenth of them.
+const (
+	maxLineBytes  = 8 << 20
+	maxTraceBytes = 1 << 30
+	maxLines      = 1_000_000
+	maxDepth      = 200
+)
+
+// A Line is one change.
+type Line struct {
+	// Number counts from 1, the header.
+	Number int
+	Time   time.Time
+	// Change has no Object on a line about the connection, which has Outage instead.
+	store.Change
+	Outage string
+}
+
+// A Reader reads a trace line by line.
+type Reader struct {
+	Header Header
+	// Truncated is set once the trace has turned out to end in mid-line, as after a kill.
+	Truncated bool
+
+	input  *bufio.Reader
+	number int
+	size   int
+}
+
+// NewReader reads the header of a trace, gzipped or not.
+func NewReader(input io.Reader) (*Reader, error) {
+	r := &Reader{input: bufio.NewReader(input)}
+	if magic, _ := r.input.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		unzipped, err := gzip.NewReader(r.input)
+		if err != nil {
+			return nil, fmt.Errorf("it is not a trace: %w", err)
+		}
+		r.input = bufio.NewReader(unzipped)
+	}
+	text, err := r.readLine()
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("it is empty, or ends within its first line")
+	} else if err != nil {
+		return nil, err
+	}
+	switch err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &r.Header); {
+	case r.Header.Format > Format:
+		return nil, fmt.Errorf("it has format %d, and this version reads up to %d: upgrade kubectl-seldon", r.Header.Format, Format)
+	case err != nil:
+		return nil, fmt.Errorf("it is not a trace: line 1: %w", err)
+	case r.Header.Format < 1 || r.Header.Name == "" || r.Header.Namespace == "":
+		return nil, errors.New("it is not a trace: line 1 must have format, name and namespace")
+	case r.Header.AppliedAtLine < 0 || r.Header.AppliedAtLine == 1:
+		return nil, errors.New("appliedAtLine must be 2 or more")
+	case r.Header.Wait != nil && len(r.Header.Wait.Targets) == 0:
+		return nil, errors.New("its header names no target")
+	}
+	return r, nil
+}
+
+// readLine returns io.EOF at the end, and also in place of a last line that was cut short.
+func (r *Reader) readLine() ([]byte, error) {
+	var line []byte
+	r.number++
+	for {
+		part, err := r.input.ReadSlice('\n')
+		line, r.size = append(line, part...), r.size+len(part)
+		switch {
+		case len(line) > maxLineBytes:
+			return nil, fmt.Errorf("line %d is longer than the limit of %d MiB", r.number, maxLineBytes>>20)
+		case r.size > maxTraceBytes || r.number > maxLines:
+			return nil, fmt.Errorf("it is larger than the limit of %d MiB or %d lines", maxTraceBytes>>20, maxLines)
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err == nil, errors.Is(err, io.EOF) && bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")) && depth(line) >= 0:
+			if depth(line) > maxDepth {
+				return nil, fmt.Errorf("line %d is nested deeper than the limit of %d", r.number, maxDepth)
+			}
+			return line, nil
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			r.Truncated = r.Truncated || len(bytes.TrimSpace(line)) > 0 || errors.Is(err, io.ErrUnexpectedEOF)
+			return nil, io.EOF
+		default:
+			return nil, fmt.Errorf("line %d: %w", r.number, err)
+		}
+	}
+}
+
+// depth returns how deeply JSON is nested, or -1 if it stays within the limit and its brackets are left open.
+func depth(text []byte) int {
+	deepest, open, quoted := 0, 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			open++
+			deepest = max(deepest, open)
+		case c == '}' || c == ']':
+			open--
+		}
+	}
+	if open > 0 && deepest <= maxDepth {
+		return -1
+	}
+	return deepest
+}
+
+// Next returns the next line, or io.EOF.
+func (r *Reader) Next() (Line, error) {
+	text, err := r.readLine()
+	for err == nil && len(bytes.TrimSpace(text)) == 0 {
+		text, err = r.readLine()
+	}
+	if err != nil {
+		return Line{}, err
+	}
+	line, err := decodeLine(text)
+	if err != nil {
+		return Line{}, fmt.Errorf("line %d: %w", r.number, err)
+	}
+	line.Number = r.number
+	return line, nil
+}
+
+func decodeLine(text []byte) (Line, error) {
+	var raw rawLine
+	if err := json.Unmarshal(text, &raw); err != nil {
+		return Line{}, err
+	}
+	var kind metav1.TypeMeta
+	switch {
+	case raw.Type != added && raw.Type != modified && raw.Type != deleted:
+		return Line{}, fmt.Errorf("the type is %q, not ADDED, MODIFIED or DELETED", raw.Type)
+	case raw.Time.IsZero():
+		return Line{}, errors.New("it has no time")
+	case json.Unmarshal(raw.Object, &kind) != nil || kind.Kind == "":
+		return Line{}, errors.New("it has no object with a kind")
+	}
+	line := Line{Time: raw.Time, Change: store.Change{Deleted: raw.Type == deleted}}
+	switch kind.APIVersion + " " + kind.Kind {
+	case newWatchObject("").APIVersion + " " + watchKind:
+		var connection watchObject
+		err := json.Unmarshal(raw.Object, &connection)
+		line.Outage = connection.Outage
+		return line, err
+	case "apps/v1 Deployment":
+		line.Object = &appsv1.Deployment{}
+	case "apps/v1 ReplicaSet":
+		line.Object = &appsv1.ReplicaSet{}
+	case "v1 Pod":
+		line.Object = &corev1.Pod{}
+	case "v1 Event":
+		line.Object = &corev1.Event{}
+	default:
+		line.Object = &unstructured.Unstructured{}
+	}
+	if err := json.Unmarshal(raw.Object, line.Object); err != nil {
+		return Line{}, fmt.Errorf("its %s cannot be read: %w", kind.Kind, err)
+	}
+	if line.Object.GetUID() == "" {
+		line.Object.SetUID(types.UID(kind.Kind + "/" + store.KeyOf(line.Object).String()))
+	}
+	return line, nil
+}

@@ -1,0 +1,175 @@
+// Package tracetest loads the recorded rollouts under testdata, and runs them, for tests.
+package tracetest
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// A Trace is a whole recording, with the verdict that was found for it with hindsight.
+type Trace struct {
+	Header trace.Header
+	Lines  []trace.Line
+	Expect Expect
+}
+
+// Expect is the part of a header that only tests read.
+type Expect struct {
+	Outcome       wait.Outcome  `json:"outcome"`
+	Reason        status.Reason `json:"reason"`
+	NotBeforeLine int           `json:"notBeforeLine"`
+}
+
+// Root returns the folder of the module.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("no go.mod above the working directory (%v)", err)
+	return ""
+}
+
+// Path returns the file of a trace with a name such as "1.17.1/image".
+func Path(t testing.TB, name string) string {
+	t.Helper()
+	return filepath.Join(Root(t), "testdata", "traces", name+".jsonl.gz")
+}
+
+// Names lists all the traces.
+func Names(t testing.TB) []string {
+	t.Helper()
+	paths, err := filepath.Glob(Path(t, "*/*"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no traces found (%v)", err)
+	}
+	for i, path := range paths {
+		paths[i] = filepath.Base(filepath.Dir(path)) + "/" + strings.TrimSuffix(filepath.Base(path), ".jsonl.gz")
+	}
+	return paths
+}
+
+// Load reads a trace by its name.
+func Load(t testing.TB, name string) *Trace {
+	t.Helper()
+	return Read(t, Path(t, name))
+}
+
+// Read reads a trace from a file.
+func Read(t testing.TB, path string) *Trace {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+	}
+	file, err := os.Open(path) //nolint:gosec // test data
+	check(err)
+	defer file.Close()
+	reader, err := trace.NewReader(file)
+	check(err)
+	whole := &Trace{Header: reader.Header}
+	for {
+		line, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		check(err)
+		whole.Lines = append(whole.Lines, line)
+	}
+	_, err = file.Seek(0, io.SeekStart)
+	check(err)
+	unzipped, err := gzip.NewReader(file)
+	check(err)
+	check(json.NewDecoder(unzipped).Decode(&struct {
+		Expect *Expect `json:"expect"`
+	}{&whole.Expect}))
+	return whole
+}
+
+// Key names the trace's SeldonDeployment.
+func (tr *Trace) Key() store.Key {
+	return store.Key{Namespace: tr.Header.Namespace, Name: tr.Header.Name}
+}
+
+// Snapshot returns the cluster as it stands after a line, or with 0 at the end.
+func (tr *Trace) Snapshot(line int) status.Snapshot {
+	s := store.New()
+	for _, l := range tr.Lines {
+		if l.Object != nil && (line == 0 || l.Number <= line) {
+			s.Apply(l.Change)
+		}
+	}
+	return s.Snapshot(tr.Key())
+}
+
+type lines []trace.Line
+
+func (l *lines) Next() (trace.Line, error) {
+	if len(*l) == 0 {
+		return trace.Line{}, io.EOF
+	}
+	next := (*l)[0]
+	*l = (*l)[1:]
+	return next, nil
+}
+
+// A Run is a wait on a trace of one SeldonDeployment.
+type Run struct {
+	Updates []wait.Update
+	Result  wait.Result
+	// Line is the highest that had been played when the wait ended.
+	Line int
+}
+
+// Transitions returns the whole timeline.
+func (r Run) Transitions() []wait.Transition {
+	var all []wait.Transition
+	for _, u := range r.Updates {
+		all = slices.Concat(all, u.Transitions)
+	}
+	return all
+}
+
+// Run replays the trace. A wait that is still open at its end has timed out.
+func (tr *Trace) Run(t testing.TB, o wait.Options) Run {
+	t.Helper()
+	source := lines(tr.Lines)
+	replay, err := trace.NewReplay(tr.Header, &source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var run Run
+	tracker := wait.NewTracker(replay.Targets[0], replay.Before[tr.Key()], replay.Start, o)
+	err = replay.Run(context.Background(), store.NewSchedule(replay.Store, []store.Key{tr.Key()}, func(_ store.Key, now time.Time, s status.Snapshot) store.Interest {
+		u := tracker.Observe(now, s)
+		run.Updates, run.Line = append(run.Updates, u), max(run.Line, replay.Line)
+		return store.Interest{Wake: u.Wake, Done: u.Result != nil}
+	}), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if run.Updates[len(run.Updates)-1].Result == nil {
+		run.Updates = append(run.Updates, tracker.Stop(replay.Now, wait.TimedOut))
+	}
+	run.Result = *run.Updates[len(run.Updates)-1].Result
+	return run
+}

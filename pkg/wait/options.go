@@ -1,0 +1,108 @@
+// Package wait follows a SeldonDeployment until its rollout has converged, or cannot.
+//
+// [For] does so on a cluster. A [Tracker] is its core without the I/O: it turns
+// Snapshots over time into one [Result], and is the only place that knows of
+// debounces, deadlines and transitions.
+package wait
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// A Target says which SeldonDeployment to wait for, and for which spec. With
+// neither Applied nor Manifest, the wait follows whichever spec is the newest.
+type Target struct {
+	Namespace, Name string
+	// Applied is the API server's answer to the caller's own write.
+	Applied *unstructured.Unstructured
+	// Previous is the object before that write. It is optional, and settles the few changes that content cannot.
+	Previous *unstructured.Unstructured
+	// Manifest is a spec that someone else applies. The wait begins with its arrival.
+	Manifest *unstructured.Unstructured
+}
+
+// Written returns the Target for a SeldonDeployment that the caller has created or updated, given the
+// API server's answer and the object as it was before, or nil. They may be typed or unstructured.
+func Written(answer, previous runtime.Object) (Target, error) {
+	convert := func(object runtime.Object) (*unstructured.Unstructured, error) {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+		return &unstructured.Unstructured{Object: content}, err
+	}
+	applied, err := convert(answer)
+	if err != nil {
+		return Target{}, err
+	}
+	if applied.GetUID() == "" {
+		return Target{}, errors.New("the object has no UID: pass what the API server returned, not what was sent")
+	}
+	target := Target{Namespace: applied.GetNamespace(), Name: applied.GetName(), Applied: applied}
+	if previous != nil {
+		target.Previous, err = convert(previous)
+	}
+	return target, err
+}
+
+// The defaults of Options.
+const (
+	DefaultStallTimeout = 15 * time.Minute
+	DefaultDebounce     = 20 * time.Second
+)
+
+// None turns off a duration whose zero value stands for its default.
+const None time.Duration = -1
+
+// Options tune a wait. The zero value has the defaults.
+type Options struct {
+	status.Options
+
+	// Timeout bounds the whole wait. Zero is no bound.
+	Timeout time.Duration
+	// StallTimeout ends a wait that has made no progress for this long.
+	StallTimeout time.Duration
+	// Debounce is how long a failure that may clear must last.
+	Debounce time.Duration
+	// StableFor is how long Available must hold.
+	StableFor time.Duration
+	// NoFailFast leaves it to the timeouts to end a bad rollout.
+	NoFailFast bool
+	// FailOn turns these warnings into failures.
+	FailOn []status.Reason
+	// Endless never comes to a Result, for a dashboard.
+	Endless bool
+}
+
+// Warnings lists the reasons that Options.FailOn takes.
+func Warnings() []status.Reason {
+	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.OperatorSilent}
+}
+
+// Validate reports a malformed option.
+func (o Options) Validate() error {
+	if o.Timeout < 0 || o.StableFor < 0 || o.StallTimeout < None || o.Debounce < None {
+		return errors.New("a duration must not be negative")
+	}
+	if o.Timeout > 0 && o.StableFor >= o.Timeout {
+		return fmt.Errorf("a rollout cannot be stable for %s within a timeout of %s", o.StableFor, o.Timeout)
+	}
+	for _, reason := range o.FailOn {
+		if !slices.Contains(Warnings(), reason) {
+			return fmt.Errorf("%q is not a warning; the warnings are %v", reason, Warnings())
+		}
+	}
+	return o.Options.Validate()
+}
+
+func (o Options) withDefaults() Options {
+	o.StallTimeout = max(cmp.Or(o.StallTimeout, DefaultStallTimeout), 0)
+	o.Debounce = max(cmp.Or(o.Debounce, DefaultDebounce), 0)
+	return o
+}

@@ -1,0 +1,139 @@
+package wait
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+const maxChangesShown = 8
+
+// A timeline tells each thing once, and knows when a wait last made progress.
+type timeline struct {
+	// told and reached are the lines and the states so far. Progress is a state that is new,
+	// so that a crash loop or a looping operator, which only repeat theirs, make none.
+	told, reached map[string]bool
+	progressed    time.Time
+	nextBeat      time.Time
+	reconciled    bool
+
+	state, failure string
+	flips          []Flip
+}
+
+func newTimeline(start time.Time) timeline {
+	return timeline{told: map[string]bool{}, reached: map[string]bool{}, progressed: start, nextBeat: start.Add(heartbeatInterval)}
+}
+
+func (u *Update) add(kind TransitionKind, reason status.Reason, message string) {
+	u.Transitions = append(u.Transitions, Transition{Kind: kind, Elapsed: u.Elapsed, Reason: reason, Message: message})
+}
+
+func (l *timeline) once(u *Update, kind TransitionKind, reason status.Reason, message string) {
+	if !l.told[message] {
+		l.told[message] = true
+		u.add(kind, reason, message)
+	}
+}
+
+// begin starts on a spec.
+func (l *timeline) begin(u *Update) {
+	clear(l.told)
+	clear(l.reached)
+	for i, change := range u.Changes {
+		if i == maxChangesShown {
+			u.add(SpecChanged, "", "and "+words.Count(len(u.Changes)-i, "more change"))
+			break
+		}
+		u.add(SpecChanged, "", change.String())
+	}
+}
+
+func (l *timeline) reach(u *Update, state string) {
+	if !l.reached[state] {
+		l.reached[state], l.progressed = true, u.Time
+	}
+}
+
+func (l *timeline) progress(u *Update) {
+	if u.Outcome == Progressing {
+		l.once(u, Progressed, u.Reason, u.Message)
+	} else if u.Result == nil { // a dashboard goes on, and may see the same again
+		if verdict := string(u.Outcome) + ": " + u.Message; !l.told[verdict] {
+			clear(l.told)
+			clear(l.reached)
+			l.once(u, Progressed, u.Reason, verdict)
+		}
+		return
+	}
+	l.reconciled = l.reconciled || u.Reason != status.NotApplied && u.Reason != status.NotReconciled
+	l.reach(u, fmt.Sprint(u.Reason, u.Report.Counts, len(u.Report.Drift)))
+	for _, d := range u.Report.Deployments {
+		for _, rs := range d.ReplicaSets {
+			for _, pod := range rs.Pods {
+				l.reach(u, rs.Name+pod.State)
+			}
+		}
+	}
+}
+
+func (l *timeline) operator(u *Update) {
+	operator, counts := u.Report.Operator, u.Report.Counts
+	if operator.State == sdep.StateFailed {
+		l.failure = operator.Description // told as a problem
+	}
+	if operator.State == l.state {
+		return
+	}
+	l.state = operator.State
+	if operator.State == "" || operator.State == sdep.StateFailed || u.Report.Available {
+		return
+	}
+	message := "the operator says " + operator.State
+	if operator.State == sdep.StateAvailable && counts.Old > 0 {
+		message += fmt.Sprintf(", but %d of %s are old", counts.Old, words.Count(counts.Old+counts.Updated, "pod"))
+	}
+	l.once(u, StateChanged, "", strings.Replace(message, "1 of 1 pod are", "its 1 pod is", 1))
+}
+
+func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, o Options) {
+	message := p.Message
+	if len(p.Details) > 0 {
+		message += ": " + p.Details[0]
+	}
+	// Each pod words the same problem with its own name, and each restart with another count.
+	key := p.Key + p.Message
+	if p.Reason == status.OperatorError {
+		key += message
+	}
+	if l.told[key] || p.Patience == status.AtOnce && !o.NoFailFast && !o.Endless {
+		return // the Result tells of one that ends the wait at once
+	}
+	l.told[key] = true
+	if patience > 0 && !o.NoFailFast {
+		message += fmt.Sprintf(" (a failure if it lasts %s)", words.Duration(patience))
+	}
+	u.add(ProblemFound, p.Reason, message)
+}
+
+func (l *timeline) connection(u *Update, was, is string) {
+	switch {
+	case was == "" && is != "":
+		u.add(ConnectionChanged, status.Unreachable, is+"; nothing is decided meanwhile")
+	case was != "" && is == "":
+		u.add(ConnectionChanged, "", "the API server answers again")
+	}
+}
+
+// heartbeat adds one if it is due, and returns when the next is.
+func (l *timeline) heartbeat(u *Update) time.Time {
+	if !u.Time.Before(l.nextBeat) {
+		u.add(Heartbeat, u.Reason, fmt.Sprintf("still waiting after %s: %s", words.Duration(u.Elapsed), u.Message))
+		l.nextBeat = l.nextBeat.Add((u.Time.Sub(l.nextBeat)/heartbeatInterval + 1) * heartbeatInterval)
+	}
+	return l.nextBeat
+}

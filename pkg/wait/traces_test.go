@@ -1,0 +1,85 @@
+package wait_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+func checkVerdict(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {
+	t.Helper()
+	got, want := run.Result, tr.Expect
+	if got.Outcome != want.Outcome || got.Reason != want.Reason {
+		t.Fatalf("got %s (%s) at line %d: %s %v; want %s (%s)", got.Outcome, got.Reason, run.Line, got.Message, got.Report.Drift, want.Outcome, want.Reason)
+	}
+	if got.Outcome == wait.Available && run.Line < want.NotBeforeLine {
+		t.Fatalf("Available at line %d, before the cluster came to rest at line %d", run.Line, want.NotBeforeLine)
+	}
+}
+
+func TestTracesGiveTheirVerdict(t *testing.T) {
+	for _, name := range tracetest.Names(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tr := tracetest.Load(t, name)
+			run := tr.Run(t, wait.Options{})
+			checkVerdict(t, tr, run)
+			if run.Result.Outcome == wait.Available && !run.Updates[len(run.Updates)-1].Time.Equal(tr.Lines[run.Line-2].Time) {
+				t.Errorf("Available came from a timer, not on the change that completed it")
+			}
+			// Watches of different kinds are not ordered with each other.
+			for seed := range uint64(12) {
+				delayed := delayKinds(tr, rand.New(rand.NewPCG(seed, 1)))
+				t.Logf("seed %d", seed)
+				checkVerdict(t, delayed, delayed.Run(t, wait.Options{}))
+			}
+		})
+	}
+}
+
+// delayKinds holds back each kind's changes by its own, varying, amount, and keeps the order within a kind.
+func delayKinds(tr *tracetest.Trace, random *rand.Rand) *tracetest.Trace {
+	const longest = 8 * time.Second
+	delayed := *tr
+	delayed.Lines = slices.Clone(tr.Lines)
+	delayed.Header.End = tr.Header.End.Add(longest)
+	lag, last := map[string]time.Duration{}, map[string]time.Time{}
+	after := delayed.Lines[tr.Header.AppliedAtLine-1:]
+	for i := range after {
+		kind := after[i].Object.GetObjectKind().GroupVersionKind().Kind
+		if _, ok := lag[kind]; !ok || random.IntN(10) == 0 {
+			lag[kind] = time.Duration(random.IntN(2)) * time.Duration(random.Int64N(int64(longest)))
+		}
+		if due := after[i].Time.Add(lag[kind]); due.After(last[kind]) {
+			last[kind] = due
+		}
+		after[i].Time = last[kind]
+	}
+	slices.SortStableFunc(after, func(a, b trace.Line) int { return a.Time.Compare(b.Time) })
+	return &delayed
+}
+
+// The corpus is made from Seldon's own examples, so it is not part of this repository.
+func TestSeldonsExamplesAreAvailableAtRest(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join(os.Getenv("SELDON_CORPUS"), "at-rest", "*.jsonl.gz"))
+	if len(paths) == 0 {
+		t.Skip("SELDON_CORPUS does not name a folder with at-rest/*.jsonl.gz")
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			tr := tracetest.Read(t, path)
+			run := tr.Run(t, wait.Options{})
+			checkVerdict(t, tr, run)
+			if notes := run.Result.Report.Notes; len(notes) > 0 {
+				t.Logf("notes: %v", notes)
+			}
+		})
+	}
+}
