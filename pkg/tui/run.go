@@ -6,19 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
-	_ "example.com/kubectl-seldon/internal/noquery" // must be initialised before Bubble Tea
-	"example.com/kubectl-seldon/internal/words"
+	tea "github.com/charmbracelet/bubbletea"
+
+	_ "example.com/kubectl-seldon/internal/noquery" // keeps Bubble Tea from questioning the terminal
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// ErrQuit is returned by Run when the user quits.
+const (
+	// framesPerSecond is low because Bubble Tea wakes at this rate even when nothing changes.
+	framesPerSecond = 15
+	// redrawInterval is the least time between two redraws that Updates cause.
+	redrawInterval = 100 * time.Millisecond
+)
+
+// ErrQuit is returned by Run when the user quits, with q or Ctrl-C.
 var ErrQuit = errors.New("quit by the user")
 
 // Options connect Run to a terminal.
 type Options struct {
-	// In is the keyboard. Nil means the controlling terminal if it can be opened, and else no keys.
+	// In is the keyboard. Nil means the controlling terminal if it can be opened, and
+	// else no keys. It never means standard input, which may hold a manifest.
 	In io.Reader
 	// Out is the terminal.
 	Out io.Writer
@@ -26,22 +36,50 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Run shows Updates until the channel is closed, the user quits or ctx ends.
-func Run(ctx context.Context, updates <-chan wait.Update, _ Options) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case _, open := <-updates:
-			if !open {
-				return nil
-			}
+// Run shows the Updates of one or many SeldonDeployments on the alternate screen. It returns nil
+// once the channel is closed, ErrQuit if the user quits, and ctx.Err() if ctx ends.
+//
+// A slow terminal never holds up the sender, but nothing is received after Run has
+// returned. Signals are left to the caller, and the terminal is left as it was found.
+func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.In == nil {
+		if keyboard := openKeyboard(); keyboard != nil {
+			defer keyboard.Close()
+			o.In = keyboard
 		}
 	}
-}
+	m := newModel(o.Now, newPalette(o.Out))
+	m.resize(terminalSize(o.Out))
+	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out),
+		tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
 
-// Print writes the static view of one Update.
-func Print(out io.Writer, u wait.Update) error {
-	_, err := fmt.Fprintln(out, words.Line(u.Name), u.Outcome, words.Line(u.Message))
-	return err
+	running, stop := context.WithCancel(ctx)
+	var (
+		b      = newBoard()
+		closed bool
+		feeds  sync.WaitGroup
+	)
+	feeds.Go(func() {
+		closed = b.drain(running, updates)
+		// Bubble Tea would take the end of a context as a kill, and not wait for its reader of keys.
+		program.Quit()
+	})
+	feeds.Go(func() { b.publish(running, redrawInterval, func(all []*rollout) { program.Send(all) }) })
+	_, err := program.Run()
+	stop()
+	feeds.Wait()
+
+	switch {
+	case closed && err == nil:
+		return nil
+	case m.quit:
+		return ErrQuit
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		return fmt.Errorf("drawing on the terminal: %w", err)
+	}
 }

@@ -1,0 +1,95 @@
+package tui
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// unlimited is the width of a pipe, and a number of lines that is never reached.
+const unlimited = math.MaxInt32
+
+// A frame is the setting that a view is drawn in.
+type frame struct {
+	width int
+	now   time.Time
+	// static is set for Print, which has no height to keep to and no clock that runs.
+	static bool
+	// unfolded shows all of every list and every message.
+	unfolded bool
+	// tight leaves out blank lines and what is said twice, for a view that would not fit otherwise.
+	tight bool
+}
+
+// lines returns how many lines a message may take, if usually it is n.
+func (f frame) lines(n int) int {
+	if f.unfolded || f.static {
+		return unlimited
+	}
+	return n
+}
+
+// shown returns how many of total items to list. It never folds just one, which would save nothing.
+func (f frame) shown(total, limit int) int {
+	if f.unfolded || total <= limit+1 {
+		return total
+	}
+	return limit
+}
+
+// folded stands for what a list leaves out.
+func (f frame) folded(what string) line {
+	how := "f unfolds"
+	if f.static {
+		how = "a pipe gets all"
+	}
+	return faint.text(fmt.Sprintf("%s %s (%s)", ellipsis, what, how))
+}
+
+// hang wraps text to the right of a label.
+func (f frame) hang(label, text line, limit int) []line {
+	indent := label.width()
+	lines := text.wrap(f.width-indent, limit)
+	for i := range lines {
+		lines[i] = join(label, lines[i])
+		label = spaces(indent)
+	}
+	return lines
+}
+
+// heading starts a section.
+func (f frame) heading(title line) []line {
+	if f.width < unlimited {
+		title = join(faint.text("── "), title, spaces(1))
+		title = join(title, faint.text(strings.Repeat("─", max(f.width-title.width(), 0))))
+	}
+	if f.tight {
+		return []line{title}
+	}
+	return []line{nil, title}
+}
+
+// spread puts two texts at the two ends of a line. The left one gives way.
+func (f frame) spread(left, right line) line {
+	if f.width == unlimited {
+		return join(left, spaces(gutter), right)
+	}
+	room := f.width - right.width()
+	return join(left.clip(room-gutter).pad(room), right)
+}
+
+// age is worded as kubectl words it.
+func (f frame) age(created time.Time) string {
+	if created.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(max(f.now.Sub(created), 0))
+}
+
+// seconds words a time that is running. Tenths would be wrong until the next redraw.
+func seconds(d time.Duration) string { return words.Duration(d.Truncate(time.Second)) }

@@ -1,0 +1,134 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// A mark is a symbol, and the tone that goes with it.
+type mark struct {
+	symbol string
+	tone   tone
+}
+
+var (
+	markGood    = mark{"✓", good}
+	markBusy    = mark{"◐", busy}
+	markOld     = mark{"○", caution}
+	markWarning = mark{"!", caution}
+	markBad     = mark{"✗", bad}
+	markFlip    = mark{"↯", caution}
+	markQuiet   = mark{"·", faint}
+)
+
+func (m mark) prefix() line { return m.tone.text(m.symbol + " ") }
+
+func outcomeMark(outcome wait.Outcome) mark {
+	switch outcome {
+	case wait.Available:
+		return markGood
+	case wait.Progressing:
+		return markBusy
+	case wait.Superseded, wait.Interrupted:
+		return markWarning
+	default:
+		return markBad
+	}
+}
+
+// label starts a row of the header.
+func label(t tone, name string) line { return join(spaces(2), t.text(name)).pad(12) }
+
+// header has the verdict, and right under it the operator's.
+func (f frame) header(r *rollout) []line {
+	m := outcomeMark(r.Outcome)
+	verdict := m.tone.text(string(r.Outcome))
+	if r.Reason != "" {
+		verdict = join(verdict, faint.text(" ("+string(r.Reason)+")"))
+	}
+	corner := r.Namespace
+	if !f.static {
+		corner += " · " + seconds(r.Elapsed+r.since(f.now))
+	}
+	// The verdict is the last thing to give way to long names.
+	room := f.width - verdict.width() - 2 - 2*gutter
+	right := faint.text(corner).clipStart(max(room-textWidth(r.Name), 10))
+	title := join(m.prefix(), strong.text(r.Name).clip(max(room-right.width(), 10)), spaces(gutter), verdict)
+
+	lines := []line{f.spread(title, right)}
+	if r.Report.Operator.State != "" || len(r.Report.Deployments) > 0 {
+		lines = append(lines, f.hang(label(faint, "Operator"), operatorSays(r), f.lines(1))...)
+	}
+	return append(lines, f.standing(r)...)
+}
+
+// standing says what is awaited, or why the verdict is what it is.
+func (f frame) standing(r *rollout) []line {
+	limit := 2
+	if f.static {
+		limit = unlimited
+	}
+	switch {
+	case r.Outage != "" && r.Result == nil:
+		return f.hang(label(bad, "Outage"), join(caution.text("showing what was last seen: "), plain.text(r.Outage)), limit)
+	case r.Outcome == wait.Progressing:
+		return f.hang(label(faint, "Awaiting"), plain.text(r.Message), limit)
+	default:
+		return f.hang(label(faint, "Why"), plain.text(r.Message), limit)
+	}
+}
+
+func operatorSays(r *rollout) line {
+	state, counts := r.Report.Operator.State, r.Report.Counts
+	text := join(plain.text("says "), operatorState(r))
+	if state == "" {
+		text = plain.text("has written no status")
+	}
+	switch {
+	case counts.Old > 0 && state == sdep.StateAvailable:
+		text = join(text, caution.text(", but "+oldPods(counts)))
+	case counts.Old > 0:
+		text = join(text, plain.text("; "+oldPods(counts)))
+	}
+	if r.flips > 0 {
+		text = join(text, spaces(gutter), markFlip.prefix(), caution.text(words.Count(r.flips, "flip")+" debounced"))
+	}
+	return text
+}
+
+// operatorState is green only where the verdict bears it out.
+func operatorState(r *rollout) line {
+	state, t := r.Report.Operator.State, plain
+	switch {
+	case state == sdep.StateFailed:
+		t = bad
+	case state == sdep.StateAvailable && r.Outcome == wait.Available:
+		t = good
+	case state == sdep.StateAvailable:
+		t = caution
+	}
+	return t.text(cmp.Or(state, "-"))
+}
+
+func oldPods(c status.Counts) string {
+	switch total := c.Old + c.Updated; {
+	case total == 1:
+		return "its 1 pod is old"
+	case c.Old == 1:
+		return fmt.Sprintf("1 of %d pods is old", total)
+	default:
+		return fmt.Sprintf("%d of %d pods are old", c.Old, total)
+	}
+}
+
+// body is all that is between the header and the timeline, with what is wrong before what is merely so.
+func (f frame) body(r *rollout) []line {
+	return slices.Concat(f.changes(r.Changes), f.problems(r), f.warnings(r.Warnings),
+		f.tree(r), f.stalePods(r.Report.StalePods), f.drift(r.Report.Drift), f.notes(r))
+}

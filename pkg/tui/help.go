@@ -1,0 +1,24 @@
+package tui
+
+// help fits the smallest screen that is supported, 60 by 15.
+func help() []line {
+	keys := [][2]string{
+		{"↑ ↓  j k", "move; PgUp PgDn by a page, g G to the ends"},
+		{"enter  →", "open the SeldonDeployment of this row"},
+		{"esc  ←", "go back"},
+		{"f", "unfold or fold pods, logs and long messages"},
+		{"t", "show the whole timeline"},
+		{"q  ctrl-c", "stop watching; the rollout goes on"},
+	}
+	var lines []line
+	for _, k := range keys {
+		lines = append(lines, join(spaces(2), strong.text(k[0]).pad(12), plain.text(k[1])))
+	}
+	meaning := func(m mark, text string) line { return join(spaces(2), m.prefix(), plain.text(text)).pad(24) }
+	return append(lines, nil,
+		join(meaning(markGood, "ready, on this spec"), meaning(markOld, "old: runs another spec")),
+		join(meaning(markBusy, "on its way"), meaning(markWarning, "worth a look")),
+		join(meaning(markBad, "failing"), meaning(markFlip, "a Failed given time to clear")),
+		join(spaces(2), good.text("■■"), plain.text(" ready  "), busy.text("□□"), plain.text(" updated, not ready  "), faint.text("··"), plain.text(" still to come")),
+	)
+}

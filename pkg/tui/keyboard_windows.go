@@ -1,0 +1,13 @@
+package tui
+
+import "os"
+
+// openKeyboard returns the console's input, or nil if there is no console.
+func openKeyboard() *os.File {
+	// Changing the console's mode takes the right to write.
+	console, err := os.OpenFile("CONIN$", os.O_RDWR, 0)
+	if err != nil {
+		return nil
+	}
+	return console
+}

@@ -1,0 +1,169 @@
+package tui
+
+import (
+	"slices"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+)
+
+// A page is one of the things that the screen can show.
+type page int
+
+const (
+	listPage page = iota
+	detailPage
+	timelinePage
+	helpPage
+	pages
+)
+
+// A tick moves ages and countdowns on.
+type tick struct{}
+
+// model is what the user is looking at.
+type model struct {
+	now           func() time.Time
+	palette       palette
+	width, height int
+	// rollouts are in the order of the list.
+	rollouts []*rollout
+
+	// chosen follows a rollout as the list is reordered. Until there is one, the worst is selected.
+	chosen key
+	// opened is the page under the help, which is the list until another is asked for.
+	opened   page
+	helping  bool
+	unfolded bool
+	// offsets are how far each page is scrolled.
+	offsets [pages]int
+	quit    bool
+}
+
+func newModel(now func() time.Time, p palette) *model {
+	return &model{now: now, palette: p, width: 80, height: 24}
+}
+
+// resize keeps the size that it has if the terminal does not know its own.
+func (m *model) resize(width, height int) {
+	if width > 0 && height > 0 {
+		m.width, m.height = width, height
+	}
+}
+
+func (m *model) page() page {
+	switch {
+	case m.helping:
+		return helpPage
+	case m.opened == listPage && len(m.rollouts) == 1:
+		return detailPage
+	default:
+		return m.opened
+	}
+}
+
+func (m *model) selected() int {
+	return max(slices.IndexFunc(m.rollouts, func(r *rollout) bool { return r.key() == m.chosen }), 0)
+}
+
+// Init implements tea.Model.
+func (m *model) Init() tea.Cmd { return nextTick() }
+
+func nextTick() tea.Cmd {
+	return tea.Tick(time.Second, func(time.Time) tea.Msg { return tick{} })
+}
+
+// Update implements tea.Model.
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tick:
+		return m, nextTick()
+	case []*rollout:
+		m.rollouts = msg
+	case tea.WindowSizeMsg:
+		m.resize(msg.Width, msg.Height)
+	case tea.KeyMsg:
+		if msg.Type != tea.KeyRunes {
+			m.press(msg.String())
+		} else if !msg.Paste {
+			for _, r := range msg.Runes { // letters that arrive together come as one message
+				m.press(string(r))
+			}
+		}
+		if m.quit {
+			return m, tea.Quit
+		}
+	}
+	return m, nil
+}
+
+func (m *model) press(name string) {
+	switch name {
+	case "q", "ctrl+c":
+		m.quit = true
+	case "?":
+		m.helping = !m.helping
+	case "esc", "left", "h", "backspace":
+		m.back()
+	case "enter", "right", "l":
+		if m.page() == listPage {
+			m.open(detailPage)
+		}
+	case "t":
+		if m.page() == timelinePage {
+			m.back()
+		} else {
+			m.open(timelinePage)
+		}
+	case "f":
+		m.unfolded = !m.unfolded
+	case "up", "k":
+		m.move(-1)
+	case "down", "j":
+		m.move(1)
+	case "pgup", "b":
+		m.move(-m.layout().room)
+	case "pgdown", " ":
+		m.move(m.layout().room)
+	case "home", "g":
+		m.move(-unlimited)
+	case "end", "G":
+		m.move(unlimited)
+	}
+}
+
+func (m *model) open(p page) {
+	if len(m.rollouts) == 0 {
+		return
+	}
+	if m.page() == listPage {
+		m.offsets[detailPage] = 0
+	}
+	m.chosen, m.opened, m.helping = m.rollouts[m.selected()].key(), p, false
+	m.offsets[timelinePage] = unlimited
+}
+
+func (m *model) back() {
+	if m.helping {
+		m.helping = false
+	} else if m.opened > listPage {
+		m.opened--
+	}
+}
+
+func (m *model) move(by int) {
+	p := m.page()
+	if p == listPage {
+		if len(m.rollouts) > 0 {
+			at := m.selected()
+			m.chosen = m.rollouts[at+max(min(by, len(m.rollouts)-1-at), -at)].key()
+			m.offsets[p] = m.layout().offset
+		}
+		return
+	}
+	l := m.layout()
+	m.offsets[p] = l.offset + max(min(by, l.maxOffset()-l.offset), -l.offset)
+	if p == timelinePage && m.offsets[p] == l.maxOffset() {
+		m.offsets[p] = unlimited // stays at the end as the timeline grows
+	}
+}

@@ -1,0 +1,145 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// maxPods is how many pods a list shows before it folds.
+const maxPods = 6
+
+var (
+	// name, state, restarts, age
+	podColumns = []column{{least: 18, keepEnd: true}, {least: 16}, {}, {alignRight: true}}
+	// name, hash, state, age, image
+	staleColumns = []column{{least: 9, keepEnd: true}, {}, {}, {alignRight: true}, {least: 8, keepEnd: true}}
+	// podOrder puts the pods that deserve a look before those that may be folded.
+	podOrder = []mark{markBad, markBusy, markWarning, markOld, markGood, markQuiet}
+)
+
+func (t *tree) podMark(p status.Pod, old bool) mark {
+	switch {
+	case p.Finished:
+		return markQuiet
+	case old:
+		return markOld
+	case p.Terminating:
+		return markQuiet
+	case p.Ready && p.Restarts > 0:
+		return markWarning
+	case p.Ready:
+		return markGood
+	case t.blamed[p.Name] || p.Restarts > 0 || strings.Contains(p.State, "Err") || strings.HasSuffix(p.State, "BackOff"):
+		return markBad
+	default:
+		return markBusy
+	}
+}
+
+// pods lists those of one ReplicaSet. Of a long list, it shows only the pods that stand out.
+func (t *tree) pods(b branch, pods []status.Pod, old bool) {
+	rank := func(p status.Pod) int { return slices.Index(podOrder, t.podMark(p, old)) }
+	pods = slices.SortedFunc(slices.Values(pods), func(x, y status.Pod) int {
+		return cmp.Or(rank(x)-rank(y), x.Created.Compare(y.Created), strings.Compare(x.Name, y.Name))
+	})
+	shown := t.shown(len(pods), maxPods)
+	for shown < len(pods) && shown > 0 && rank(pods[shown-1]) >= slices.Index(podOrder, markOld) {
+		shown--
+	}
+	children := min(shown+1, len(pods))
+	for i, p := range pods[:shown] {
+		m := t.podMark(p, old)
+		var restarts line
+		if p.Restarts > 0 {
+			restarts = caution.text(words.Count(p.Restarts, "restart"))
+		}
+		name := join(faint.text(b.child(i, children).own), m.prefix(), plain.text(p.Name))
+		t.podRows = append(t.podRows, []line{name, m.tone.text(p.State), restarts, faint.text(t.age(p.Created))})
+		t.podLines, t.out = append(t.podLines, len(t.out)), append(t.out, nil)
+	}
+	if shown < len(pods) {
+		t.add(b.child(shown, children).own, t.folded(tally(pods[shown:])))
+	}
+}
+
+// tally counts pods by their state: "180 Ready, 2 Terminating".
+func tally(pods []status.Pod) string {
+	counts := map[string]int{}
+	for _, p := range pods {
+		counts[p.State]++
+	}
+	states := slices.Sorted(maps.Keys(counts))
+	for i, state := range states {
+		states[i] = fmt.Sprint(counts[state], " ", state)
+	}
+	return strings.Join(states, ", ")
+}
+
+// stalePods has a list for each reason to be stale, with that reason as its heading.
+func (f frame) stalePods(all []status.Pod) []line {
+	byReason := map[string][]status.Pod{}
+	for _, p := range all {
+		byReason[p.Stale] = append(byReason[p.Stale], p)
+	}
+	var lines []line
+	for _, why := range slices.Sorted(maps.Keys(byReason)) {
+		pods := byReason[why]
+		if len(pods) > 1 {
+			why = plural(why)
+		}
+		lines = append(lines, f.heading(join(strong.text(words.Count(len(pods), "stale pod")), plain.text(": "+why)))...)
+		lines = append(lines, f.staleList(pods)...)
+	}
+	return lines
+}
+
+// plural turns a reason that is worded for one pod to several.
+func plural(why string) string {
+	if rest, ok := strings.CutPrefix(why, "it "); ok {
+		return "each " + rest
+	}
+	if rest, ok := strings.CutPrefix(why, "its "); ok {
+		return "their " + rest
+	}
+	return why
+}
+
+func (f frame) staleList(pods []status.Pod) []line {
+	// Finished pods hold nothing up, so they come last.
+	slices.SortFunc(pods, func(x, y status.Pod) int {
+		return cmp.Or(falseFirst(x.Finished, y.Finished), falseFirst(x.Terminating, y.Terminating), strings.Compare(x.Name, y.Name))
+	})
+	shown := f.shown(len(pods), maxPods)
+	var rows [][]line
+	for _, p := range pods[:shown] {
+		m := markOld
+		if p.Finished {
+			m = markQuiet
+		}
+		rows = append(rows, []line{
+			join(m.prefix(), plain.text(p.Name)), faint.text(p.Hash), m.tone.text(p.State), faint.text(f.age(p.Created)), plain.text(p.Image),
+		})
+	}
+	lines := table(staleColumns, rows, f.width)
+	if shown < len(pods) {
+		lines = append(lines, f.folded(tally(pods[shown:])))
+	}
+	return lines
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
+}

@@ -1,0 +1,150 @@
+package tui
+
+import (
+	"slices"
+	"time"
+
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// How much is shown until it is unfolded.
+const (
+	maxProblems = 3
+	maxDetails  = 3
+	maxEvents   = 2
+	maxLogLines = 5
+	maxDrift    = 3
+)
+
+func (f frame) problems(r *rollout) []line {
+	if len(r.Problems) == 0 {
+		return nil
+	}
+	lines := f.heading(strong.text(words.Count(len(r.Problems), "problem")))
+	shown := f.shown(len(r.Problems), maxProblems)
+	for _, p := range r.Problems[:shown] {
+		lines = append(lines, f.problem(r, p)...)
+	}
+	if rest := len(r.Problems) - shown; rest > 0 {
+		lines = append(lines, f.folded(words.Count(rest, "more problem")))
+	}
+	return lines
+}
+
+func (f frame) problem(r *rollout, p wait.Pending) []line {
+	// Red is for what has ended the wait or is about to.
+	m := markWarning
+	if r.Outcome == wait.Failed || !p.Fails.IsZero() {
+		m = markBad
+	}
+	title := join(m.tone.text(string(p.Reason)), plain.text(": "+p.Message))
+	if timer := f.timer(r, p); timer != nil {
+		title = join(title, spaces(1), timer)
+	}
+	lines := f.hang(m.prefix(), title, f.lines(2))
+	add := func(name string, text line, limit int) {
+		lines = append(lines, f.hang(join(spaces(2), faint.text(name)), text, f.lines(limit))...)
+	}
+	for _, detail := range p.Details[:f.shown(len(p.Details), maxDetails)] {
+		add("", plain.text(detail), 2)
+	}
+	if p.Pod != "" {
+		add("pod   ", plain.text(p.Pod), 1)
+	}
+	for _, event := range f.last(p.Events, maxEvents) {
+		add("event ", plain.text(event), 1)
+	}
+	for _, log := range f.last(p.Logs, maxLogLines) {
+		add("log │ ", plain.text(log), 1)
+	}
+	// Advice is noise on a Failed that is expected to clear, unless there is room for it.
+	if p.Next != "" && (!f.tight || !r.debounces(p)) {
+		lines = append(lines, f.advice(join(spaces(2), faint.text("next  ")), p.Next)...)
+	}
+	return lines
+}
+
+func (f frame) last(items []string, limit int) []string {
+	return items[len(items)-f.shown(len(items), limit):]
+}
+
+// advice is often a command. In the scrollback it is left for the terminal to wrap, so that it can be copied.
+func (f frame) advice(name line, text string) []line {
+	if f.static {
+		return []line{join(name, busy.text(text))}
+	}
+	return f.hang(name, busy.text(text), f.lines(3))
+}
+
+// debounces reports whether p is a Failed of the operator that is being given time to clear.
+func (r *rollout) debounces(p wait.Pending) bool {
+	return r.Outcome == wait.Progressing && r.Result == nil && p.Reason == status.OperatorError
+}
+
+// timer says how long a problem has lasted and, if it will end the wait, how soon.
+func (f frame) timer(r *rollout, p wait.Pending) line {
+	if f.static || r.Result != nil {
+		return nil
+	}
+	if r.Outage != "" {
+		return faint.text("(for " + seconds(p.Lasted) + ", paused by the outage)")
+	}
+	lasted := faint.text("(for " + seconds(p.Lasted+r.since(f.now)))
+	if p.Fails.IsZero() {
+		return join(lasted, faint.text(")"))
+	}
+	return join(lasted, faint.text(", "), bad.text("fails in "+f.countdown(p)), faint.text(")"))
+}
+
+// countdown rounds up, so that it reaches zero when the time does.
+func (f frame) countdown(p wait.Pending) string {
+	return seconds(p.Fails.Sub(f.now) + time.Second - 1)
+}
+
+func (f frame) warnings(warnings []status.Warning) []line {
+	if len(warnings) == 0 {
+		return nil
+	}
+	lines := f.heading(strong.text(words.Count(len(warnings), "warning")))
+	for _, w := range warnings {
+		lines = append(lines, f.hang(markWarning.prefix(), join(caution.text(string(w.Reason)), plain.text(": "+w.Message)), f.lines(3))...)
+	}
+	return lines
+}
+
+func (f frame) drift(all []status.Drift) []line {
+	if len(all) == 0 {
+		return nil
+	}
+	lines := f.heading(strong.text(words.Count(len(all), "difference") + " from the spec"))
+	shown := f.shown(len(all), maxDrift)
+	for i, d := range all[:shown] {
+		if i == 0 || d.Object != all[i-1].Object {
+			lines = append(lines, faint.text(d.Object))
+		}
+		lines = append(lines, f.hang(caution.text("≠ "), plain.text(d.String()), f.lines(2))...)
+	}
+	if rest := len(all) - shown; rest > 0 {
+		lines = append(lines, f.folded(words.Count(rest, "more difference")))
+	}
+	return lines
+}
+
+func (f frame) notes(r *rollout) []line {
+	var lines []line
+	for _, note := range r.Report.Notes {
+		lines = append(lines, f.hang(markQuiet.prefix(), plain.text(note), f.lines(3))...)
+	}
+	if skipped := r.Report.Skipped; len(skipped) > 0 {
+		lines = append(lines, f.hang(markQuiet.prefix(), plain.text("not checked: "+words.Some(skipped, len(skipped))), f.lines(2))...)
+	}
+	if r.Result != nil && r.Result.Problem == nil && r.Result.Next != "" {
+		lines = append(lines, f.advice(join(markQuiet.prefix(), faint.text("next  ")), r.Result.Next)...)
+	}
+	if lines == nil {
+		return nil
+	}
+	return slices.Concat(f.heading(strong.text("Notes")), lines)
+}

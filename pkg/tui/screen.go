@@ -1,0 +1,121 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A layout is a page before it is cut to the screen: a body that scrolls, between parts that do not.
+type layout struct {
+	top, body, bottom []line
+	// room is how many lines of the body are shown, from offset on.
+	room, offset int
+	// keys are the ones worth a hint, each a key and what it does.
+	keys [][2]string
+}
+
+func (l layout) maxOffset() int { return max(len(l.body)-l.room, 0) }
+
+// View implements tea.Model. It is never taller than the screen, since Bubble Tea would drop its top.
+func (m *model) View() string {
+	l := m.layout()
+	lines := slices.Concat(l.top, l.body[l.offset:min(l.offset+l.room, len(l.body))], l.bottom)
+	screen := make([]line, m.height)
+	copy(screen, lines)
+	if m.height > 1 {
+		screen[m.height-1] = m.footer(l)
+	}
+	painted := make([]string, len(screen))
+	for i, text := range screen {
+		painted[i] = m.palette.paint(text.clip(m.width))
+	}
+	return strings.Join(painted, "\n")
+}
+
+func (m *model) layout() layout {
+	f := frame{width: m.width, now: m.now(), unfolded: m.unfolded}
+	var l layout
+	p := m.page()
+	switch {
+	case p == helpPage:
+		f.tight = true
+		l = layout{top: f.heading(strong.text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
+	case len(m.rollouts) == 0:
+		l = layout{top: []line{join(markBusy.prefix(), plain.text("reading the cluster"))}}
+	case p == listPage:
+		l = m.listLayout(f)
+	case p == timelinePage:
+		r := m.rollouts[m.selected()]
+		f.tight = true
+		l = layout{top: append(f.header(r), f.heading(strong.text("Timeline"))...), body: f.timeline(r), keys: [][2]string{{"esc", "back"}}}
+	default:
+		l = m.detailLayout(f, m.rollouts[m.selected()])
+	}
+	l.room = max(m.height-1-len(l.top)-len(l.bottom), 1)
+	l.offset = m.offsets[p]
+	if p == listPage {
+		at := m.selected()
+		l.offset = min(max(l.offset, at+1-l.room), at)
+	}
+	l.offset = min(l.offset, l.maxOffset())
+	return l
+}
+
+func (m *model) listLayout(f frame) layout {
+	at := m.selected()
+	rows, r := f.list(m.rollouts, at), m.rollouts[at]
+	// A row has little room for its reason, so the selected one's is spelled out.
+	f.tight = true
+	why := append(f.why(r).wrap(f.width, 2), nil)[:2]
+	return layout{
+		top:    append(f.summary(m.rollouts), rows[0]),
+		body:   rows[1:],
+		bottom: append(f.heading(strong.text(r.Namespace+"/"+r.Name)), why...),
+		keys:   [][2]string{{"enter", "open"}},
+	}
+}
+
+// detailLayout gives the timeline the room that the body leaves, and a few lines in any case.
+func (m *model) detailLayout(f frame, r *rollout) layout {
+	l := layout{top: f.header(r), body: f.body(r), keys: [][2]string{{"t", "timeline"}, {"f", "unfold"}}}
+	if m.unfolded {
+		l.keys[1][1] = "fold"
+	}
+	if len(m.rollouts) > 1 {
+		l.keys = slices.Insert(l.keys, 0, [2]string{"esc", "list"})
+	}
+	least := m.height / 7
+	left := func() int { return m.height - 1 - len(l.top) - len(l.body) - len(f.heading(nil)) }
+	if left() < least {
+		f.tight = true
+		l.body = f.body(r)
+	}
+	if recent := f.recent(r, max(left(), least)); len(recent) > 0 {
+		l.bottom = append(f.heading(strong.text("Timeline")), recent...)
+	}
+	return l
+}
+
+func (m *model) footer(l layout) line {
+	var more []string
+	if l.offset > 0 {
+		more = append(more, fmt.Sprintf("↑ %d", l.offset))
+	}
+	if below := l.maxOffset() - l.offset; below > 0 {
+		more = append(more, fmt.Sprintf("↓ %d", below))
+	}
+	var position, hints line
+	if more != nil {
+		position = busy.text(strings.Join(more, " ") + " more")
+	}
+	// Hints are dropped from the left, so that the ways to help and out remain.
+	for _, k := range slices.Backward(append(l.keys, [2]string{"?", "help"}, [2]string{"q", "quit"})) {
+		longer := join(strong.text(k[0]), faint.text(" "+k[1]+"  "), hints)
+		if longer.width()+position.width() > m.width {
+			break
+		}
+		hints = longer
+	}
+	return join(hints.pad(m.width-position.width()), position)
+}

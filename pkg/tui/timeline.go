@@ -1,0 +1,97 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+var transitionMarks = map[wait.TransitionKind]mark{
+	wait.SpecChanged:       {"Δ", busy},
+	wait.ProblemFound:      markBad,
+	wait.ProblemCleared:    markGood,
+	wait.Flipped:           markFlip,
+	wait.Warned:            markWarning,
+	wait.ConnectionChanged: markWarning,
+	ended:                  {"■", strong},
+}
+
+func stamp(when string, m mark) line {
+	return join(faint.text(fmt.Sprintf("%6s ", when)), m.prefix())
+}
+
+func (f frame) transition(t wait.Transition, limit int) []line {
+	m, ok := transitionMarks[t.Kind]
+	if !ok {
+		m = markQuiet
+	}
+	text := plain.text(t.Message)
+	if t.Kind == wait.Flipped {
+		text = caution.text(t.Message)
+	}
+	return f.hang(stamp(words.Duration(t.Elapsed), m), text, limit)
+}
+
+// debouncing ends the timeline with the problems that are being given time to clear.
+func (f frame) debouncing(r *rollout) []line {
+	var lines []line
+	for _, p := range r.Problems {
+		if r.Result != nil || p.Fails.IsZero() && !r.debounces(p) {
+			continue
+		}
+		what, lasted := string(p.Reason), p.Lasted+r.since(f.now)
+		if r.debounces(p) {
+			what = "Failed"
+		}
+		var fate line
+		switch {
+		case r.Outage != "":
+			lasted, fate = p.Lasted, plain.text("paused by the outage")
+		case p.Fails.IsZero():
+			fate = plain.text("debounced, with no deadline")
+		default:
+			fate = join(bad.text("fails in "+f.countdown(p)), plain.text(" unless it clears"))
+		}
+		lines = append(lines, join(stamp("now", markFlip), caution.text(what+" for "+seconds(lasted)+": "), fate))
+	}
+	return lines
+}
+
+// timeline is the whole of it.
+func (f frame) timeline(r *rollout) []line {
+	var lines []line
+	for _, t := range r.timeline {
+		lines = append(lines, f.transition(t, unlimited)...)
+	}
+	return append(lines, f.debouncing(r)...)
+}
+
+// recent is the end of the timeline, in at most height lines. The last flip stays
+// in it, since it explains a Failed that the reader may have seen somewhere else.
+func (f frame) recent(r *rollout, height int) []line {
+	lines := f.debouncing(r)
+	lines = lines[:min(len(lines), height)]
+
+	flipAt, flip := -1, []line(nil)
+	for i, t := range r.timeline {
+		if t.Kind == wait.Flipped && height-len(lines) > 1 {
+			flipAt = i
+		}
+	}
+	if flipAt >= 0 {
+		flip = f.transition(r.timeline[flipAt], min((height-len(lines))/4+2, 3))
+	}
+	for i, t := range slices.Backward(r.timeline) {
+		switch {
+		case i == flipAt:
+			lines, flip = slices.Concat(flip, lines), nil
+		case len(flip)+len(lines) >= height:
+			return slices.Concat(flip, lines)
+		default:
+			lines = slices.Concat(f.transition(t, 1), lines)
+		}
+	}
+	return lines
+}
