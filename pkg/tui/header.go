@@ -76,7 +76,7 @@ func (f frame) standing(r *rollout) []line {
 	}
 	switch {
 	case r.Outage != "" && r.Result == nil:
-		return f.hang(label(bad, "Outage"), join(caution.text("showing what was last seen: "), plain.text(r.Outage)), limit)
+		return f.hang(label(bad, "Outage"), join(plain.text(r.Outage), caution.text("; this is what was last seen")), limit)
 	case r.Outcome == wait.Progressing:
 		return f.hang(label(faint, "Awaiting"), plain.text(r.Message), limit)
 	default:

@@ -39,14 +39,14 @@ func (f frame) summary(all []*rollout) []line {
 		}
 		if run++; i == len(all)-1 || all[i+1].Outcome != r.Outcome {
 			m := outcomeMark(r.Outcome)
-			counts, run = join(counts, m.prefix(), m.tone.text(fmt.Sprint(run, " ", r.Outcome)), spaces(gutter)), 0
+			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.text(fmt.Sprint(run, " ", r.Outcome))), 0
 		}
 	}
 	title, clock := strong.text(words.Count(len(all), "SeldonDeployment")), faint.text(seconds(elapsed))
-	if whole := join(title, spaces(gutter), counts); whole.width()+gutter+clock.width() <= f.width {
+	if whole := join(title, counts); whole.width()+gutter+clock.width() <= f.width {
 		return append([]line{f.spread(whole, clock)}, outage...)
 	}
-	return append([]line{f.spread(title, clock), counts}, outage...)
+	return append([]line{f.spread(title, clock), counts[1:]}, outage...)
 }
 
 // list returns a line of titles, and then a row for each rollout.

@@ -11,11 +11,12 @@ import (
 
 // How much is shown until it is unfolded.
 const (
-	maxProblems = 3
-	maxDetails  = 3
-	maxEvents   = 2
-	maxLogLines = 5
-	maxDrift    = 3
+	maxProblems   = 3
+	maxDetails    = 3
+	maxEvents     = 2
+	maxDrift      = 3
+	maxLogLines   = 8
+	leastLogLines = 3
 )
 
 func (f frame) problems(r *rollout) []line {
@@ -48,16 +49,20 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 		lines = append(lines, f.hang(join(spaces(2), faint.text(name)), text, f.lines(limit))...)
 	}
 	for _, detail := range p.Details[:f.shown(len(p.Details), maxDetails)] {
-		add("", plain.text(detail), 2)
+		add("", plain.text(detail), 5) // a runtime's error names its cause last
+	}
+	logLines := maxLogLines
+	if f.tight {
+		logLines = leastLogLines
+	}
+	for _, log := range f.last(p.Logs, logLines) {
+		add("log │ ", plain.text(log), 1)
 	}
 	if p.Pod != "" {
 		add("pod   ", plain.text(p.Pod), 1)
 	}
 	for _, event := range f.last(p.Events, maxEvents) {
 		add("event ", plain.text(event), 1)
-	}
-	for _, log := range f.last(p.Logs, maxLogLines) {
-		add("log │ ", plain.text(log), 1)
 	}
 	// Advice is noise on a Failed that is expected to clear, unless there is room for it.
 	if p.Next != "" && (!f.tight || !r.debounces(p)) {
@@ -67,7 +72,10 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 }
 
 func (f frame) last(items []string, limit int) []string {
-	return items[len(items)-f.shown(len(items), limit):]
+	if f.unfolded {
+		return items
+	}
+	return items[max(len(items)-limit, 0):]
 }
 
 // advice is often a command. In the scrollback it is left for the terminal to wrap, so that it can be copied.

@@ -81,7 +81,7 @@ func (f frame) recent(r *rollout, height int) []line {
 		}
 	}
 	if flipAt >= 0 {
-		flip = f.transition(r.timeline[flipAt], min((height-len(lines))/4+2, 3))
+		flip = f.transition(r.timeline[flipAt], min((height-len(lines))/8+2, 3))
 	}
 	for i, t := range slices.Backward(r.timeline) {
 		switch {
