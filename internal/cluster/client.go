@@ -25,6 +25,9 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
+// retryFor is about as long as the pod of a webhook takes to come back.
+const retryFor = 12 * time.Second
+
 // A Client has the clients for one API server, all on one connection.
 type Client struct {
 	Config  *rest.Config
@@ -101,9 +104,23 @@ func IsPassing(err error) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusUnauthorized || code >= http.StatusInternalServerError
 }
 
-// Retry calls do until it works or its error is a lasting one, for about as long as a webhook's pod takes to come back.
+// Stumbled is the test for retrying a first request. It gives up on a server that does not
+// answer at all, and asks a credential plugin for a new token once.
+func Stumbled() func(error) bool {
+	refusals := 0
+	return func(err error) bool {
+		if apierrors.IsUnauthorized(err) {
+			refusals++
+			return refusals == 1
+		}
+		var answer apierrors.APIStatus
+		return errors.As(err, &answer) && IsPassing(err)
+	}
+}
+
+// Retry calls do until it works or its error is a lasting one, for a bounded time.
 func Retry(ctx context.Context, worthIt func(error) bool, do func() error) error {
-	giveUp := time.Now().Add(20 * time.Second)
+	giveUp := time.Now().Add(retryFor)
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := do()
 		if err == nil || !worthIt(err) || time.Now().Add(pause).After(giveUp) {
@@ -123,6 +140,12 @@ func Cause(err error) string {
 		return request.Err.Error()
 	}
 	return err.Error()
+}
+
+// NotInstalled is the error for a cluster without the CRD.
+func (c *Client) NotInstalled() *joberr.Error {
+	return joberr.New(status.NotInstalled, "the cluster at %s has no SeldonDeployment CRD", c.Config.Host).
+		Advise("install the Seldon Core v1 operator, or check the context: kubectl config current-context")
 }
 
 // Explain turns the error of a read into one for the user.

@@ -55,6 +55,11 @@ func (s *SeldonDeployment) ServiceName(p *Predictor) string {
 	return shorten(s.Name + "-" + p.Name)
 }
 
+// NodeServiceName returns the name of the Service through which one node is reached.
+func (s *SeldonDeployment) NodeServiceName(p *Predictor, node string) string {
+	return shorten(s.Name + "-" + p.Name + "-" + node)
+}
+
 // ExplainerName returns the name of the Deployment and the Service of a predictor's explainer.
 func (s *SeldonDeployment) ExplainerName(p *Predictor) string {
 	return shorten(s.Name + "-" + p.Name + "-explainer")

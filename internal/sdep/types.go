@@ -4,6 +4,8 @@ package sdep
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -41,9 +43,26 @@ type SeldonDeployment struct {
 func Decode(object *unstructured.Unstructured) (*SeldonDeployment, error) {
 	var s SeldonDeployment
 	if err := Convert(object.Object, &s); err != nil {
-		return nil, fmt.Errorf("SeldonDeployment %s cannot be read: %w", object.GetName(), err)
+		return nil, fmt.Errorf("SeldonDeployment %s cannot be read: %s", object.GetName(), Describe(err))
 	}
 	return &s, nil
+}
+
+var wrongType = regexp.MustCompile(`cannot unmarshal (\w+).* field \w*\.(\S+) of type (\S+)`)
+
+// Describe words an error of Convert without Go's types.
+func Describe(err error) string {
+	match := wrongType.FindStringSubmatch(err.Error())
+	switch {
+	case match == nil:
+		return err.Error()
+	case match[3] == "string":
+		return fmt.Sprintf("%s must be a string, not a %s; put it in quotes", match[2], match[1])
+	case strings.HasPrefix(match[3], "int"):
+		return fmt.Sprintf("%s must be a whole number, without quotes", match[2])
+	default:
+		return fmt.Sprintf("%s must not be of type %s", match[2], match[1])
+	}
 }
 
 // Convert fills a typed value from anything that has the same JSON.

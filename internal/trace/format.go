@@ -58,6 +58,7 @@ type Options struct {
 	StableFor         metav1.Duration `json:"stableFor"`
 	MaxRestarts       int32           `json:"maxRestarts"`
 	NoFailFast        bool            `json:"noFailFast,omitempty"`
+	Recreates         bool            `json:"recreates,omitempty"`
 	IgnoreTerminating bool            `json:"ignoreTerminating,omitempty"`
 	IgnoreFields      []string        `json:"ignoreFields,omitempty"`
 	FailOn            []status.Reason `json:"failOn,omitempty"`
@@ -67,7 +68,8 @@ func recordOptions(o wait.Options) Options {
 	return Options{
 		Timeout: metav1.Duration{Duration: o.Timeout}, StallTimeout: metav1.Duration{Duration: o.StallTimeout},
 		Debounce: metav1.Duration{Duration: o.Debounce}, StableFor: metav1.Duration{Duration: o.StableFor},
-		MaxRestarts: o.MaxRestarts, NoFailFast: o.NoFailFast, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields, FailOn: o.FailOn,
+		MaxRestarts: o.MaxRestarts, NoFailFast: o.NoFailFast, Recreates: o.Recreates,
+		IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields, FailOn: o.FailOn,
 	}
 }
 
@@ -80,7 +82,7 @@ func (h Header) Options() wait.Options {
 	return wait.Options{
 		Options: status.Options{MaxRestarts: o.MaxRestarts, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields},
 		Timeout: o.Timeout.Duration, StallTimeout: o.StallTimeout.Duration, Debounce: o.Debounce.Duration,
-		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, FailOn: o.FailOn,
+		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, Recreates: o.Recreates, FailOn: o.FailOn,
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"example.com/kubectl-seldon/internal/nesting"
 	"example.com/kubectl-seldon/internal/store"
 )
 
@@ -92,41 +93,20 @@ func (r *Reader) readLine() ([]byte, error) {
 		case r.size > maxTraceBytes || r.number > maxLines:
 			return nil, fmt.Errorf("it is larger than the limit of %d MiB or %d lines", maxTraceBytes>>20, maxLines)
 		case errors.Is(err, bufio.ErrBufferFull):
-		case err == nil, errors.Is(err, io.EOF) && bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")) && depth(line) >= 0:
-			if depth(line) > maxDepth {
-				return nil, fmt.Errorf("line %d is nested deeper than the limit of %d", r.number, maxDepth)
-			}
-			return line, nil
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			r.Truncated = r.Truncated || len(bytes.TrimSpace(line)) > 0 || errors.Is(err, io.ErrUnexpectedEOF)
-			return nil, io.EOF
-		default:
+			continue
+		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, fmt.Errorf("line %d: %w", r.number, err)
 		}
-	}
-}
-
-// depth returns how deeply JSON is nested, or -1 if it stays within the limit and its brackets are left open.
-func depth(text []byte) int {
-	deepest, open, quoted := 0, 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			open++
-			deepest = max(deepest, open)
-		case c == '}' || c == ']':
-			open--
+		deepest, closed := nesting.Depth(line)
+		switch {
+		case deepest > maxDepth:
+			return nil, fmt.Errorf("line %d is nested deeper than the limit of %d", r.number, maxDepth)
+		case err == nil, closed && len(bytes.TrimSpace(line)) > 0:
+			return line, nil
 		}
+		r.Truncated = r.Truncated || !closed || errors.Is(err, io.ErrUnexpectedEOF)
+		return nil, io.EOF
 	}
-	if open > 0 && deepest <= maxDepth {
-		return -1
-	}
-	return deepest
 }
 
 // Next returns the next line, or io.EOF.

@@ -17,10 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Watcher keeps a Store in step with the cluster. It is not safe for concurrent use.
@@ -150,15 +148,11 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 	}
 	go func() { mayWatch <- !how.toWatch || w.client.Allows(ctx, need) }()
 
-	// A server that does not answer at all is not waited for, but one that stumbles is.
-	unauthorized := 0
-	l.err = cluster.Retry(ctx, func(err error) bool {
-		if apierrors.IsUnauthorized(err) { // a credential plugin is asked again after the first
-			unauthorized++
-			return unauthorized == 1
-		}
-		return cluster.IsPassing(err) && s.importance != explanatory && (s.name != sdep.Kind || apierrors.ReasonForError(err) != "")
-	}, func() (err error) {
+	worthIt := cluster.Stumbled()
+	if s.name != sdep.Kind { // by now the server is known to be there
+		worthIt = func(err error) bool { return cluster.IsPassing(err) && s.importance != explanatory }
+	}
+	l.err = cluster.Retry(ctx, worthIt, func() (err error) {
 		r := w.request(s)
 		if how.cachedPods && s.resource == pods {
 			r.options.ResourceVersion = "0"
@@ -188,7 +182,7 @@ func (w *Watcher) accept(s *stream, l listing) error {
 	unusable := l.absent || len(l.denied) > 0
 	switch {
 	case l.absent && s.name == sdep.Kind:
-		return NotInstalled(w.client)
+		return w.client.NotInstalled()
 	case s.importance == required && l.err != nil, s.importance == optional && l.err != nil && !l.absent:
 		return w.client.Explain(l.err)
 	case unusable && s.importance != required:
@@ -205,12 +199,6 @@ func (w *Watcher) accept(s *stream, l listing) error {
 		}
 	}
 	return nil
-}
-
-// NotInstalled is the error for a cluster without the CRD.
-func NotInstalled(client *cluster.Client) *joberr.Error {
-	return joberr.New(status.NotInstalled, "the cluster at %s has no SeldonDeployment CRD", client.Config.Host).
-		Advise("install the Seldon Core v1 operator, or check the context: kubectl config current-context")
 }
 
 // replace makes a list the stream's whole content.

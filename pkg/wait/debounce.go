@@ -32,16 +32,17 @@ func (t *Tracker) weighProblems(u *Update) (failure *status.Problem) {
 		} else if p.Vague && !e.problem.Vague {
 			p = e.problem // a back-off hides the error behind it, and is the same problem
 		}
+		patience := time.Duration(p.Patience) * t.options.Debounce
+		ends := !t.options.NoFailFast && (p.Reason != status.SelectorImmutable || !t.options.Recreates)
 		if !p.Vague || e.problem.Key == "" {
-			t.timeline.problem(u, p, time.Duration(p.Patience)*t.options.Debounce, t.options)
+			t.timeline.problem(u, p, patience, ends && !t.options.Endless)
 		}
 		e.problem = p
-		e.counting.set(p.Patience != status.Never && !t.options.NoFailFast, t.watched)
-		patience := time.Duration(p.Patience) * t.options.Debounce
-		pending := Pending{Problem: p, Lasted: t.watched - e.began}
-		if t.lasted(u, e.counting, patience, true) {
+		e.counting.set(p.Patience != status.Never, t.watched)
+		pending := Pending{Problem: p, Lasted: t.watched - e.began, Due: t.lasted(u, e.counting, patience, true)}
+		if ends && pending.Due {
 			failure = cmp.Or(failure, &p)
-		} else if e.counting.holds {
+		} else if ends && e.counting.holds {
 			pending.Fails = u.Time.Add(e.counting.at + patience - t.watched)
 		}
 		u.Problems = append(u.Problems, pending)

@@ -76,6 +76,8 @@ type Options struct {
 	NoFailFast bool
 	// FailOn turns these warnings into failures.
 	FailOn []status.Reason
+	// Recreates says that the caller deletes a Deployment whose selector is refused, which then fails no wait.
+	Recreates bool
 	// Endless never comes to a Result, for a dashboard.
 	Endless bool
 }

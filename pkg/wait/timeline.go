@@ -100,7 +100,7 @@ func (l *timeline) operator(u *Update) {
 	l.once(u, StateChanged, "", strings.Replace(message, "1 of 1 pod are", "its 1 pod is", 1))
 }
 
-func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, o Options) {
+func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, ends bool) {
 	message := p.Message
 	if len(p.Details) > 0 {
 		message += ": " + p.Details[0]
@@ -110,11 +110,11 @@ func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, 
 	if p.Reason == status.OperatorError {
 		key += message
 	}
-	if l.told[key] || p.Patience == status.AtOnce && !o.NoFailFast && !o.Endless {
+	if l.told[key] || p.Patience == status.AtOnce && ends {
 		return // the Result tells of one that ends the wait at once
 	}
 	l.told[key] = true
-	if patience > 0 && !o.NoFailFast {
+	if patience > 0 && ends {
 		message += fmt.Sprintf(" (a failure if it lasts %s)", words.Duration(patience))
 	}
 	u.add(ProblemFound, p.Reason, message)

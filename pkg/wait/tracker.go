@@ -239,7 +239,7 @@ func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message 
 	switch {
 	case problem != nil:
 		r.Next = problem.Next
-	case outcome == TimedOut && reason != status.Unreachable:
+	case (outcome == TimedOut || outcome == Progressing) && reason != status.Unreachable:
 		r.Next = u.Report.Next
 	}
 	// A timeout may come before a silence has lasted long enough for its warning, and needs the diagnosis all the same.

@@ -61,6 +61,8 @@ type Pending struct {
 	Lasted time.Duration
 	// Fails is when it will end the wait unless it clears, or zero if it will not.
 	Fails time.Time
+	// Due is set once it has lasted long enough, whether or not the Options let it end the wait.
+	Due bool
 }
 
 // A TransitionKind classes a Transition. More may be added.

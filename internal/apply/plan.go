@@ -1,0 +1,162 @@
+// Package apply writes manifests with kubectl's own apply, so that the two can take
+// turns on one object. It adds retries, and leaves out the download of OpenAPI schemas.
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"k8s.io/kubectl/pkg/validation"
+
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// parallelism is how many requests are under way at once.
+const parallelism = 8
+
+// Options are kubectl's flags of the same names.
+type Options struct {
+	ServerSide, ForceConflicts bool
+	FieldManager               string
+	DryRun                     cmdutil.DryRunStrategy
+	// Validation is a field validation directive. Validator does the job for a server too old to.
+	Validation string
+	Validator  func() (validation.Schema, error)
+}
+
+// A Plan is a manifest whose kinds the server is known to serve.
+type Plan struct {
+	client  *cluster.Client
+	options Options
+	items   []item
+}
+
+type item struct {
+	manifest.Object
+	mapping *meta.RESTMapping
+}
+
+// NewPlan finds each object's resource and namespace. It writes nothing.
+func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Object, namespace manifest.Namespace, o Options) (*Plan, error) {
+	p := &Plan{client: client, options: o}
+	served, validates, err := p.discover(ctx, objects)
+	if err != nil {
+		return nil, client.Explain(err)
+	}
+	for _, object := range objects {
+		gvk := object.GroupVersionKind()
+		resources := served[gvk.GroupVersion()]
+		i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") })
+		if i < 0 && sdep.Is(object) {
+			return nil, client.NotInstalled()
+		} else if i < 0 {
+			return nil, joberr.New(status.NotInstalled, "%s: the cluster has no kind %s in %s", object.Source, gvk.Kind, gvk.GroupVersion()).
+				Advise("check the spelling, or install its CRD first")
+		}
+		mapping := &meta.RESTMapping{Resource: gvk.GroupVersion().WithResource(resources[i].Name), GroupVersionKind: gvk, Scope: meta.RESTScopeNamespace}
+		if !resources[i].Namespaced {
+			mapping.Scope = meta.RESTScopeRoot
+			object.SetNamespace("")
+		} else if err := namespace.Place(object); err != nil {
+			return nil, err
+		}
+		p.items = append(p.items, item{object, mapping})
+	}
+	if (validates && o.DryRun != cmdutil.DryRunClient) || o.Validation == metav1.FieldValidationIgnore {
+		return p, nil
+	}
+	return p, p.validate()
+}
+
+// discover asks about the API groups that the objects are in, and whether the server validates fields.
+func (p *Plan) discover(ctx context.Context, objects []manifest.Object) (map[schema.GroupVersion][]metav1.APIResource, bool, error) {
+	served := map[schema.GroupVersion][]metav1.APIResource{}
+	for _, object := range objects {
+		served[object.GroupVersionKind().GroupVersion()] = nil
+	}
+	var group errgroup.Group
+	var mu sync.Mutex
+	for _, gv := range slices.Collect(maps.Keys(served)) {
+		group.Go(func() error {
+			return cluster.Retry(ctx, cluster.Stumbled(), func() error {
+				resources, err := p.client.Resources(ctx, gv)
+				mu.Lock()
+				defer mu.Unlock()
+				served[gv] = resources
+				return err
+			})
+		})
+	}
+	validates := true
+	if info, err := p.client.Version(ctx); err == nil {
+		v, err := version.ParseGeneric(info.GitVersion)
+		validates = err != nil || v.AtLeast(version.MajorMinor(1, 25))
+	}
+	return served, validates, group.Wait()
+}
+
+func (p *Plan) validate() error {
+	validator, err := p.options.Validator()
+	if err != nil {
+		return p.client.Explain(err)
+	}
+	for _, it := range p.items {
+		text, err := it.MarshalJSON()
+		if err == nil {
+			err = validator.ValidateBytes(text)
+		}
+		if err != nil {
+			return joberr.New(status.BadManifest, "%s: %v", it.Source, err)
+		}
+	}
+	return nil
+}
+
+// Denied returns what the user would need to be allowed, and is not.
+func (p *Plan) Denied(ctx context.Context) []cluster.Need {
+	denied := make([][]cluster.Need, len(p.items))
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i, it := range p.items {
+		group.Go(func() error {
+			denied[i] = p.denied(ctx, it)
+			return nil
+		})
+	}
+	_ = group.Wait() // none of them fails
+	return slices.Concat(denied...)
+}
+
+func (p *Plan) denied(ctx context.Context, it item) []cluster.Need {
+	var denied []cluster.Need
+	for _, verb := range []string{"get", "patch", "create"} {
+		need := cluster.Need{Verb: verb, Resource: it.mapping.Resource.GroupResource(), Namespace: it.GetNamespace()}
+		named := need
+		named.Name = it.GetName()
+		needless := verb == "get" && p.options.ServerSide || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
+		if needless || p.client.Allows(ctx, need) || verb != "create" && p.client.Allows(ctx, named) {
+			continue
+		}
+		// Only one of the two writes is made, so a Role for updating a model need not allow creating one.
+		_, err := p.client.Dynamic.Resource(it.mapping.Resource).Namespace(it.GetNamespace()).Get(ctx, it.GetName(), metav1.GetOptions{})
+		if verb == "create" && err == nil || verb == "patch" && apierrors.IsNotFound(err) && !p.options.ServerSide {
+			continue
+		}
+		denied = append(denied, need)
+	}
+	return denied
+}

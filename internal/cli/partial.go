@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/output"
+)
+
+func nothingApplied(err *joberr.Error) error {
+	err.Details = append(err.Details, "Nothing was applied.")
+	return err
+}
+
+// applyError returns nil if every object was applied. Otherwise it says exactly which were.
+func (c *command) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun bool) error {
+	var first *joberr.Error
+	var details []string
+	var applied, unknown, not []string
+	for _, o := range outcomes {
+		switch {
+		case o.Err == nil:
+			applied = append(applied, o.Name)
+			continue
+		case o.InDoubt:
+			unknown = append(unknown, o.Name)
+		default:
+			not = append(not, o.Name)
+		}
+		if first == nil {
+			first = new(*o.Err)
+		} else if o.Tried {
+			details = append(details, o.Err.Message)
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	var account []string
+	for _, group := range []struct {
+		label string
+		names []string
+	}{{"Applied", applied}, {"Perhaps applied", unknown}, {"Not applied", not}} {
+		if len(group.names) > 0 && !dryRun && (len(outcomes) > 1 || ctx.Err() != nil) {
+			account = append(account, group.label+": "+strings.Join(group.names, ", "))
+		}
+	}
+	if ctx.Err() != nil {
+		c.view.Notice(output.Notice{Message: "The apply was cut short. " + strings.Join(account, ". ")})
+		return ctx.Err()
+	}
+	first.Details = append(details, account...)
+	return first
+}

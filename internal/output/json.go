@@ -1,0 +1,91 @@
+package output
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// JSON is the View for programs: JSON Lines, which end with the results.
+type JSON struct {
+	out    printer
+	errOut io.Writer
+	now    func() time.Time
+}
+
+// NewJSON writes nothing else to out. An error is repeated on errOut, for whoever reads the log.
+func NewJSON(out, errOut io.Writer, now func() time.Time) *JSON {
+	return &JSON{out: printer{out: out}, errOut: errOut, now: now}
+}
+
+// activeInJSON finds what the encoder leaves as it is, although a terminal or a CI runner would act on it.
+var activeInJSON = regexp.MustCompile(`##|::|[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+func escapeJSON(text []byte) string {
+	return activeInJSON.ReplaceAllStringFunc(string(text), func(active string) string {
+		var escaped strings.Builder
+		for _, r := range active {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		}
+		return escaped.String()
+	})
+}
+
+func (j *JSON) write(line any) {
+	text, err := json.Marshal(line)
+	if err != nil {
+		j.out.err = err
+		return
+	}
+	j.out.raw(escapeJSON(text) + "\n")
+}
+
+// Applied writes a line for each object of the manifest.
+func (j *JSON) Applied(o apply.Outcome) {
+	namespace, name := o.Manifest.GetNamespace(), o.Manifest.GetName()
+	for _, warning := range o.Warnings {
+		j.write(messageLine{head: newHead("notice", j.now(), namespace, name), Message: warning})
+	}
+	line := appliedLine{head: newHead("applied", j.now(), namespace, name), Kind: o.Manifest.GetKind(), Operation: o.Operation}
+	if o.Err != nil {
+		if line.Operation, line.Error = "failed", o.Err.Message; o.InDoubt {
+			line.Operation = "unknown"
+		}
+	}
+	j.write(line)
+}
+
+// Notice writes a line.
+func (j *JSON) Notice(n Notice) {
+	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), Reason: n.Reason, Message: n.Message})
+}
+
+// Update writes a line for each transition. A result is held back for the end.
+func (j *JSON) Update(u wait.Update) {
+	for _, t := range u.Transitions {
+		j.write(transitionLine{head: newHead("transition", u.Time, u.Namespace, u.Name), Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),
+			Reason: t.Reason, Message: t.Message, OperatorState: u.Report.Operator.State, Pods: u.Report.Counts})
+	}
+}
+
+// Finish writes the results.
+func (j *JSON) Finish(e Ending) error {
+	if e.Err != nil {
+		j.write(messageLine{head: newHead("error", j.now(), "", ""), Reason: e.Err.Reason, Message: e.Err.Message, Details: e.Err.Details, Next: e.Err.Next})
+		_ = Lines(j.errOut, errorLines(e.Err)...) // there is nowhere left to report that this failed
+	}
+	for _, r := range e.Results {
+		line := resultLine{head: newHead("result", j.now(), r.Namespace, r.Name), resultBody: newResultBody(r.Result), ExitCode: e.ExitCode}
+		if r.Rollback != nil {
+			line.Rollback = new(newResultBody(*r.Rollback))
+		}
+		j.write(line)
+	}
+	return j.out.err
+}

@@ -1,0 +1,127 @@
+package output
+
+import (
+	"time"
+
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// schemaVersion changes only if a field is removed or changes its meaning. docs/output.schema.json describes these types.
+const schemaVersion = 1
+
+type head struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	Type          string    `json:"type"`
+	Time          time.Time `json:"time"`
+	Namespace     string    `json:"namespace"`
+	Name          string    `json:"name"`
+}
+
+func newHead(kind string, now time.Time, namespace, name string) head {
+	return head{schemaVersion, kind, now.UTC(), namespace, name}
+}
+
+type appliedLine struct {
+	head
+	Kind      string `json:"kind"`
+	Operation string `json:"operation"`
+	Error     string `json:"error,omitempty"`
+}
+
+type messageLine struct {
+	head
+	Reason  status.Reason `json:"reason"`
+	Message string        `json:"message"`
+	Details []string      `json:"details,omitempty"`
+	Next    string        `json:"next,omitempty"`
+}
+
+type transitionLine struct {
+	head
+	Kind           wait.TransitionKind `json:"kind"`
+	ElapsedSeconds float64             `json:"elapsedSeconds"`
+	Reason         status.Reason       `json:"reason"`
+	Message        string              `json:"message"`
+	OperatorState  string              `json:"operatorState"`
+	Pods           status.Counts       `json:"pods"`
+}
+
+type resultLine struct {
+	head
+	resultBody
+	Rollback *resultBody `json:"rollback,omitempty"`
+	// ExitCode is the whole command's.
+	ExitCode int `json:"exitCode"`
+}
+
+type resultBody struct {
+	Applied       bool             `json:"applied"`
+	Changed       bool             `json:"changed"`
+	Outcome       wait.Outcome     `json:"outcome"`
+	Reason        status.Reason    `json:"reason"`
+	Message       string           `json:"message"`
+	Next          string           `json:"next"`
+	OperatorState string           `json:"operatorState"`
+	Pods          status.Counts    `json:"pods"`
+	Problem       *problemBody     `json:"problem,omitempty"`
+	Changes       []status.Change  `json:"changes"`
+	Drift         []status.Drift   `json:"drift"`
+	StalePods     []status.Pod     `json:"stalePods"`
+	Flips         []flipBody       `json:"debouncedFlips"`
+	Warnings      []status.Warning `json:"warnings"`
+	Notes         []string         `json:"notes"`
+	SkippedChecks []string         `json:"skippedChecks"`
+	Durations     durationsBody    `json:"durations"`
+}
+
+type problemBody struct {
+	Reason     status.Reason `json:"reason"`
+	Message    string        `json:"message"`
+	Predictor  string        `json:"predictor"`
+	Deployment string        `json:"deployment"`
+	Pod        string        `json:"pod"`
+	Container  string        `json:"container"`
+	Details    []string      `json:"details"`
+	Events     []string      `json:"events"`
+	Logs       []string      `json:"logs"`
+}
+
+type flipBody struct {
+	AtSeconds     float64 `json:"atSeconds"`
+	LengthSeconds float64 `json:"lengthSeconds"`
+	Cause         string  `json:"cause"`
+}
+
+type durationsBody struct {
+	TotalSeconds       float64 `json:"totalSeconds"`
+	ReconcilingSeconds float64 `json:"reconcilingSeconds"`
+	UnreachableSeconds float64 `json:"unreachableSeconds"`
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// list keeps an empty list from becoming null, over which jq's .[] fails.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func newResultBody(r wait.Result) resultBody {
+	body := resultBody{
+		Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
+		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts,
+		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
+		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),
+		Durations: durationsBody{seconds(r.Elapsed), seconds(r.Reconciling), seconds(r.Unreachable)},
+	}
+	for _, flip := range r.Flips {
+		body.Flips = append(body.Flips, flipBody{seconds(flip.At), seconds(flip.Length), flip.Cause})
+	}
+	if p := r.Problem; p != nil {
+		body.Problem = &problemBody{p.Reason, p.Message, p.Predictor, p.Deployment, p.Pod, p.Container, list(p.Details), list(p.Events), list(p.Logs)}
+	}
+	return body
+}

@@ -1,0 +1,177 @@
+// Package preview predicts what a spec would do to the running model.
+package preview
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// An Action is what would happen to one Deployment, or to the routes.
+type Action int
+
+// The actions, from the mildest.
+const (
+	Retune Action = iota // its autoscaler, disruption budget or deadline only
+	Reroute
+	Scale
+	MayRoll
+	Roll
+	Create
+	Remove
+	Recreate
+)
+
+// An Effect is one Action.
+type Effect struct {
+	Action Action
+	// Deployment is empty for Reroute.
+	Deployment string
+	Message    string
+}
+
+// A Preview is what would happen to one SeldonDeployment.
+type Preview struct {
+	Changes []status.Change
+	Effects []Effect
+	Traps   []status.Warning
+}
+
+var headlines = map[Action]string{
+	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", MayRoll: "perhaps a rolling update", Roll: "a rolling update",
+	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a recreation, which takes the model down",
+}
+
+// Headline sums up the effects.
+func (p Preview) Headline() string {
+	var phrases []string
+	for action := Recreate; action >= Retune; action-- {
+		if slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Action == action }) {
+			phrases = append(phrases, headlines[action])
+		}
+	}
+	switch len(phrases) {
+	case 0:
+		return "nothing happens to the running model"
+	case 1:
+		return phrases[0]
+	}
+	return strings.ReplaceAll(strings.Join(phrases, "; "), " only", "")
+}
+
+type prediction struct {
+	Preview
+	// from is nil before a first apply.
+	from, to *sdep.SeldonDeployment
+	// deployments are those that the SeldonDeployment owns now.
+	deployments []*appsv1.Deployment
+	operator    drift.Version
+}
+
+// Of holds the SeldonDeployment that an apply would store against the cluster as it is.
+func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) (Preview, error) {
+	var p prediction
+	var err error
+	if p.to, err = sdep.Decode(next); err != nil {
+		return Preview{}, err
+	}
+	if stored := now.SeldonDeployment; stored != nil {
+		// A stored spec that cannot be read is one that the operator could not act on either.
+		p.from, _ = sdep.Decode(stored)
+		p.Changes, _ = status.Changes(stored, next, o)
+		p.deployments = slices.DeleteFunc(slices.Clone(now.Deployments), func(d *appsv1.Deployment) bool { return !metav1.IsControlledBy(d, stored) })
+	}
+	p.operator = drift.OperatorVersion(p.deployments)
+	workloads := p.to.Workloads()
+	for _, w := range workloads {
+		p.workload(w)
+	}
+	for _, d := range p.deployments {
+		if sdep.Find(workloads, d.Name) == nil {
+			p.add(Remove, d.Name, "is removed with its %s, once the others are ready", pods(d))
+		}
+	}
+	p.traffic()
+	p.findTraps(workloads)
+	return p.Preview, nil
+}
+
+func (p *prediction) add(action Action, deployment, format string, args ...any) {
+	p.Effects = append(p.Effects, Effect{action, deployment, "Deployment " + deployment + " " + fmt.Sprintf(format, args...)})
+}
+
+func replicas(d *appsv1.Deployment) int32 { return ptr.Deref(d.Spec.Replicas, 1) }
+
+func pods(d *appsv1.Deployment) string { return words.Count(replicas(d), "pod") }
+
+func (p *prediction) live(w *sdep.Workload) *appsv1.Deployment {
+	if i := slices.IndexFunc(p.deployments, func(d *appsv1.Deployment) bool { return w.Is(d.Name) }); i >= 0 {
+		return p.deployments[i]
+	}
+	return nil
+}
+
+func (p *prediction) workload(w *sdep.Workload) {
+	d := p.live(w)
+	if d == nil {
+		p.add(Create, w.Name, "is created, with %s", words.Count(ptr.Deref(w.Replicas, 1), "pod"))
+		return
+	}
+	var previous *sdep.Workload
+	if p.from != nil && len(p.Changes) > 0 {
+		previous = sdep.Find(p.from.Workloads(), d.Name)
+	}
+	answer := drift.Template(drift.Question{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
+	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
+	case differs && drift.SelectorChanges(w, d):
+		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
+	case differs:
+		p.add(Roll, d.Name, "replaces its %s", pods(d))
+	case len(answer.Unproven) > 0:
+		p.add(MayRoll, d.Name, "replaces its %s, unless the operator's default for %s is the present value", pods(d), answer.Unproven[0])
+	}
+	var retuned []fieldpath.Difference
+	for _, difference := range drift.Counts(w, d) {
+		if difference.Path == "replicas" {
+			p.add(Scale, d.Name, "scales from %d to %s", replicas(d), words.Count(*w.Replicas, "pod"))
+		} else {
+			retuned = append(retuned, difference)
+		}
+	}
+	for _, companion := range drift.Companions {
+		if previous != nil {
+			retuned = append(retuned, fieldpath.Diff(companion.Field, companion.Wanted(w.Component), companion.Wanted(previous.Component))...)
+		}
+	}
+	if len(retuned) > 0 {
+		p.add(Retune, d.Name, "gets another %s", retuned[0].Path)
+	}
+}
+
+func (p *prediction) traffic() {
+	if p.from == nil || maps.Equal(drift.Split(p.from), drift.Split(p.to)) {
+		return
+	}
+	var shares []string
+	for i := range p.to.Spec.Predictors {
+		predictor := &p.to.Spec.Predictors[i]
+		share := drift.Split(p.to)[p.to.ServiceName(predictor)]
+		if len(p.to.Spec.Predictors) == 1 {
+			share = "100%"
+		}
+		shares = append(shares, predictor.Name+" "+share)
+	}
+	p.Effects = append(p.Effects, Effect{Action: Reroute, Message: "traffic goes to " + strings.Join(shares, ", ")})
+}

@@ -1,0 +1,34 @@
+package wait
+
+import (
+	"time"
+
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// Now gives the verdict on a single Snapshot, in an Update that has a Result: Available, Failed,
+// Progressing, or an Error if the SeldonDeployment does not exist. With no time of its own to
+// debounce in, it goes by the cluster's timestamps.
+func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
+	t := NewTracker(target, nil, now, Options{Options: o.Options, Debounce: o.Debounce})
+	u := t.Observe(now, s)
+	if u.Result != nil {
+		return u
+	}
+	if object := s.SeldonDeployment; u.Report.Operator.Silence != "" {
+		neverSeen := u.Report.Operator.State == "" && now.Sub(object.GetCreationTimestamp().Time) >= t.options.Debounce
+		if neverSeen || object.GetLabels()[sdep.ControllerIDLabel] != "" {
+			u.Warnings = append(u.Warnings, status.Warning{Reason: status.OperatorSilent, Message: u.Report.Operator.Silence})
+		}
+	}
+	u.Problems = paused(u.Problems)
+	for _, p := range u.Problems {
+		if p.Patience != status.Never && now.Sub(p.Since) >= time.Duration(p.Patience)*t.options.Debounce {
+			t.end(&u, Failed, p.Reason, p.Message, &p.Problem)
+			return u
+		}
+	}
+	t.end(&u, Progressing, u.Reason, u.Message, likeliest(u.Problems))
+	return u
+}
