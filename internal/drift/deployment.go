@@ -97,7 +97,7 @@ func (c *comparison) excuseAdmission(pod *corev1.PodSpec, rewritten bool, before
 	var excused []fieldpath.Difference
 	c.differences = slices.DeleteFunc(c.differences, func(d fieldpath.Difference) bool {
 		isImage := strings.HasSuffix(d.Path, "].image")
-		injected := d.Extra() && strings.HasSuffix(d.Path, "]") && d.Path != executorPath
+		injected := d.Extra() && strings.HasSuffix(d.Path, "]") && d.Path != executorPath && !isAdditionPath(d.Path)
 		// What neither spec asks for, in a template that was written for one of them, is a third party's.
 		foreign := rewritten && injected && (before == nil || before.differsAround(d.Path))
 		ok := foreign || c.recorded && strings.HasPrefix(d.Path, "spec.") && (isImage || injected) || isImage && announces(pod, d)

@@ -79,7 +79,9 @@ var additions = map[string]addition{
 	"MLSERVER_MODEL_NAME": {appended: true, accepts: isNodeName},
 	"PREDICTIVE_UNIT_IMAGE": {appended: true, accepts: func(c *comparison, p pair, value string) bool {
 		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image)
-		return p.want.Image == "" || value == p.want.Image
+		// Where it only repeats the container's image, the comparison of that says it all.
+		repeats := value == p.found.Image && c.spec().Server(p.node) != sdep.TFServingProxy
+		return p.want.Image == "" || value == p.want.Image || repeats
 	}},
 	"PREDICTOR_ID":         {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},
 	"SELDON_DEPLOYMENT_ID": {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},
@@ -114,6 +116,14 @@ func MayBeAddition(name, value string) bool {
 	case "TEMPO_RUNTIME_OPTIONS":
 		return tempoOptions.MatchString(value)
 	}
+	_, ok := additions[name]
+	return ok
+}
+
+// isAdditionPath reports whether a path is that of a variable with one of the operator's names.
+func isAdditionPath(path string) bool {
+	_, name, _ := strings.Cut(strings.TrimSuffix(path, "]"), ".env[")
+	name, _, _ = strings.Cut(name, "#")
 	_, ok := additions[name]
 	return ok
 }

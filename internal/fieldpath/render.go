@@ -12,9 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// Hidden stands for a value that is masked.
+const Hidden = "(hidden)"
+
 const (
 	elided    = "{…}"
-	masked    = "(hidden)"
 	maxInline = 160
 )
 
@@ -27,10 +29,10 @@ func (d Difference) Masked() Difference {
 		return d
 	}
 	if d.Want != "" {
-		d.Want = masked
+		d.Want = Hidden
 	}
 	if d.Got != "" {
-		d.Got = masked
+		d.Got = Hidden
 	}
 	return d
 }

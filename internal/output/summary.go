@@ -53,7 +53,7 @@ func explanation(r wait.Result, now time.Time) []string {
 	}
 	if r.Outcome == wait.TimedOut || r.Reason == status.OperatorSilent {
 		for _, d := range listed(r.Report.Drift) {
-			if line := d.Object + ": " + d.String(); !strings.HasSuffix(r.Message, line) {
+			if line := d.Object + ": " + d.String(); !strings.Contains(r.Message, line) {
 				lines = append(lines, line)
 			}
 		}
@@ -61,9 +61,11 @@ func explanation(r wait.Result, now time.Time) []string {
 	if len(r.Report.StalePods) > 0 && r.Outcome != wait.Superseded {
 		lines = append(lines, stalePods(r.Report.StalePods, now)...)
 	}
-	if serving := oldPodsServing(r.Report); serving == 1 && r.Outcome != wait.Superseded {
+	switch serving := oldPodsServing(r.Report); {
+	case r.Outcome == wait.Superseded, r.Reason == status.SpecNotHonoured: // these pods are not the previous version's
+	case serving == 1:
 		lines = append(lines, "The 1 old pod still serves the previous version.")
-	} else if serving > 1 && r.Outcome != wait.Superseded {
+	case serving > 1:
 		lines = append(lines, fmt.Sprintf("The %d old pods still serve the previous version.", serving))
 	}
 	if len(r.Flips) > 0 {

@@ -12,8 +12,16 @@ func Changes(old, next *SeldonDeployment) []fieldpath.Difference {
 	return slices.Concat(
 		fieldpath.Diff("spec", next.Spec, old.Spec),
 		fieldpath.Diff("metadata.annotations", next.Settings(), old.Settings()),
-		fieldpath.Diff(fieldpath.Key("metadata.labels", ControllerIDLabel), next.Labels[ControllerIDLabel], old.Labels[ControllerIDLabel]),
+		fieldpath.Diff("metadata.labels", next.claim(), old.claim()),
 	)
+}
+
+// claim returns the one label that the operator acts on.
+func (s *SeldonDeployment) claim() map[string]string {
+	if id := s.Labels[ControllerIDLabel]; id != "" {
+		return map[string]string{ControllerIDLabel: id}
+	}
+	return nil
 }
 
 // Settings returns the annotations of the metadata that the operator acts on. They change no generation.

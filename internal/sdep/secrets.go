@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
 )
 
 // minSecretLength keeps values such as "true" from being hunted for in other text.
@@ -42,7 +44,7 @@ func (s *SeldonDeployment) Secrets() Secrets {
 // Hide takes the secrets out of text.
 func (s Secrets) Hide(text string) string {
 	for _, value := range s {
-		text = strings.ReplaceAll(text, value, "(hidden)")
+		text = strings.ReplaceAll(text, value, fieldpath.Hidden)
 	}
 	return text
 }

@@ -117,6 +117,10 @@ func (d Drift) String() string {
 	switch {
 	case d.Want == "" && d.Got == "":
 		return d.Path
+	case d.Got == "" && d.Want == fieldpath.Hidden:
+		return d.Path + " is missing"
+	case d.Want == "" && d.Got == fieldpath.Hidden:
+		return d.Path + " has a value that the spec does not ask for"
 	case d.Got == "":
 		return fmt.Sprintf("%s is missing (the spec asks for %s)", d.Path, d.Want)
 	case d.Want == "":
