@@ -1,0 +1,33 @@
+# The least that kubectl seldon apply and restart need, with --wait and --rollback-on-failure.
+# Each other kind in your manifests needs get, create and patch too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: seldon-apply
+rules:
+  - {apiGroups: [machinelearning.seldon.io], resources: [seldondeployments], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+
+  # Optional: without one of these, its check is skipped, with a note.
+  # Autoscalers: that an hpaSpec has taken effect.
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  # Budgets: that a pdbSpec has taken effect.
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # Scalers: that a kedaSpec has taken effect.
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
+  # Istio's routes: that traffic is split as the spec says.
+  - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [list, watch]}
+  # Ambassador's routes: the same.
+  - {apiGroups: [getambassador.io], resources: [mappings], verbs: [list, watch]}
+  # Services: older Ambassador routes are kept in their annotations.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+
+  # Optional: without these, a failure is explained less well.
+  # Events: why a probe fails, or a volume does not mount.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  # Logs: the last lines of a container that crashes. They end up in the pipeline's log.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+
+  # Only for --recreate. It allows deleting any Deployment in the namespace.
+  # - {apiGroups: [apps], resources: [deployments], verbs: [delete]}
