@@ -1,0 +1,60 @@
+BINDIR ?= $(HOME)/.local/bin
+
+# One set of build flags for everything, so that builds, tests and linters share one cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
+UNIT := ./cmd/... ./internal/... ./pkg/...
+
+.DEFAULT_GOAL := build
+.PHONY: build install test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
+
+include release.mk
+
+build: ## Build bin/kubectl-seldon
+	go build -ldflags '-s -w -X example.com/kubectl-seldon/internal/cli.version=$(VERSION)' -o bin/kubectl-seldon ./cmd/seldonctl
+
+install: build ## Install it into BINDIR, with the link that kubectl calls for completion
+	install -d "$(BINDIR)"
+	install -m 0755 bin/kubectl-seldon "$(BINDIR)/kubectl-seldon"
+	ln -sf kubectl-seldon "$(BINDIR)/kubectl_complete-seldon"
+	@case ":$$PATH:" in *":$(BINDIR):"*) ;; *) echo "Add $(BINDIR) to PATH, so that kubectl finds the plugin." ;; esac
+
+test: test-unit test-e2e ## Run all tests
+
+test-unit: ## Run the tests that need no cluster, with the race detector
+	CGO_ENABLED=1 go test -race $(UNIT)
+
+test-e2e: ## Run the tests that start a sandbox
+	go run ./test/cmd/sandbox tools
+	go test -count=1 -p 1 -parallel 8 -timeout 30m ./test/...
+
+FUZZTIME ?= 30s
+fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the same
+	go test ./internal/fieldpath -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/drift -run '^$$' -fuzz FuzzRecords -fuzztime $(FUZZTIME)
+	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+
+lint: ## Run golangci-lint and go vet on all code
+	"$$(hack/tool.sh golangci-lint)" run ./...
+	go vet ./...
+
+bench: ## Measure speed and scale against kubectl, on a sandbox
+	go test ./test/e2e -run '^$$' -bench . -benchtime 1x -timeout 60m
+
+demo: build ## Show a first rollout, an upgrade and a broken upgrade on a sandbox
+	@$(SANDBOX) run -- hack/demo.sh
+
+sandbox: build ## Run a sandbox until Ctrl-C
+	@$(SANDBOX) up
+
+docs: ## Generate the command reference
+	go test ./internal/cli -run TestReference -update
+
+screenshot: build ## Make the README's picture again
+	$(SANDBOX) run -- go run ./test/cmd/screenshot -o docs/images/rollout.svg
+
+clean: ## Remove what was built, and keep the installed tools
+	rm -rf bin dist .sandbox

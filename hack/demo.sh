@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Runs inside a sandbox, and fails unless each step exits as it should.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+step() {
+  local title=$1 want=$2 got=0
+  shift 2
+  printf '\n# %s\n$ %s\n' "$title" "$*"
+  "$@" || got=$?
+  echo "exit code $got"
+  [ "$got" = "$want" ] || { echo "demo: expected exit code $want" >&2; exit 1; }
+}
+
+step "A first rollout" 0 kubectl seldon apply --wait -f examples/models/churn-v1.yaml
+# As a real operator may: react late, and say Failed for a moment.
+kubectl annotate namespace default sandbox.test/delay=2s sandbox.test/flip=1s >/dev/null
+step "An upgrade, with a busy operator that still says Available of the old pods" 0 kubectl seldon apply --wait -f examples/models/churn-v2.yaml
+step "A broken upgrade: the model cannot be downloaded" 3 kubectl seldon apply --wait -f examples/models/churn-broken.yaml
