@@ -11,6 +11,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
     ldflags: ["-s -w -X example.com/kubectl-seldon/internal/cli.version={{ .Version }}"]
+    mod_timestamp: "946684800" # 2000-01-01, as for the LICENSE
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
 
 archives:
@@ -19,10 +20,14 @@ archives:
     format_overrides:
       - {goos: windows, formats: [zip]}
     # Nothing of the builder's account, umask or clock may reach an archive.
-    builds_info: {mode: 0755, owner: root, group: root, mtime: &mtime "2000-01-01T00:00:00Z"}
+    builds_info: {mode: 0755, owner: root, group: root}
     files:
       - src: LICENSE
-        info: {mode: 0644, owner: root, group: root, mtime: *mtime}
+        info: {mode: 0644, owner: root, group: root, mtime: "2000-01-01T00:00:00Z"}
 
 checksum:
   name_template: checksums.txt
+
+# .github/workflows/release.yml publishes.
+release:
+  disable: true
