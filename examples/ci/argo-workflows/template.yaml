@@ -1,0 +1,39 @@
+# Replaces a resource template with successCondition: status.state == Available,
+# which on an update can pass at once, on the state of the previous release.
+#
+#   - name: deploy
+#     templateRef: {name: seldon, template: apply}
+#     arguments:
+#       parameters:
+#         - name: manifest
+#           value: |
+#             apiVersion: machinelearning.seldon.io/v1
+#             ...
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTemplate
+metadata:
+  name: seldon
+spec:
+  templates:
+    - name: apply
+      serviceAccountName: seldon-apply
+      inputs:
+        parameters:
+          - name: manifest
+        artifacts:
+          - name: manifest
+            path: /manifests/model.yaml
+            mode: 0444
+            raw:
+              data: "{{inputs.parameters.manifest}}"
+      container:
+        # A placeholder for your build of the project's Dockerfile.
+        image: registry.example.com/kubectl-seldon:v0.0.0
+        command: [kubectl-seldon]
+        args: [apply, --wait, --filename=/manifests/model.yaml, --timeout=30m]
+        securityContext:
+          runAsNonRoot: true
+          readOnlyRootFilesystem: true
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
+          seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,42 @@
+# Needs kubectl-seldon on PATH, and a kubeconfig whose account has the Role in examples/rbac/apply.yaml.
+name: Apply a SeldonDeployment
+description: Applies manifests, and waits until every pod runs them.
+
+inputs:
+  manifest:
+    description: A file or a folder
+    required: true
+  namespace:
+    description: By default, that of the manifest or the kubeconfig
+    default: ""
+  timeout:
+    description: Keep it below the job's own, so that a stuck rollout is explained
+    default: 30m
+  trace-name:
+    description: The artifact that keeps the trace of a failure; each use in a run needs its own
+    default: seldon-trace
+
+runs:
+  using: composite
+  steps:
+    - name: Apply and wait
+      id: apply
+      shell: bash
+      # Interpolated into the script, an input could run commands.
+      env:
+        MANIFEST: ${{ inputs.manifest }}
+        NAMESPACE: ${{ inputs.namespace }}
+        TIMEOUT: ${{ inputs.timeout }}
+        TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl
+      run: >-
+        kubectl-seldon apply --wait --filename="$MANIFEST" --namespace="$NAMESPACE"
+        --timeout="$TIMEOUT" --trace-file="$TRACE"
+
+    - name: Keep the trace
+      if: failure() && steps.apply.outcome == 'failure'
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.trace-name }}
+        path: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl
+        if-no-files-found: ignore
+        retention-days: 14

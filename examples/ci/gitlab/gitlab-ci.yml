@@ -1,0 +1,21 @@
+# Add this job to your .gitlab-ci.yml, and set two variables:
+#   KUBECTL_SELDON_IMAGE  your build of the project's Dockerfile
+#   KUBECONFIG            of type File, for an account with the Role in examples/rbac/apply.yaml
+deploy:
+  stage: deploy
+  image:
+    name: $KUBECTL_SELDON_IMAGE
+    entrypoint: [""]
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  environment: production
+  # A second apply would supersede the first, which then exits 5.
+  resource_group: production
+  # Longer than the wait, so that a stuck rollout is explained.
+  timeout: 35m
+  script:
+    - kubectl-seldon apply --wait --filename=model.yaml --timeout=30m --trace-file=seldon-trace.jsonl
+  artifacts:
+    when: on_failure
+    paths: [seldon-trace.jsonl]
+    expire_in: 2 weeks

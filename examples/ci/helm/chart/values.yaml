@@ -1,0 +1,3 @@
+image: registry.example.com/classifier:1
+replicas: 1
+resources: {}
