@@ -14,11 +14,12 @@ func openKeyboard() *os.File {
 	if err != nil {
 		return nil
 	}
-	// A background job, as under timeout(1), would be stopped for touching the terminal's modes.
-	foreground, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	if own, _ := unix.Getpgid(0); err != nil || foreground != own {
-		_ = tty.Close()
-		return nil
-	}
 	return tty
+}
+
+// inBackground reports whether the process would be stopped for changing a terminal's modes, as under timeout(1).
+func inBackground(fd int) bool {
+	foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	own, _ := unix.Getpgid(0) // cannot fail for the caller's own process
+	return err == nil && foreground != own
 }

@@ -11,3 +11,6 @@ func openKeyboard() *os.File {
 	}
 	return console
 }
+
+// inBackground is false, since Windows has no job control.
+func inBackground(int) bool { return false }

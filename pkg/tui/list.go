@@ -6,8 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
+)
+
+const (
+	leastWhyWidth = 14
+	widthForBars  = 100
 )
 
 // severity has the failures in the order in which they decide the exit code.
@@ -49,42 +55,56 @@ func (f frame) summary(all []*rollout) []line {
 	return append([]line{f.spread(title, clock), counts[1:]}, outage...)
 }
 
-// list returns a line of titles, and then a row for each rollout.
-func (f frame) list(all []*rollout, selected int) []line {
+// list returns a line of titles, and then a row for each of the rollouts from first to before end.
+func (f frame) list(all []*rollout, first, end, selected int) []line {
 	namespaces := slices.ContainsFunc(all, func(r *rollout) bool { return r.Namespace != all[0].Namespace })
-	// name, verdict, operator, ready, old
-	columns := []column{{least: 16, keepEnd: namespaces}, {}, {}, {}, {alignRight: true}}
-	rows := [][]line{{faint.text("    NAME"), faint.text("VERDICT"), faint.text("OPERATOR"), faint.text("READY"), faint.text("OLD")}}
-	for i, r := range all {
-		m, c := outcomeMark(r.Outcome), r.Report.Counts
-		if m.tone != bad && len(r.Problems)+len(r.Warnings) > 0 {
-			m.symbol = markWarning.symbol
-		}
-		name, cursor, t := r.Name, "  ", plain
+	name := func(r *rollout) string {
 		if namespaces {
-			name = r.Namespace + "/" + name
+			return r.Namespace + "/" + r.Name
 		}
-		if i == selected {
-			cursor, t = "▸ ", strong
-		}
-		ready, old := plain.text(fmt.Sprintf("%d/%d", c.Ready, c.Wanted)), line(nil)
-		if f.width >= 100 {
-			ready = join(bar(c, barWidth/2), spaces(1), ready)
-		}
-		if c.Old > 0 {
-			old = caution.text(fmt.Sprint(c.Old))
-		}
-		rows = append(rows, []line{join(strong.text(cursor), m.prefix(), t.text(name)), m.tone.text(string(r.Outcome)), operatorState(r), ready, old})
+		return r.Name
 	}
-	lines := table(columns, rows, f.width)
-	// The reasons take what room is left, and are left out if that is too little to read them.
-	if f.width-lines[0].width() >= 14 {
+	// The longest name is laid out too, and dropped again, so that the columns keep still as the list scrolls.
+	longest := slices.MaxFunc(all, func(a, b *rollout) int { return len(name(a)) - len(name(b)) })
+	rows := [][]line{{
+		faint.text("    NAME"), faint.text("VERDICT").pad(len(wait.Progressing)), faint.text("OPERATOR").pad(len(sdep.StateAvailable)),
+		faint.text("READY"), faint.text("OLD"),
+	}}
+	for _, r := range all[first:end] {
+		rows = append(rows, f.row(r, name(r), r == all[selected]))
+	}
+	columns := []column{{least: 16, keepEnd: namespaces}, {}, {}, {}, {alignRight: true}}
+	lines := table(columns, append(rows, f.row(longest, name(longest), false)), f.width)[:len(rows)]
+
+	// The reasons take what room is left, unless that is too little to read them.
+	if f.width-lines[0].width() >= leastWhyWidth {
 		lines[0] = join(lines[0], spaces(gutter), faint.text("WHY"))
-		for i, r := range all {
+		for i, r := range all[first:end] {
 			lines[i+1] = join(lines[i+1], spaces(gutter), f.why(r))
 		}
 	}
 	return lines
+}
+
+func (f frame) row(r *rollout, name string, selected bool) []line {
+	m, counts := outcomeMark(r.Outcome), r.Report.Counts
+	verdict := m.tone.text(string(r.Outcome))
+	if m != markBad && len(r.Problems)+len(r.Warnings) > 0 {
+		m = markWarning
+	}
+	title := join(spaces(2), m.prefix(), plain.text(name))
+	if selected {
+		title = join(strong.text("▸ "), m.prefix(), strong.text(name))
+	}
+	ready := plain.text(fmt.Sprintf("%d/%d", counts.Ready, counts.Wanted))
+	if f.width >= widthForBars {
+		ready = join(bar(counts, barWidth/2), spaces(1), ready)
+	}
+	var old line
+	if counts.Old > 0 {
+		old = caution.text(fmt.Sprint(counts.Old))
+	}
+	return []line{title, verdict, operatorState(r), ready, old}
 }
 
 // why is the one thing to know about a rollout.

@@ -37,7 +37,7 @@ func (f frame) problems(r *rollout) []line {
 func (f frame) problem(r *rollout, p wait.Pending) []line {
 	// Red is for what has ended the wait or is about to.
 	m := markWarning
-	if r.Outcome == wait.Failed || !p.Fails.IsZero() {
+	if r.Outcome == wait.Failed || p.Due || !p.Fails.IsZero() {
 		m = markBad
 	}
 	title := join(m.tone.text(string(p.Reason)), plain.text(": "+p.Message))
@@ -88,7 +88,7 @@ func (f frame) advice(name line, text string) []line {
 
 // debounces reports whether p is a Failed of the operator that is being given time to clear.
 func (r *rollout) debounces(p wait.Pending) bool {
-	return r.Outcome == wait.Progressing && r.Result == nil && p.Reason == status.OperatorError
+	return r.Outcome == wait.Progressing && r.Result == nil && p.Reason == status.OperatorError && !p.Due
 }
 
 // timer says how long a problem has lasted and, if it will end the wait, how soon.

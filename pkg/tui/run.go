@@ -17,7 +17,7 @@ import (
 
 const (
 	// framesPerSecond is low because Bubble Tea wakes at this rate even when nothing changes.
-	framesPerSecond = 15
+	framesPerSecond = 10
 	// redrawInterval is the least time between two redraws that Updates cause.
 	redrawInterval = 100 * time.Millisecond
 )
@@ -29,6 +29,7 @@ var ErrQuit = errors.New("quit by the user")
 type Options struct {
 	// In is the keyboard. Nil means the controlling terminal if it can be opened, and
 	// else no keys. It never means standard input, which may hold a manifest.
+	// A job in the background reads no keys in any case.
 	In io.Reader
 	// Out is the terminal.
 	Out io.Writer
@@ -50,6 +51,9 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 			defer keyboard.Close()
 			o.In = keyboard
 		}
+	}
+	if fd, ok := descriptor(o.In); ok && inBackground(fd) {
+		o.In = nil
 	}
 	m := newModel(o.Now, newPalette(o.Out))
 	m.resize(terminalSize(o.Out))

@@ -17,10 +17,18 @@ type layout struct {
 
 func (l layout) maxOffset() int { return max(len(l.body)-l.room, 0) }
 
+func (l layout) end() int { return min(l.offset+l.room, len(l.body)) }
+
+// scroll gives the body what is left of a height, and moves it as near to an offset as it goes.
+func (l *layout) scroll(height, offset int) {
+	l.room = max(height-len(l.top)-len(l.bottom)-1, 1) // less the footer
+	l.offset = min(offset, l.maxOffset())
+}
+
 // View implements tea.Model. It is never taller than the screen, since Bubble Tea would drop its top.
 func (m *model) View() string {
 	l := m.layout()
-	lines := slices.Concat(l.top, l.body[l.offset:min(l.offset+l.room, len(l.body))], l.bottom)
+	lines := slices.Concat(l.top, l.body[l.offset:l.end()], l.bottom)
 	screen := make([]line, m.height)
 	copy(screen, lines)
 	if m.height > 1 {
@@ -44,7 +52,7 @@ func (m *model) layout() layout {
 	case len(m.rollouts) == 0:
 		l = layout{top: []line{join(markBusy.prefix(), plain.text("reading the cluster"))}}
 	case p == listPage:
-		l = m.listLayout(f)
+		return m.listLayout(f)
 	case p == timelinePage:
 		r := m.rollouts[m.selected()]
 		f.tight = true
@@ -52,28 +60,29 @@ func (m *model) layout() layout {
 	default:
 		l = m.detailLayout(f, m.rollouts[m.selected()])
 	}
-	l.room = max(m.height-1-len(l.top)-len(l.bottom), 1)
-	l.offset = m.offsets[p]
-	if p == listPage {
-		at := m.selected()
-		l.offset = min(max(l.offset, at+1-l.room), at)
-	}
-	l.offset = min(l.offset, l.maxOffset())
+	l.scroll(m.height, m.offsets[p])
 	return l
 }
 
+// listLayout draws only the rows that are in sight, since there may be hundreds.
 func (m *model) listLayout(f frame) layout {
-	at := m.selected()
-	rows, r := f.list(m.rollouts, at), m.rollouts[at]
-	// A row has little room for its reason, so the selected one's is spelled out.
 	f.tight = true
+	at := m.selected()
+	r := m.rollouts[at]
+	// A row has little room for its reason, so the selected one's is spelled out.
 	why := append(f.why(r).wrap(f.width, 2), nil)[:2]
-	return layout{
-		top:    append(f.summary(m.rollouts), rows[0]),
-		body:   rows[1:],
+	l := layout{
+		top:    append(f.summary(m.rollouts), nil),
+		body:   make([]line, len(m.rollouts)),
 		bottom: append(f.heading(strong.text(r.Namespace+"/"+r.Name)), why...),
 		keys:   [][2]string{{"enter", "open"}},
 	}
+	l.scroll(m.height, min(m.offsets[listPage], at))
+	l.offset = max(l.offset, at+1-l.room)
+	rows := f.list(m.rollouts, l.offset, l.end(), at)
+	l.top[len(l.top)-1] = rows[0]
+	copy(l.body[l.offset:], rows[1:])
+	return l
 }
 
 // detailLayout gives the timeline the room that the body leaves, and a few lines in any case.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/term"
 )
 
-// descriptor returns out's, and whether it is a terminal.
-func descriptor(out io.Writer) (fd int, isTerminal bool) {
-	file, ok := out.(interface{ Fd() uintptr })
+// descriptor returns a stream's, and whether it is a terminal.
+func descriptor(stream any) (fd int, isTerminal bool) {
+	file, ok := stream.(interface{ Fd() uintptr })
 	if !ok {
 		return 0, false
 	}
@@ -43,7 +43,10 @@ const (
 )
 
 // A palette gives each tone its look. The nil palette writes no escape codes.
-type palette map[tone]lipgloss.Style
+type palette map[tone]codes
+
+// codes go before and after a text.
+type codes struct{ on, off string }
 
 // newPalette goes by the environment alone. Its colours are of middling
 // brightness, and so read on a light background as on a dark one.
@@ -55,23 +58,28 @@ func newPalette(out io.Writer) palette {
 	colour := func(rgb, of256, of16 string) lipgloss.Style {
 		return style.Foreground(lipgloss.CompleteColor{TrueColor: rgb, ANSI256: of256, ANSI: of16})
 	}
-	return palette{
+	styles := map[tone]lipgloss.Style{
 		strong:  style.Bold(true),
 		faint:   colour("#7d828a", "244", ""), // some themes make the grey of the 16 their background
-		good:    colour("#23964a", "28", "2"),
+		good:    colour("#23964a", "29", "2"),
 		busy:    colour("#2f84e0", "32", "6"),
 		caution: colour("#bd7700", "136", "3"),
 		bad:     colour("#e5484d", "167", "1").Bold(true),
 	}
+	// Rendering each span with its style would cost more than laying out the whole screen.
+	p := palette{}
+	for t, s := range styles {
+		on, off, _ := strings.Cut(s.Render("x"), "x")
+		p[t] = codes{on, off}
+	}
+	return p
 }
 
 func (p palette) paint(l line) string {
 	var b strings.Builder
 	for _, s := range l {
-		if style, ok := p[s.tone]; ok && s.text != "" {
-			b.WriteString(style.Render(s.text))
-		} else {
-			b.WriteString(s.text)
+		if s.text != "" {
+			b.WriteString(p[s.tone].on + s.text + p[s.tone].off)
 		}
 	}
 	return strings.TrimRight(b.String(), " ")
