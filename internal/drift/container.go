@@ -141,12 +141,15 @@ func (c *comparison) ports(p pair) {
 		}
 		return port.Name == "metrics" || c.stage == inEarlyRecord && port == last
 	}
+	// The metrics port is the operator's first addition, so whatever stands before it is the user's.
+	first := slices.IndexFunc(p.got.Ports, func(port corev1.ContainerPort) bool { return isMetrics(port) && portNumber(p.want, port.Name) == "" })
+	users := slices.Clone(p.got.Ports[:max(first, 0)])
 	p.got.Ports = withoutAdditions(c, p.path+".ports", p.want.Ports, p.got.Ports,
 		func(port corev1.ContainerPort) string { return port.Name },
 		func(port corev1.ContainerPort) bool {
 			plain := port.Name != "" && port.HostIP == "" && (port.HostPort == 0 || c.Component.Spec.HostNetwork)
 			serves := (port.Name == "http" || port.Name == "grpc") && c.stage != inEarlyRecord
-			return plain && (serves || p.node != nil && isMetrics(port))
+			return plain && !slices.Contains(users, port) && (serves || p.node != nil && isMetrics(port))
 		})
 }
 

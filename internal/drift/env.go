@@ -78,10 +78,12 @@ var additions = map[string]addition{
 	idVariable:            {appended: true, accepts: isNodeName},
 	"MLSERVER_MODEL_NAME": {appended: true, accepts: isNodeName},
 	"PREDICTIVE_UNIT_IMAGE": {appended: true, accepts: func(c *comparison, p pair, value string) bool {
-		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image)
-		// Where it only repeats the container's image, the comparison of that says it all.
-		repeats := value == p.found.Image && c.spec().Server(p.node) != sdep.TFServingProxy
-		return p.want.Image == "" || value == p.want.Image || repeats
+		if c.spec().Server(p.node) != sdep.TFServingProxy {
+			// Where it only repeats the container's image, the comparison of that says it all.
+			return p.want.Image == "" || value == p.want.Image || value == p.found.Image
+		}
+		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image) // the only trace of an image that is overwritten
+		return p.want.Image == "" || value == p.want.Image
 	}},
 	"PREDICTOR_ID":         {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},
 	"SELDON_DEPLOYMENT_ID": {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},

@@ -1,9 +1,11 @@
 package drift
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"example.com/kubectl-seldon/internal/sdep"
@@ -13,7 +15,7 @@ import (
 // Version is unknown, and counts as the newest, whose rules are the strictest.
 type Version struct{ minor, patch uint }
 
-// OperatorVersion reads the release from the executor's image tag, which follows it by default.
+// OperatorVersion reads the release from the executor's image tag, which follows it by default, or else from the habits of early releases.
 func OperatorVersion(deployments []*appsv1.Deployment) Version {
 	var guess Version
 	for _, d := range deployments {
@@ -24,10 +26,25 @@ func OperatorVersion(deployments []*appsv1.Deployment) Version {
 			}
 		}
 		if _, ok := d.Spec.Template.Labels[ServiceLabel]; ok {
-			guess = Version{minor: 14}
+			guess = Version{minor: max(guess.minor, earlyRelease(d))}
 		}
 	}
 	return guess
+}
+
+// earlyRelease places an operator before 1.15 by the variables that it gives a node.
+func earlyRelease(d *appsv1.Deployment) uint {
+	sets := func(name string) bool {
+		return slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return has(c.Env, name) })
+	}
+	switch {
+	case sets("MLSERVER_METRICS_PORT"):
+		return 14
+	case sets("SELDON_EXECUTOR_ENABLED"):
+		return 13
+	default:
+		return 2
+	}
 }
 
 // Before reports whether the operator is known to be older than 1.minor.patch.

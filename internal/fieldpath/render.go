@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Hidden stands for a value that is masked.
-const Hidden = "(hidden)"
-
+// Hidden stands for a value that is masked, and Elided for a structure that is not spelt out.
 const (
-	elided    = "{…}"
-	maxInline = 160
+	Hidden = "(hidden)"
+	Elided = "{…}"
 )
+
+const maxInline = 160
 
 // sensitive finds the paths whose values end up in environment variables.
 var sensitive = regexp.MustCompile(`(^|\.)(env|parameters)\[|annotations\[seldon\.io/engine-`)
@@ -57,14 +57,14 @@ func render(v reflect.Value) string {
 		if value.Image != "" {
 			return value.Image
 		}
-		return elided
+		return Elided
 	}
 	switch v.Kind() {
 	case reflect.Struct, reflect.Map, reflect.Slice:
 		text := marshal(v.Interface())
 		holdsVariables := strings.Contains(text, `"env"`) || strings.Contains(text, `"parameters"`) || strings.Contains(text, "seldon.io/engine-")
 		if holdsVariables || len(text) > maxInline && v.Kind() != reflect.Slice {
-			return elided
+			return Elided
 		}
 		return text
 	default:
@@ -82,7 +82,7 @@ func orQuotes(text string) string {
 func marshal(value any) string {
 	text, err := json.Marshal(value)
 	if err != nil {
-		return elided
+		return Elided
 	}
 	return string(text)
 }

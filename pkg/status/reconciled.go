@@ -68,7 +68,7 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		return nil
 	}
 	object := ev.companion(companion.Kind, r.view.Name)
-	if object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !ev.operatorWrites("KedaReady") {
+	if writes, _ := ev.operatorWrites("KedaReady"); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
 		// With KEDA off, as Helm leaves it, the operator makes no scaler. Whether it is off shows only once it has run.
 		if previous != nil && previous.Component.KEDA == nil && !r.rewritten {
 			ev.unproven(name, companion.Field)
@@ -80,17 +80,20 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 }
 
 func (ev *evaluation) skip(what, kind string) {
-	text := fmt.Sprintf("%s: %ss may not be read", what, kind)
+	text := fmt.Sprintf("%s: %ss cannot be read", what, kind)
 	if !slices.Contains(ev.report.Skipped, text) {
 		ev.report.Skipped = append(ev.report.Skipped, text)
 	}
 }
 
-// operatorWrites reports whether one of the operator's conditions says that it writes objects of some kind.
-func (ev *evaluation) operatorWrites(condition string) bool {
-	return slices.ContainsFunc(ev.current.Status.Conditions, func(c sdep.Condition) bool {
-		return c.Type == condition && c.Reason != "" && !strings.HasPrefix(c.Reason, "No ")
-	})
+// operatorWrites reports whether one of the operator's conditions says that it writes objects of some kind, and whether it says at all.
+func (ev *evaluation) operatorWrites(condition string) (writes, says bool) {
+	for _, c := range ev.current.Status.Conditions {
+		if c.Type == condition && c.Reason != "" {
+			return !strings.HasPrefix(c.Reason, "No "), true
+		}
+	}
+	return false, false
 }
 
 func (ev *evaluation) owned(kind string) []*unstructured.Unstructured {
@@ -131,7 +134,8 @@ func (ev *evaluation) checkRoutes() {
 		objects := slices.DeleteFunc(ev.owned(route.kind), func(o *unstructured.Unstructured) bool {
 			return route.kind == drift.Service && o.GetAnnotations()[drift.AmbassadorAnnotation] == ""
 		})
-		if len(objects) == 0 && !ev.operatorWrites(route.condition) {
+		// An operator whose setting has been turned off leaves its old routes as they are.
+		if writes, says := ev.operatorWrites(route.condition); !writes && (says || len(objects) == 0) {
 			continue
 		}
 		name := "the " + route.kind + "s"

@@ -142,6 +142,10 @@ type Change struct {
 // String names the change.
 func (c Change) String() string {
 	switch {
+	case c.From+c.To == fieldpath.Elided && c.From == "":
+		return c.Path + " added"
+	case c.From+c.To == fieldpath.Elided:
+		return c.Path + " removed"
 	case c.From == "":
 		return c.Path + " added: " + c.To
 	case c.To == "":

@@ -26,7 +26,7 @@ type Snapshot struct {
 	Events []*corev1.Event
 	// Others are HorizontalPodAutoscalers, PodDisruptionBudgets, ScaledObjects, Services, VirtualServices and Mappings.
 	Others []*unstructured.Unstructured
-	// Unreadable lists the kinds among Others that are installed, but may not be read.
+	// Unreadable lists the kinds among Others that are installed, but cannot be read.
 	Unreadable []string
 	// Outage says why the snapshot may be out of date, and is empty while it is not.
 	Outage string
