@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -58,8 +59,7 @@ const rootExamples = `  # Apply a model, and block until it is rolled out or has
 func Run(ctx context.Context, args []string, env Environment) int {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	c := newCommand(env)
-	c.quit = quit
+	c := &command{Environment: env, kube: genericclioptions.NewConfigFlags(true), start: time.Now(), now: time.Now, quit: quit}
 	root := c.root()
 	program, args := filepath.Base(args[0]), args[1:]
 	if strings.HasPrefix(program, "kubectl_complete-") { // kubectl calls this name to complete a plugin's arguments
@@ -73,20 +73,13 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	if c.view == nil {
 		c.view = c.newView(formatBeforeParsing(verb, args), false)
 	}
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
 		if usage := joberr.From(err, status.Usage); usage.Reason == status.Usage && usage.Next == "" {
 			err = usage.Advise("%s --help", verb.CommandPath())
 		}
 	}
 	return c.finish(ctx, err)
 }
-
-func newCommand(env Environment) *command {
-	return &command{Environment: env, kube: genericclioptions.NewConfigFlags(true), start: time.Now(), now: time.Now}
-}
-
-// Root returns the tree of commands, for generating their reference.
-func Root() *cobra.Command { return newCommand(Environment{}).root() }
 
 func (c *command) root() *cobra.Command {
 	root := &cobra.Command{

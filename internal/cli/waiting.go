@@ -108,6 +108,8 @@ func (f *waitFlags) options(base wait.Options) (wait.Options, error) {
 	switch {
 	case f.format != "" && f.format != formatPlain && f.format != formatJSON:
 		return o, fmt.Errorf("the output of a wait is plain or json, not %q", f.format)
+	case f.debounce < 0 || f.stallTimeout < 0:
+		return o, errors.New("a duration must not be negative")
 	case f.maxRestarts < 1:
 		return o, errors.New("--max-restarts must be at least 1")
 	}

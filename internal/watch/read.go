@@ -179,11 +179,12 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 }
 
 func (w *Watcher) accept(s *stream, l listing) error {
-	unusable := l.absent || len(l.denied) > 0
+	// A kind that the server itself fails on, as when its conversion webhook is down, is as good as forbidden.
+	unusable := l.absent || len(l.denied) > 0 || apierrors.IsInternalError(l.err) && s.importance == optional
 	switch {
 	case l.absent && s.name == sdep.Kind:
 		return w.client.NotInstalled()
-	case s.importance == required && l.err != nil, s.importance == optional && l.err != nil && !l.absent:
+	case s.importance == required && l.err != nil, s.importance == optional && l.err != nil && !unusable:
 		return w.client.Explain(l.err)
 	case unusable && s.importance != required:
 		w.streams = slices.DeleteFunc(w.streams, func(other *stream) bool { return other == s })

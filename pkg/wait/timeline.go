@@ -2,7 +2,6 @@ package wait
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/sdep"
@@ -94,10 +93,16 @@ func (l *timeline) operator(u *Update) {
 		return
 	}
 	message := "the operator says " + operator.State
-	if operator.State == sdep.StateAvailable && counts.Old > 0 {
-		message += fmt.Sprintf(", but %d of %s are old", counts.Old, words.Count(counts.Old+counts.Updated, "pod"))
+	switch total := counts.Old + counts.Updated; {
+	case operator.State != sdep.StateAvailable || counts.Old == 0:
+	case total == 1:
+		message += ", but its 1 pod is old"
+	case counts.Old == 1:
+		message += fmt.Sprintf(", but 1 of %d pods is old", total)
+	default:
+		message += fmt.Sprintf(", but %d of %d pods are old", counts.Old, total)
 	}
-	l.once(u, StateChanged, "", strings.Replace(message, "1 of 1 pod are", "its 1 pod is", 1))
+	l.once(u, StateChanged, "", message)
 }
 
 func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, ends bool) {
@@ -108,7 +113,7 @@ func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, 
 	// Each pod words the same problem with its own name, and each restart with another count.
 	key := p.Key + p.Message
 	if p.Reason == status.OperatorError {
-		key += message
+		key += u.Report.Operator.Description
 	}
 	if l.told[key] || p.Patience == status.AtOnce && ends {
 		return // the Result tells of one that ends the wait at once

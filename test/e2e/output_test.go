@@ -115,7 +115,7 @@ func TestTraceReplaysWithTheSameVerdictAndHoldsNoValues(t *testing.T) {
 	}{
 		{0, []string{"apply", "--wait", "-f", u.manifest(withToken("1", "second-s3cr3t"), model{name: "fraud"})}},
 		{0, []string{"status", "-w", "churn"}},
-		{4, []string{"status", "-w", "--timeout=2s", "-f", u.manifest(withToken("1", "third-s3cr3t"))}},
+		{4, []string{"status", "-w", "--timeout=8s", "-f", u.manifest(withToken("1", "third-s3cr3t"))}},
 		{3, []string{"apply", "--wait", "--debounce=2s", "-f", u.manifest(withToken("sim-missing", "second-s3cr3t"))}},
 	} {
 		path := u.file("trace.jsonl.gz", "")

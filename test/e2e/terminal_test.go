@@ -134,9 +134,10 @@ func TestTheLiveViewTakesKeysAndResizes(t *testing.T) {
 		width, height := size[0], size[1]
 		u.must(w.Resize(uint16(width), uint16(height)))
 		w.await("a view of the new size", func(s terminal.Screen) bool {
-			// The title ends at the right edge, and the hints are on the last line.
+			// The title's seconds end at the right edge, and the hints are on the last line. What lies beyond
+			// the edge is from a frame that crossed the resize, and a real terminal would have cut it off.
 			lines := strings.Split(s.String(), "\n")
-			return len(lines) == height && len(s.Rows[0]) == width && strings.Contains(lines[height-1], "q quit")
+			return len(lines) == height && len(s.Rows[0]) >= width && s.Rows[0][width-1].Rune == 's' && strings.Contains(lines[height-1], "q quit")
 		})
 	}
 	w.presses("t").shows("── Timeline", "esc back")

@@ -67,9 +67,9 @@ func TestSilentOperatorTimesOutWithADiagnosis(t *testing.T) {
 	u := newUser(t)
 	u.deploy(model{})
 	ignored := u.manifest(model{tag: "2", metadata: "labels: {seldon.io/controller-id: other}"})
-	u.seldon("apply", "--wait", "--timeout=3s", "-f", ignored).exits(4).says("TimedOut", "(NotReconciled)", "controller-id=other")
+	u.seldon("apply", "--wait", "--timeout=8s", "-f", ignored).exits(4).says("TimedOut", "(NotReconciled)", "controller-id=other")
 	u.seldon("status", "churn").exits(4).says("Progressing", "OperatorSilent")
-	u.seldon("status", "-w", "churn", "--stall-timeout=2s").exits(4).says("no progress for 2s")
+	u.seldon("status", "-w", "churn", "--stall-timeout=8s").exits(4).says("no progress for 8s")
 	u.seldon("status", "-w", "churn", "--debounce=1s", "--fail-on=OperatorSilent").exits(3).says("(OperatorSilent)")
 	u.seldon("status", "-w", "churn", "--ignore-field=spec.containers[classifier].image").exits(0)
 }

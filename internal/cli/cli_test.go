@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files and the command reference")
+
+func golden(t *testing.T, path, got string) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s is out of date; rerun with -update (-want +got):\n%s", path, diff)
+	}
+}
+
+// run names a kubeconfig that does not exist, so that no test can reach a cluster.
+func run(ctx context.Context, args ...string) (code int, stdout, stderr string) {
+	var out, errOut bytes.Buffer
+	args = append([]string{"kubectl-seldon", "--kubeconfig", filepath.Join("testdata", "none")}, args...)
+	code = Run(ctx, args, Environment{In: strings.NewReader(""), Out: &out, ErrOut: &errOut, Getenv: func(string) string { return "" }})
+	return code, out.String(), errOut.String()
+}
+
+func TestUsageErrors(t *testing.T) {
+	for line, want := range map[string]string{
+		"aply":                                           `unknown command "aply"`,
+		"apply":                                          "name a manifest",
+		"apply m.yaml":                                   `"m.yaml"`,
+		"apply -f m --prune":                             "unknown flag: --prune",
+		"apply -f m -k d":                                "-k goes with neither",
+		"apply -f m --timeout 1m":                        "--timeout is for waiting, and needs --wait",
+		"apply -f m --rollback-on-failure":               "--rollback-on-failure is for waiting",
+		"apply -f m -o plain":                            "--output is for waiting",
+		"apply -f m --force-conflicts":                   "needs --server-side",
+		"apply -f m --wait --dry-run=server":             "a dry run stores nothing",
+		"apply -f m --wait -o yaml":                      "plain or json",
+		"apply -f m --wait --debounce -1s":               "must not be negative",
+		"apply -f m --wait --debounce -1ns":              "must not be negative",
+		"apply -f m --wait --max-restarts 0":             "at least 1",
+		"apply -f m --wait --fail-on CrashLoop":          `"CrashLoop" is not a warning`,
+		"apply -f m --wait --ignore-field a[b":           "is not a field path",
+		"apply -f m --wait --stable-for 2m --timeout 1m": "cannot be stable",
+		"status --debounce 1s":                           "--debounce is for waiting, and needs -w",
+		"status -o table":                                "one of wide, json",
+		"status a -l b":                                  "in one way",
+		"status -l a=(":                                  "--selector",
+		"status deployment/a":                            "is not a SeldonDeployment",
+		"status -w --follow":                             "give one of them",
+		"status --follow --timeout 1m":                   "needs -w",
+		"restart":                                        "name one SeldonDeployment",
+		"restart a --stable-for 1m":                      "needs --wait",
+		"replay t --speed -1":                            "--speed",
+	} {
+		code, stdout, stderr := run(t.Context(), strings.Fields(line)...)
+		if code != 1 || stdout != "" || !strings.HasPrefix(stderr, "✗ Error (Usage): ") || !strings.Contains(stderr, want) {
+			t.Errorf("%s: exit %d, stdout %q, stderr %q; want %q", line, code, stdout, stderr, want)
+		}
+	}
+}
+
+func TestExitCodePrecedence(t *testing.T) {
+	order := []wait.Outcome{wait.Error, wait.Failed, wait.Superseded, wait.TimedOut, wait.Available}
+	for i, want := range []int{1, 3, 5, 4, 0} {
+		if got := exitCode(order[i:]); got != want {
+			t.Errorf("%v: %d, want %d", order[i:], got, want)
+		}
+	}
+	if got := exitCode([]wait.Outcome{wait.Available, ""}); got == 0 {
+		t.Error("a wait with no outcome passes")
+	}
+}
+
+func TestReplayPrintsTheTimelineAndTheSummary(t *testing.T) {
+	for name, want := range map[string]int{
+		"1.17.1/image": 0, "1.17.1/unchanged": 0, "1.2.1/memory": 0, "1.17.1/model-missing": 3, "1.17.1/unschedulable": 3, "1.17.1/env-dropped": 3,
+		"1.13.1/selector-changed": 3, "1.17.1/operator-ignores": 4, "1.17.1/superseded": 5,
+	} {
+		code, stdout, stderr := run(t.Context(), "replay", tracetest.Path(t, name))
+		if code != want || stderr != "" {
+			t.Errorf("%s: exit %d, want %d; %s", name, code, want, stderr)
+		}
+		golden(t, filepath.Join("testdata", filepath.Base(name)+".golden"), stdout)
+	}
+}
+
+func TestJSONFollowsTheSchemaAndEndsInAResult(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(tracetest.Root(t), "docs", "output.schema.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	terminated, terminate := context.WithCancelCause(t.Context())
+	terminate(ErrTerminated)
+	for _, c := range []struct {
+		ctx  context.Context
+		args []string
+		code int
+		want string
+	}{
+		{t.Context(), []string{"replay", tracetest.Path(t, "1.2.1/memory")}, 0, `"debouncedFlips":[{"atSeconds":0.`},
+		{t.Context(), []string{"replay", tracetest.Path(t, "1.17.1/crash-loop")}, 3, `"why":"it runs an old template"`},
+		{t.Context(), []string{"replay", tracetest.Path(t, "1.17.1/operator-ignores")}, 4, `"reason":"OperatorSilent"`},
+		{terminated, []string{"replay", tracetest.Path(t, "1.17.1/image")}, 143, `"outcome":"Interrupted"`},
+		{t.Context(), []string{"apply", "--wait", "-f", "absent"}, 1, `"reason":"BadManifest"`},
+		{t.Context(), []string{"apply", "--wiat"}, 1, `"reason":"Usage"`},
+	} {
+		code, stdout, _ := run(c.ctx, append(c.args, "-o", "json")...)
+		last := ""
+		for last = range strings.Lines(stdout) {
+			value, err := jsonschema.UnmarshalJSON(strings.NewReader(last))
+			if err = errors.Join(err, schema.Validate(value)); err != nil {
+				t.Errorf("%v: %v", c.args, err)
+			}
+		}
+		if code != c.code || !strings.Contains(last, `"type":"result"`) || !strings.Contains(last, c.want) {
+			t.Errorf("%v: exit %d, and the last line is %s", c.args, code, last)
+		}
+	}
+	if schema.Validate(map[string]any{"schemaVersion": 1, "type": "result"}) == nil {
+		t.Error("the schema accepts an empty result")
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left") }
+
+func TestLostOutputIsAnError(t *testing.T) {
+	var errOut bytes.Buffer
+	env := Environment{Out: fullDisk{}, ErrOut: &errOut, Getenv: func(string) string { return "" }}
+	if code := Run(t.Context(), []string{"kubectl-seldon", "replay", tracetest.Path(t, "1.17.1/unchanged")}, env); code != 1 || !strings.Contains(errOut.String(), "no space left") {
+		t.Errorf("exit %d: %s", code, &errOut)
+	}
+}
+
+func TestReference(t *testing.T) {
+	page := "# Commands\n\nThis page is generated from the commands' own help, by `make docs`.\n"
+	for _, verb := range []string{"", "apply", "status", "restart", "replay", "version"} {
+		_, help, _ := run(t.Context(), strings.Fields(verb+" --help")...)
+		if verb != "" { // the first section has these
+			help, _, _ = strings.Cut(strings.Replace(help, exitCodesHelp+"\n\n", "", 1), "\nAll of kubectl's connection flags")
+		}
+		page += "\n## " + strings.TrimSpace("kubectl seldon "+verb) + "\n\n```text\n" + help + "```\n"
+	}
+	golden(t, filepath.Join(tracetest.Root(t), "docs", "commands.md"), page)
+}

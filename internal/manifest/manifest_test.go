@@ -1,0 +1,156 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"example.com/kubectl-seldon/internal/fuzztest"
+)
+
+const clean = `apiVersion: machinelearning.seldon.io/v1
+kind: SeldonDeployment
+metadata:
+  name: churn
+  annotations:
+    note: |
+      café
+      --- not a separator
+spec:
+  predictors:
+    - name: main
+      replicas: 2
+      graph: {name: classifier, implementation: SKLEARN_SERVER, modelUri: "gs://models/1"}
+`
+
+func replace(old, with string) string { return strings.Replace(clean, old, with, 1) }
+
+func utf16Of(text string, littleEndian bool) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		pair := []byte{byte(unit >> 8), byte(unit)}
+		if littleEndian {
+			pair[0], pair[1] = pair[1], pair[0]
+		}
+		data = append(data, pair...)
+	}
+	return string(data)
+}
+
+func asJSON(t testing.TB) string {
+	text, err := yaml.YAMLToJSON([]byte(clean))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestManifestsAsPeopleSaveThem(t *testing.T) {
+	want, err := Parse("m.yaml", []byte(clean))
+	if err != nil || len(want) != 1 || want[0].GetAnnotations()["note"] != "café\n--- not a separator\n" {
+		t.Fatal(want, err)
+	}
+	for name, text := range map[string]string{
+		"BOM":               "\ufeff" + clean,
+		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
+		"PowerShell":        utf16Of("\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n"), true),
+		"UTF-16BE":          utf16Of("\ufeff"+clean, false),
+		"UTF-16, no BOM":    utf16Of(clean, true),
+		"empty documents":   "# a comment\n---\n---\n" + clean + "--- # the end\n\n---\nnull\n",
+		"directive and end": "%YAML 1.2\n---\n" + clean + "...\n",
+		"helm template":     "---\n# Source: chart/templates/empty.yaml\n---\n# Source: chart/templates/sdep.yaml\n" + clean,
+		"joined files":      "\ufeff# one\n---\n\ufeff" + clean,
+		"anchors":           replace("    - name: main\n", "    - <<: &base {name: other, replicas: 1}\n      name: main\n"),
+		"JSON":              asJSON(t),
+		"JSON with tabs":    strings.ReplaceAll(asJSON(t), `,"`, ",\n\t\""),
+		"JSON after ---":    "---\n" + asJSON(t),
+		"JSON before ---":   asJSON(t) + "\n---\n",
+		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON(t) + "]}",
+		"export": replace("  annotations:\n", "  uid: a\n  resourceVersion: \"1\"\n  generation: 3\n  creationTimestamp: \"2026-01-01T00:00:00Z\"\n"+
+			"  managedFields: [{manager: a}]\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: '{}'\n") + "status: {state: Available}\n",
+	} {
+		got, err := Parse("m.yaml", []byte(text))
+		if err != nil || len(got) != 1 {
+			t.Errorf("%s: %d objects, %v", name, len(got), err)
+		} else if diff := cmp.Diff(want[0].Object, got[0].Object); diff != "" {
+			t.Errorf("%s (-clean +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 30; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	for text, want := range map[string]string{
+		replace("  name: churn", "\tname: churn"):                     "line 4: it is indented with a tab",
+		replace("      replicas: 2", "\treplicas: 2"):                 "line 12: it is indented with a tab",
+		replace("  name: churn", "  \u00a0name: churn"):               "line 4: it is indented with non-breaking spaces",
+		"# one\n---\n" + replace("replicas: 2", "replicas: {{ .n }}"): "line 14: a {{ }} template has not been rendered",
+		"{{- if .Values.enabled }}\n" + clean + "{{- end }}\n":        "line 1: a {{ }} template",
+		replace("churn", `"{{ .Release.Name }}"`):                     "metadata: a {{ }} template",
+		replace("gs://models/1", "{{ .Values.uri }}"):                 "the modelUri of classifier: a {{ }} template",
+		clean + clean:                                 `line 14: the key "apiVersion" is there twice`,
+		`{"kind": "A", "kind": "B"}`:                  `duplicate field "kind"`,
+		"{\n\"kind\": \"A\"\n\"apiVersion\": \"v1\"}": "line 3: it is not valid JSON",
+		asJSON(t)[:40]:                                "the JSON ends too early",
+		"---\n" + asJSON(t) + "\n" + asJSON(t):        "it is not valid YAML",
+		replace("café", "caf\xe9"):                    "line 7: it is not UTF-8",
+		replace("replicas: 2", `replicas: "2"`):       "spec.predictors.replicas must be a whole number",
+		replace("  name: churn", "  name: churn\n  labels: {version: 1.0}"): "labels must be a string, not a number",
+		replace("churn", "Churn"):                                          `"Churn" is not a valid name`,
+		replace("  name: churn\n", ""):                                     "has no metadata.name",
+		replace("/v1", "/v2"):                                              "there is no kind SeldonDeployment in machinelearning.seldon.io/v2",
+		"apiVersion: mlops.seldon.io/v1alpha1\nkind: Model":                "Model is a kind of Seldon Core v2",
+		"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization": "pass its folder with -k",
+		clean + "---\nreplicaCount: 2\n":                                   "line 15: it is not a Kubernetes object",
+		"<html>":                                                           "it is not a Kubernetes object",
+		"a: &a [*a]":                                                       "inside its own anchor",
+		bomb:                                                               "with its aliases expanded",
+		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested deeper than the limit of 100",
+		"a: " + strings.Repeat("[", 50_000):                         "nested deeper than the limit of 100",
+		strings.Repeat(`{"a":`, 200):                                "nested deeper than the limit of 100",
+		"a: " + strings.Repeat("x", maxDocumentBytes):               "larger than the limit of 4 MiB",
+		"a: [" + strings.Repeat("x,", maxValues) + "]":              "more than the limit of 500000 values",
+	} {
+		objects, err := Parse("m.yaml", []byte(text))
+		if err == nil || !strings.HasPrefix(err.Error(), "m.yaml: ") || !strings.Contains(err.Error(), want) || objects != nil {
+			t.Errorf("%.60q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(data []byte) (int, error) { return len(data), nil }
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	_, err := Read(t.Context(), Sources{Files: []string{"-"}, Stdin: endless{}})
+	if err == nil || !strings.Contains(err.Error(), "standard input: the manifests are larger than the limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// What is accepted must be an object that can be sent, and that reads back the same.
+func FuzzParse(f *testing.F) {
+	fuzztest.Seed(f, 500, []byte(clean), []byte(asJSON(f)), []byte("a: &a {b: c}\n---\n"+clean), []byte(utf16Of(clean, true)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		objects, _ := Parse("m.yaml", data)
+		for _, o := range objects {
+			text, err := json.Marshal(o.Object)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if again, err := Parse("m.json", text); err != nil || len(again) != 1 || again[0].GetName() != o.GetName() || o.GetName() == "" {
+				t.Errorf("%s does not read back: %v", text, err)
+			}
+		}
+	})
+}
