@@ -92,7 +92,10 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		replace("  name: churn", "\tname: churn"):                     "line 4: it is indented with a tab",
 		replace("      replicas: 2", "\treplicas: 2"):                 "line 12: it is indented with a tab",
-		replace("  name: churn", "  \u00a0name: churn"):               "line 4: it is indented with non-breaking spaces",
+		replace("  name: churn", "  \u00a0name: churn"):               "line 4: it has a non-breaking space",
+		replace("kind: ", "kind:\u00a0"):                              "line 2: it has a non-breaking space",
+		"```yaml\n" + clean + "```\n":                                 "line 1: it is a Markdown fence",
+		"// exported\n{\n  \"kind\": \"A\"\n}":                        "line 1: it is a // comment",
 		"# one\n---\n" + replace("replicas: 2", "replicas: {{ .n }}"): "line 14: a {{ }} template has not been rendered",
 		"{{- if .Values.enabled }}\n" + clean + "{{- end }}\n":        "line 1: a {{ }} template",
 		replace("churn", `"{{ .Release.Name }}"`):                     "metadata: a {{ }} template",

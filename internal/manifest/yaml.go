@@ -12,13 +12,26 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const unrendered = "a {{ }} template has not been rendered; pipe the output of helm template instead"
+const (
+	unrendered  = "a {{ }} template has not been rendered; pipe the output of helm template instead"
+	nonBreaking = "it has a non-breaking space in place of a plain one, as text copied from a web page may"
+)
 
 var (
 	separator   = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	syntaxError = regexp.MustCompile(`(?s)^(?:error converting YAML to JSON: )?(?:yaml: )?(?:line (\d+): )?(.*)`)
-	tabIndent   = regexp.MustCompile(`^[ -]*\t`)
 )
+
+var usualCauses = []struct {
+	line    *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`^\s*//`), "it is a // comment, which neither JSON nor YAML has"},
+	{regexp.MustCompile(`^[ -]*\t\s*\S`), "it is indented with a tab; YAML allows only spaces"},
+	{regexp.MustCompile(`\{\{`), unrendered},
+	{regexp.MustCompile("^```"), "it is a Markdown fence; keep only what is between the fences"},
+	{regexp.MustCompile(`^[\s-]*\S*\x{a0}`), nonBreaking},
+}
 
 func yamlDocuments(text []byte) ([]document, error) {
 	var documents []document
@@ -92,14 +105,14 @@ func explainSyntax(text []byte, err error) error {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		number++
-		trimmed := bytes.TrimSpace(line)
-		switch {
-		case len(trimmed) == 0 || trimmed[0] == '#' || number < reported-1:
-		case tabIndent.Match(line):
-			return errorAt(number, "it is indented with a tab; YAML allows only spaces")
-		case bytes.Contains(line, []byte("{{")):
-			return errorAt(number, unrendered)
+		// The parser may notice a line or two late.
+		if number++; number < reported-2 || bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
+			continue
+		}
+		for _, c := range usualCauses {
+			if c.line.Match(line) {
+				return errorAt(number, "%s", c.message)
+			}
 		}
 	}
 	return errorAt(max(reported, 1), "it is not valid YAML: %s", match[2])
@@ -150,7 +163,7 @@ func checkKeys(mapping *syntax.Node) error {
 		case key.Kind == syntax.MappingNode: // {{ x }} is valid YAML: a map whose key is a map
 			return errorAt(key.Line, unrendered)
 		case strings.HasPrefix(key.Value, "\u00a0"):
-			return errorAt(key.Line, "it is indented with non-breaking spaces, as text copied from a web page is")
+			return errorAt(key.Line, nonBreaking)
 		case repeated && key.Tag != "!!merge":
 			return errorAt(key.Line, "the key %q is there twice, %d lines apart; is a --- missing?", key.Value, key.Line-first)
 		}
