@@ -14,8 +14,8 @@ deploy:
   # Longer than the wait, so that a stuck rollout is explained.
   timeout: 35m
   script:
-    - kubectl-seldon apply --wait --filename=model.yaml --timeout=30m --trace-file=seldon-trace.jsonl
+    - kubectl-seldon apply --wait --filename=model.yaml --timeout=30m --trace-file=seldon-trace.jsonl.gz
   artifacts:
     when: on_failure
-    paths: [seldon-trace.jsonl]
+    paths: [seldon-trace.jsonl.gz]
     expire_in: 2 weeks

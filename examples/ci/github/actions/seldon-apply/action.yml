@@ -27,7 +27,7 @@ runs:
         MANIFEST: ${{ inputs.manifest }}
         NAMESPACE: ${{ inputs.namespace }}
         TIMEOUT: ${{ inputs.timeout }}
-        TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl
+        TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl.gz
       run: >-
         kubectl-seldon apply --wait --filename="$MANIFEST" --namespace="$NAMESPACE"
         --timeout="$TIMEOUT" --trace-file="$TRACE"
@@ -37,6 +37,6 @@ runs:
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.trace-name }}
-        path: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl
+        path: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl.gz
         if-no-files-found: ignore
         retention-days: 14
