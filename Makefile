@@ -37,7 +37,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 
-lint: ## Run golangci-lint and go vet on all code
+lint: lint-workflows ## Run golangci-lint and go vet on all code
 	"$$(hack/tool.sh golangci-lint)" run ./...
 	go vet ./...
 

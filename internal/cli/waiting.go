@@ -51,7 +51,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as a drift message prints it; may be repeated")
 	s.StringSliceVar(&f.failOn, "fail-on", nil, fmt.Sprintf("Turn these `warnings` into failures: %v", wait.Warnings()))
 	if cmd.Name() != "replay" {
-		s.StringVar(&f.traceFile, "trace-file", "", "Record the wait in this `file`, for replay")
+		s.StringVar(&f.traceFile, "trace-file", "", "Record the wait in this `file`, as gzipped JSON Lines, for replay")
 	}
 	cmd.Flags().AddFlagSet(s)
 	f.set = s

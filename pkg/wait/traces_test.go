@@ -1,6 +1,7 @@
 package wait_test
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -68,9 +69,10 @@ func delayKinds(tr *tracetest.Trace, random *rand.Rand) *tracetest.Trace {
 
 // The corpus is made from Seldon's own examples, so it is not part of this repository.
 func TestSeldonsExamplesAreAvailableAtRest(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(os.Getenv("SELDON_CORPUS"), "at-rest", "*.jsonl.gz"))
+	corpus := cmp.Or(os.Getenv("SELDON_CORPUS"), filepath.Join(tracetest.Root(t), "..", "shared", "corpus"))
+	paths, _ := filepath.Glob(filepath.Join(corpus, "at-rest", "*.jsonl.gz"))
 	if len(paths) == 0 {
-		t.Skip("SELDON_CORPUS does not name a folder with at-rest/*.jsonl.gz")
+		t.Skipf("there are no recordings in %s; set SELDON_CORPUS", corpus)
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
