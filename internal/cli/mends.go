@@ -109,6 +109,8 @@ func (w *waiter) plannedRollbacks(m manifests, o apply.Options, targets []wait.T
 		case result.Outcome != wait.Failed && result.Outcome != wait.TimedOut:
 		case target.Previous == nil || target.Previous.GetUID() != target.Applied.GetUID():
 			w.view.Notice(output.Notice{Key: key, Message: "not rolled back: this was a first apply, so there is nothing to go back to, and nothing is deleted"})
+		case target.Applied.GetGeneration() > target.Previous.GetGeneration()+1:
+			w.view.Notice(output.Notice{Key: key, Message: "not rolled back: someone else changed the spec just before this apply, and that version was not seen"})
 		case !result.Changed:
 			w.view.Notice(output.Notice{Key: key, Message: "not rolled back: this apply changed nothing"})
 		default:

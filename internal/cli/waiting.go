@@ -168,7 +168,7 @@ func (c *command) waiting(ctx context.Context, f *waitFlags, verb func(context.C
 	}
 	bounded, cancel := w.bound(ctx, c.start)
 	defer cancel()
-	if err = verb(bounded, w); err != nil && ctx.Err() == nil && bounded.Err() != nil {
+	if err = verb(bounded, w); errors.Is(err, context.DeadlineExceeded) {
 		return timeoutError{fmt.Sprintf("the wait had not begun after %s: the manifest or the API server at %s is slow to answer", options.Timeout, c.server)}
 	}
 	return err

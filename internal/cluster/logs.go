@@ -18,7 +18,7 @@ const (
 
 // LastLogs returns the last lines of a container's previous run, or else of its present one.
 // Logs are a courtesy: if they may not be read, or do not come soon, there are none.
-func (c *Client) LastLogs(ctx context.Context, namespace, pod, container string) []string {
+func (c *Client) LastLogs(ctx context.Context, namespace, pod, container string, mask func(string) string) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	for _, previous := range []bool{true, false} {
@@ -30,7 +30,7 @@ func (c *Client) LastLogs(ctx context.Context, namespace, pod, container string)
 		if err != nil || trimmed == "" || strings.HasPrefix(trimmed, "unable to retrieve container logs") {
 			continue
 		}
-		lines := strings.Split(trimmed, "\n")
+		lines := strings.Split(mask(trimmed), "\n") // before lines are cut, which may be in mid-value
 		lines = lines[max(0, len(lines)-logLines):]
 		for i, line := range lines {
 			if len(line) > maxLineLength {

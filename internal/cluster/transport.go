@@ -48,7 +48,31 @@ func newHTTPClient(config *rest.Config, patience time.Duration) (*http.Client, e
 	}
 	// The credentials wrap the timeout, so that a login at the terminal may take its time.
 	wrapped, err := rest.HTTPWrappersForConfig(config, &answerTimeout{next: base, limit: patience})
+	if config.ExecProvider != nil || config.AuthProvider != nil {
+		wrapped = abandonable{wrapped}
+	}
 	return &http.Client{Transport: wrapped}, err
+}
+
+// abandonable lets a request end with its context even while a credential plugin, which is given none, waits for a login.
+type abandonable struct{ next http.RoundTripper }
+
+func (t abandonable) RoundTrip(request *http.Request) (*http.Response, error) {
+	type answer struct {
+		response *http.Response
+		err      error
+	}
+	done := make(chan answer, 1)
+	go func() {
+		response, err := t.next.RoundTrip(request) //nolint:bodyclose // the caller does, or else the end of the context
+		done <- answer{response, err}
+	}()
+	select {
+	case a := <-done:
+		return a.response, a.err
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	}
 }
 
 // answerTimeout bounds the wait for an answer's headers, and leaves its body, which may be a watch, unbounded.

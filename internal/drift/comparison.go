@@ -28,9 +28,8 @@ type comparison struct {
 	stage    stage
 
 	differences []fieldpath.Difference
-	// assumed has the paths whose values were taken on trust, since the operator's settings
-	// decide them, each with what in the spec the value depends on.
-	assumed map[string]string
+	// assumed has the paths whose values were taken to be the operator's own.
+	assumed map[string]assumption
 	// recorded is set once the template's own ENGINE_PREDICTOR has been found to match.
 	recorded bool
 	// droppedEnv has the paths of the env lists that show the operator's dropping of variables.
@@ -38,7 +37,19 @@ type comparison struct {
 	notes      []string
 }
 
-func (c *comparison) assume(path, basis string) { c.assumed[path] = basis }
+// An assumption may be wrong: the value may be one that an earlier spec asked for.
+type assumption struct {
+	// anyValue is set if the operator's settings decide the value, so that it could not be checked at all.
+	anyValue bool
+	// basis is what in the spec that value depends on.
+	basis string
+}
+
+// assume takes the value at path on trust.
+func (c *comparison) assume(path, basis string) { c.assumed[path] = assumption{true, basis} }
+
+// recognise notes that the value at path is the very one that the operator adds.
+func (c *comparison) recognise(path string) { c.assumed[path] = c.assumed[path] }
 
 func (c *comparison) differs(path, want, got string) {
 	c.differences = append(c.differences, fieldpath.Difference{Path: path, Want: want, Got: got})
@@ -46,8 +57,8 @@ func (c *comparison) differs(path, want, got string) {
 
 func (c *comparison) spec() *sdep.Spec { return &c.Owner.Spec }
 
-// withoutAdditions returns the entries of got that are not the operator's additions. The operator
-// appends, so an entry that is asked for but stands behind an addition is still the operator's own.
+// withoutAdditions returns the entries of got that are not the operator's additions. The operator appends, and each
+// entry once. So one that is asked for but stands behind an addition is its own, and one that is repeated later is not.
 func withoutAdditions[T any](c *comparison, path string, want, got []T, key func(T) string, added func(T) bool) []T {
 	asked := map[string]int{}
 	for _, entry := range want {
@@ -55,20 +66,18 @@ func withoutAdditions[T any](c *comparison, path string, want, got []T, key func
 	}
 	var kept []T
 	afterAddition := false
-	for _, entry := range got {
+	for i, entry := range got {
 		name := key(entry)
-		at := fieldpath.Key(path, name)
+		repeated := slices.ContainsFunc(got[i+1:], func(later T) bool { return key(later) == name })
 		switch {
 		case asked[name] > 0:
 			asked[name]--
 			if afterAddition && added(entry) {
 				continue
 			}
-		case added(entry):
+		case added(entry) && !repeated:
 			afterAddition = true
-			if _, ok := c.assumed[at]; !ok {
-				c.assume(at, "")
-			}
+			c.recognise(fieldpath.Key(path, name))
 			continue
 		}
 		kept = append(kept, entry)

@@ -149,7 +149,11 @@ func (c *comparison) ports(p pair) {
 		func(port corev1.ContainerPort) bool {
 			plain := port.Name != "" && port.HostIP == "" && (port.HostPort == 0 || c.Component.Spec.HostNetwork)
 			serves := (port.Name == "http" || port.Name == "grpc") && c.stage != inEarlyRecord
-			return plain && !slices.Contains(users, port) && (serves || p.node != nil && isMetrics(port))
+			added := plain && !slices.Contains(users, port) && (serves || p.node != nil && isMetrics(port))
+			if added && portNumber(p.want, port.Name) == "" {
+				c.assume(fieldpath.Key(p.path+".ports", port.Name), "") // its number is a setting
+			}
+			return added
 		})
 }
 
@@ -186,7 +190,7 @@ func (c *comparison) probes(p pair, readiness, liveness probeTiming) {
 		standard := &corev1.Probe{ProbeHandler: handler, InitialDelaySeconds: timing.delay, FailureThreshold: timing.failures,
 			PeriodSeconds: 5, TimeoutSeconds: 1, SuccessThreshold: 1}
 		if (onPort || c.runsMLServer(p) && isV2Handler(handler)) && reflect.DeepEqual(*got, standard) {
-			c.assume(p.path+"."+field, "")
+			c.recognise(p.path + "." + field)
 			*got = nil
 		}
 	}

@@ -62,11 +62,14 @@ func Template(q Question) Answer {
 	}
 	a.CarriesPrevious = len(before.differences) == 0
 	for _, path := range slices.Sorted(maps.Keys(now.assumed)) {
-		basis, wasAssumed := before.assumed[path]
-		// Either the previous spec asked for this very value, or the value follows from something that changed.
+		is := now.assumed[path]
+		was, wasAssumed := before.assumed[path]
+		// The previous spec asked for this very value; or for another, and never got as far as
+		// replacing what may be a still earlier one's; or the value follows from something that changed.
 		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.CarriesPrevious || q.Untouched)
-		mayChange := wasAssumed && basis != now.assumed[path] && a.CarriesPrevious && !q.Rewritten
-		if wasAskedFor || mayChange {
+		mayBeOlder := !wasAssumed && is.anyValue && q.Untouched
+		mayChange := wasAssumed && was.basis != is.basis && a.CarriesPrevious && !q.Rewritten
+		if wasAskedFor || mayBeOlder || mayChange {
 			a.Unproven = append(a.Unproven, path)
 		}
 	}
@@ -140,7 +143,8 @@ func IsHandEdit(entry metav1.ManagedFieldsEntry) bool {
 	}
 	fields := entry.FieldsV1.GetRawBytes()
 	owns := func(field string) bool { return bytes.Contains(fields, []byte(`"f:`+field+`"`)) }
-	return strings.HasPrefix(entry.Manager, "kubectl") && (owns("containers") || owns("initContainers"))
+	// The operator's name as a manager is that of its binary, so it is known by what else it writes.
+	return (owns("containers") || owns("initContainers")) && !owns("ownerReferences") && !owns(LastAppliedAnnotation)
 }
 
 // SameTemplate reports whether two pod templates are equal but for the hash that a ReplicaSet adds.

@@ -155,7 +155,7 @@ func (c *comparison) env(p pair) {
 			if has(p.want.Env, v.Name) || !added(v) {
 				return false
 			}
-			c.assume(fieldpath.Key(path, v.Name), c.assumed[fieldpath.Key(path, v.Name)])
+			c.recognise(fieldpath.Key(path, v.Name))
 			return true
 		})
 		sortOwnFirst(p.want.Env)

@@ -118,7 +118,7 @@ func (c *comparison) annotations(got map[string]string, pod *corev1.PodSpec) {
 			added = true
 		}
 		if added {
-			c.assume(fieldpath.Key(path, key), "")
+			c.recognise(fieldpath.Key(path, key))
 		}
 		return added
 	})

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -36,14 +37,12 @@ func (c *comparison) predictorRecord(env []corev1.EnvVar) {
 	c.recorded = len(record.differences) == 0
 	c.differences = append(c.differences, record.differences...)
 	c.droppedEnv = append(c.droppedEnv, record.droppedEnv...)
-	for path, basis := range record.assumed {
-		c.assume(path, basis)
-	}
+	maps.Copy(c.assumed, record.assumed)
 }
 
 // comparePredictor changes got.
 func (c *comparison) comparePredictor(got *sdep.Predictor, stage stage) *comparison {
-	all := &comparison{assumed: map[string]string{}}
+	all := &comparison{assumed: map[string]assumption{}}
 	want := *c.Predictor
 	want.Labels = withVersion(c.Predictor)
 	want.Graph, got.Graph = c.normalGraph(want.Graph, got), c.normalGraph(got.Graph, got)

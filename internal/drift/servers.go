@@ -65,7 +65,7 @@ func (c *comparison) triton(p pair) {
 		} else {
 			defaults = append(defaults, "--strict-model-config=false")
 		}
-		c.assume(p.path+".args", "")
+		c.recognise(p.path + ".args")
 		p.want.Args = want
 		p.got.Args = slices.DeleteFunc(p.got.Args, func(arg string) bool { return slices.Contains(defaults, arg) })
 	}
@@ -74,7 +74,7 @@ func (c *comparison) triton(p pair) {
 	}
 	ownUser := &corev1.SecurityContext{RunAsUser: ptr.To[int64](1000)}
 	if p.want.SecurityContext == nil && c.operator.Before(14, 0) && reflect.DeepEqual(p.got.SecurityContext, ownUser) {
-		c.assume(p.path+".securityContext", "")
+		c.recognise(p.path + ".securityContext")
 		p.got.SecurityContext = nil
 	}
 }
@@ -98,14 +98,14 @@ func (c *comparison) tfServing(p pair, node *sdep.Node) {
 		return known || early || slices.Contains(defaults, arg)
 	}
 	if len(p.want.Args) == 0 && !slices.ContainsFunc(p.got.Args, func(arg string) bool { return !isDefault(arg) }) {
-		c.assume(p.path+".args", "")
+		c.recognise(p.path + ".args")
 		p.got.Args = nil
 	}
 	isOwn := func(port corev1.ContainerPort) bool {
 		return port.Name != "" || port.ContainerPort != 2000 && port.ContainerPort != 2001
 	}
 	if p.node == nil && len(p.want.Ports) == 0 && !slices.ContainsFunc(p.got.Ports, isOwn) {
-		c.assume(p.path+".ports", "")
+		c.recognise(p.path + ".ports")
 		p.got.Ports = nil
 	}
 }

@@ -21,7 +21,10 @@ const (
 const maxInline = 160
 
 // sensitive finds the paths whose values end up in environment variables.
-var sensitive = regexp.MustCompile(`(^|\.)(env|parameters)\[|annotations\[seldon\.io/engine-`)
+var sensitive = regexp.MustCompile(`(^|\.)(env|parameters)\[|initParameters$|annotations\[seldon\.io/engine-`)
+
+// holdsVariables finds the same in JSON.
+var holdsVariables = regexp.MustCompile(`"(env|parameters|initParameters)"|seldon\.io/engine-`)
 
 // Masked returns the difference with the values of environment variables hidden.
 func (d Difference) Masked() Difference {
@@ -62,8 +65,7 @@ func render(v reflect.Value) string {
 	switch v.Kind() {
 	case reflect.Struct, reflect.Map, reflect.Slice:
 		text := marshal(v.Interface())
-		holdsVariables := strings.Contains(text, `"env"`) || strings.Contains(text, `"parameters"`) || strings.Contains(text, "seldon.io/engine-")
-		if holdsVariables || len(text) > maxInline && v.Kind() != reflect.Slice {
+		if holdsVariables.MatchString(text) || len(text) > maxInline && v.Kind() != reflect.Slice {
 			return Elided
 		}
 		return text

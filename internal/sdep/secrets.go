@@ -22,11 +22,21 @@ func (s *SeldonDeployment) Secrets() Secrets {
 	names := s.Namespace
 	add := func(env []corev1.EnvVar) {
 		for _, v := range env {
-			values = append(values, v.Value)
+			values = append(values, strings.Split(v.Value, "\n")...) // a log may have some lines of a key only
+		}
+	}
+	for key, value := range s.Spec.Annotations {
+		if strings.HasPrefix(key, ExecutorEnvPrefix) {
+			values = append(values, value)
 		}
 	}
 	for _, w := range s.Workloads() {
 		add(w.Predictor.Executor.Env)
+		for n := range w.Predictor.Graph.All() {
+			for _, parameter := range n.Parameters {
+				values = append(values, parameter.Value)
+			}
+		}
 		names += " " + w.Name + " /mnt/models"
 		for _, c := range slices.Concat(w.Component.Spec.InitContainers, w.Component.Spec.Containers) {
 			add(c.Env)

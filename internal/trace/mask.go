@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,10 @@ func (m *masker) object(text []byte) ([]byte, error) {
 		if decoded, err := sdep.Decode(object); err == nil {
 			m.secrets[decoded.Namespace+"/"+decoded.Name] = decoded.Secrets()
 		}
+		// Tools that apply keep their copies of the manifest in annotations, each in its own encoding.
+		annotations := object.GetAnnotations()
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "seldon.io/") })
+		object.SetAnnotations(annotations)
 	}
 	m.walk(content)
 	return json.Marshal(content)

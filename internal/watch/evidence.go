@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +32,7 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 	rolls := slices.ContainsFunc(to.Workloads(), func(workload *sdep.Workload) bool {
 		for _, d := range snapshot.Deployments {
 			if workload.Is(d.Name) {
-				return len(drift.Template(drift.Question{Want: workload, Deployment: d, Operator: drift.OperatorVersion(snapshot.Deployments)}).Differences) > 0
+				return heeds(o, drift.Template(drift.Question{Want: workload, Deployment: d, Operator: drift.OperatorVersion(snapshot.Deployments)}).Differences)
 			}
 		}
 		return true
@@ -54,17 +53,18 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 	return nil
 }
 
+func heeds(o status.Options, differences []fieldpath.Difference) bool {
+	return slices.ContainsFunc(differences, func(d fieldpath.Difference) bool { return !o.Ignores(d.Path) })
+}
+
 // changeShownIn returns the field whose change would show in a kind, or "".
 func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status.Snapshot, o status.Options) string {
-	heeded := func(differences []fieldpath.Difference) bool {
-		return slices.ContainsFunc(differences, func(d fieldpath.Difference) bool { return !o.Ignores(d.Path) })
-	}
 	i := slices.IndexFunc(drift.Companions, func(c drift.Companion) bool { return c.Kind == kind })
 	if i < 0 {
 		routedElsewhere := slices.ContainsFunc(snapshot.Others, func(other *unstructured.Unstructured) bool {
 			return other.GetKind() == drift.VirtualService || other.GetKind() == drift.Mapping || other.GetAnnotations()[drift.AmbassadorAnnotation] != ""
 		})
-		if want, had := drift.Split(to), drift.Split(from); !routedElsewhere && !maps.Equal(want, had) && heeded(fieldpath.Diff(drift.TrafficPath, want, had)) {
+		if !routedElsewhere && heeds(o, fieldpath.Diff(drift.TrafficPath, drift.Split(to), drift.Split(from))) {
 			return drift.TrafficPath
 		}
 		return ""
@@ -72,7 +72,7 @@ func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status
 	companion := drift.Companions[i]
 	for _, workload := range to.Workloads() {
 		old := sdep.Find(from.Workloads(), workload.Name)
-		if old != nil && heeded(fieldpath.Diff(companion.Field, companion.Wanted(workload.Component), companion.Wanted(old.Component))) {
+		if old != nil && heeds(o, fieldpath.Diff(companion.Field, companion.Wanted(workload.Component), companion.Wanted(old.Component))) {
 			return companion.Field
 		}
 	}
@@ -87,10 +87,10 @@ func (w *Watcher) Logs(key store.Key, p status.Problem, o status.Options) func(c
 		if !p.Crashed || object == nil {
 			return nil
 		}
-		lines := w.client.LastLogs(context.WithoutCancel(ctx), key.Namespace, p.Pod, p.Container)
+		var secrets sdep.Secrets
 		if decoded, err := sdep.Decode(object); err == nil && !o.ShowEnvValues {
-			return decoded.Secrets().HideAll(lines)
+			secrets = decoded.Secrets()
 		}
-		return lines
+		return w.client.LastLogs(context.WithoutCancel(ctx), key.Namespace, p.Pod, p.Container, secrets.Hide)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
 )
 
 // A rollout is one Deployment with all that hangs from it.
@@ -133,43 +134,51 @@ func (e *Evaluator) remember(d, before *appsv1.Deployment) *templateMemo {
 	return memo
 }
 
-// findStrays lists the pods whose chain of owners is broken. They still serve, and the
-// watch of pods may simply be behind or ahead of the others, so they count as stale.
+// findStrays looks at the pods whose chain of owners does not lead to this SeldonDeployment.
 func (ev *evaluation) findStrays() {
+	var foreign []string
 	for _, pod := range ev.snapshot.Pods {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		if owner == nil || owner.Kind != "ReplicaSet" {
-			continue
-		}
-		why := ev.strayBecause(owner)
+		why := ev.strayBecause(&ev.snapshot, pod)
 		if why == "" {
 			continue
 		}
-		view := viewPod(pod)
-		hasCurrentHash := slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.current != nil && r.current.Name == owner.Name })
-		if view.Finished || hasCurrentHash {
-			continue
+		view, owner := viewPod(pod), metav1.GetControllerOfNoCopy(pod)
+		ofCurrentHash := owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.current != nil && r.current.Name == owner.Name })
+		// One that has come loose since the Origin was ours, or else the watch of pods is behind or ahead
+		// of the others. One that was loose even then, and is not on its way out, is someone else's.
+		wasLoose := slices.ContainsFunc(ev.origin.Before.Pods, func(old *corev1.Pod) bool {
+			return old.UID == pod.UID && ev.strayBecause(&ev.origin.Before, old) != ""
+		})
+		switch {
+		case view.Finished || ofCurrentHash:
+		case owner != nil && owner.Kind == "ReplicaSet" && (view.Terminating || !wasLoose):
+			view.Stale = why
+			ev.report.StalePods = append(ev.report.StalePods, view)
+			ev.report.Counts.Old++
+		case slices.ContainsFunc(ev.current.workloads, func(w *sdep.Workload) bool {
+			return pod.Labels[drift.PredictorLabel] == ev.current.ServiceName(w.Predictor)
+		}):
+			foreign = append(foreign, pod.Name)
 		}
-		view.Stale = why
-		ev.report.StalePods = append(ev.report.StalePods, view)
-		ev.report.Counts.Old++
+	}
+	if len(foreign) > 0 {
+		ev.report.Warnings = append(ev.report.Warnings, Warning{Reason: ForeignPods,
+			Message: "pods that this SeldonDeployment does not own have the labels of its Service, and may get its traffic: " + words.Some(foreign, 3)})
 	}
 }
 
-func (ev *evaluation) strayBecause(owner *metav1.OwnerReference) string {
-	i := slices.IndexFunc(ev.snapshot.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == owner.UID })
+// strayBecause returns "" for a pod of this SeldonDeployment, or of another that has a name of its own.
+func (ev *evaluation) strayBecause(s *Snapshot, pod *corev1.Pod) string {
+	uid := controller(pod)
+	i := slices.IndexFunc(s.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == uid })
 	if i < 0 {
 		return "its ReplicaSet is gone"
 	}
-	if owner = metav1.GetControllerOfNoCopy(ev.snapshot.ReplicaSets[i]); owner == nil || owner.Kind != "Deployment" {
-		return ""
-	}
-	i = slices.IndexFunc(ev.snapshot.Deployments, func(d *appsv1.Deployment) bool { return d.UID == owner.UID })
-	if i < 0 {
+	uid = controller(s.ReplicaSets[i])
+	if i = slices.IndexFunc(s.Deployments, func(d *appsv1.Deployment) bool { return d.UID == uid }); i < 0 {
 		return "its Deployment is gone"
 	}
-	owner = metav1.GetControllerOfNoCopy(ev.snapshot.Deployments[i])
-	if owner != nil && owner.Kind == sdep.Kind && owner.Name == ev.current.Name && owner.UID != ev.current.UID {
+	if owner := metav1.GetControllerOfNoCopy(s.Deployments[i]); owner == nil || owner.Name == ev.current.Name && owner.UID != ev.current.UID {
 		return "left by an earlier SeldonDeployment of this name"
 	}
 	return ""

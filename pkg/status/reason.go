@@ -41,6 +41,7 @@ const (
 	MixedDigests   Reason = "MixedDigests"
 	ScaledToZero   Reason = "ScaledToZero"
 	Recreate       Reason = "Recreate"
+	ForeignPods    Reason = "ForeignPods"
 	OperatorSilent Reason = "OperatorSilent"
 )
 

@@ -29,6 +29,10 @@ func component(s *status.Snapshot) map[string]any {
 	return predictor(s, 0)["componentSpecs"].([]any)[0].(map[string]any)
 }
 
+func firstContainer(s *status.Snapshot) map[string]any {
+	return component(s)["spec"].(map[string]any)["containers"].([]any)[0].(map[string]any)
+}
+
 func without(s *status.Snapshot, kind string) {
 	s.Others = slices.DeleteFunc(s.Others, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind })
 }
@@ -69,8 +73,8 @@ func TestWhatIsAwaited(t *testing.T) {
 		{"another owner's Deployment", create, func(s *status.Snapshot) { s.Deployments[0].OwnerReferences = nil }, status.NotReconciled, "does not own it"},
 		{"an earlier owner's pods", create, func(s *status.Snapshot) { s.SeldonDeployment.SetUID("new") }, status.NotReconciled, "does not own it"},
 		{"a pod with just the label", create, func(s *status.Snapshot) { addPod(s, nil) }, "", "2 pods ready"},
-		{"a pod whose ReplicaSet is gone", create, func(s *status.Snapshot) {
-			addPod(s, &metav1.OwnerReference{Kind: "ReplicaSet", Name: "old", UID: "old"})
+		{"a leaving pod whose ReplicaSet is gone", create, func(s *status.Snapshot) {
+			addPod(s, &metav1.OwnerReference{Kind: "ReplicaSet", Name: "old", UID: "old"}).DeletionTimestamp = new(metav1.Now())
 		}, status.StalePods, "other"},
 		{"a current pod too many", create, func(s *status.Snapshot) { addPod(s, &s.Pods[0].OwnerReferences[0]) }, status.PodsNotReady, "scaling down"},
 		{"a current pod that is leaving", create, func(s *status.Snapshot) {
@@ -97,12 +101,49 @@ func TestWhatIsAwaited(t *testing.T) {
 		}, status.NotReconciled, "traffic[churn-canary] is missing"},
 		{"the old weight in Ambassador v1", "1.17.1/traffic-only", ambassadorV1(10), status.NotReconciled, "traffic[churn-canary] is 10%"},
 		{"the new weight in Ambassador v1", "1.17.1/traffic-only", ambassadorV1(50), "", ""},
+		{"one's own copy of a variable that the operator appends", "1.17.1/no-engine", func(s *status.Snapshot) {
+			c := &s.Deployments[0].Spec.Template.Spec.Containers[0]
+			c.Env = slices.Insert(c.Env, 0, corev1.EnvVar{Name: "PREDICTIVE_UNIT_METRICS_ENDPOINT", Value: "/own"})
+			s.Deployments[0].Annotations = nil
+		}, status.NotReconciled, "PREDICTIVE_UNIT_METRICS_ENDPOINT"},
 		{"a shadow", "1.17.1/traffic-only", func(s *status.Snapshot) { predictor(s, 1)["shadow"] = true }, status.NotReconciled, "seldon.io/shadow"},
 	} {
 		s := atRest(t, c.trace)
 		c.change(s)
 		if got := status.Evaluate(*s, status.Options{}); got.Awaiting != c.want || got.Available != (c.want == "") || !strings.Contains(got.Message, c.says) {
 			t.Errorf("%s: got %q, %q; want %q, %q", c.name, got.Awaiting, got.Message, c.want, c.says)
+		}
+	}
+}
+
+func TestLoosePodIsStaleUnlessItWasNeverOurs(t *testing.T) {
+	before, after := atRest(t, "1.17.1/create"), atRest(t, "1.17.1/create")
+	addPod(after, &metav1.OwnerReference{Kind: "ReplicaSet", Name: "old", UID: "old"})
+	if got := status.NewEvaluator(status.Origin{Before: *before}, status.Options{}).Evaluate(*after); got.Awaiting != status.StalePods {
+		t.Errorf("one that appears during the wait: %s", got.Message)
+	}
+	if got := status.Evaluate(*after, status.Options{}); !got.Available || len(got.Warnings) != 1 || got.Warnings[0].Reason != status.ForeignPods {
+		t.Errorf("one from before it: %s, %v", got.Message, got.Warnings)
+	}
+}
+
+func TestRemovalOfAPinHoldsOverASpecThatWasNeverReconciled(t *testing.T) {
+	tr := tracetest.Load(t, "1.17.1/pinned-image-removed")
+	before, after := tr.Snapshot(tr.Header.AppliedAtLine-1), tr.Snapshot(tr.Header.AppliedAtLine)
+	firstContainer(&before)["image"] = "registry.example/never-rolled-out:1"
+	if got := status.NewEvaluator(status.Origin{Before: before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(after); got.Available {
+		t.Error("it passes on the pods of the spec before the previous one")
+	}
+}
+
+func TestOnlyAdmissionMayChangeWhatTheOperatorAskedFor(t *testing.T) {
+	for fields, excused := range map[string]bool{`{"f:ownerReferences":{},"f:containers":{}}`: true, `{"f:containers":{}}`: false} {
+		s := atRest(t, "1.17.1/create")
+		d := s.Deployments[0]
+		d.Spec.Template.Spec.Containers[0].Image = "mirror.example/classifier:1"
+		d.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "someone", FieldsV1: metav1.NewFieldsV1(fields)}}
+		if got := status.Evaluate(*s, status.Options{}); (len(got.Drift) == 0) != excused {
+			t.Errorf("%s: %v", fields, got.Drift)
 		}
 	}
 }
@@ -232,10 +273,15 @@ func TestMixedDigests(t *testing.T) {
 
 func TestValuesOfVariablesAreMaskedUnlessAskedFor(t *testing.T) {
 	s := atRest(t, "1.17.1/create")
-	component(s)["spec"].(map[string]any)["containers"].([]any)[0].(map[string]any)["env"] = []any{map[string]any{"name": "TOKEN", "value": "s3cr3t-value"}}
-	s.SeldonDeployment.Object["status"] = map[string]any{"state": "Failed", "description": "a policy refuses s3cr3t-value"}
+	old := s.SeldonDeployment.DeepCopy()
+	firstContainer(s)["env"] = []any{map[string]any{"name": "KEY", "value": "BEGIN\ns3cr3t-line\nEND"}}
+	predictor(s, 0)["graph"].(map[string]any)["parameters"] = []any{map[string]any{"name": "token", "value": "s3cr3t-parameter"}}
+	predictor(s, 0)["explainer"] = map[string]any{"initParameters": `{"token": "s3cr3t"}`}
+	s.SeldonDeployment.Object["status"] = map[string]any{"state": "Failed", "description": "a policy refuses s3cr3t-line and s3cr3t-parameter"}
 	for _, show := range []bool{false, true} {
-		if text := fmt.Sprintf("%+v", status.Evaluate(*s, status.Options{ShowEnvValues: show})); strings.Contains(text, "s3cr3t") != show {
+		o := status.Options{ShowEnvValues: show}
+		changes, err := status.Changes(old, s.SeldonDeployment, o)
+		if text := fmt.Sprintf("%+v %+v", status.Evaluate(*s, o), changes); err != nil || strings.Contains(text, "s3cr3t") != show {
 			t.Errorf("with ShowEnvValues %v: %s", show, text)
 		}
 	}

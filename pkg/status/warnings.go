@@ -8,7 +8,7 @@ import (
 // loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
 const loopGenerations = 6
 
-// OperatorSilent is not among these: only package wait knows how long a silence has lasted.
+// warningRules are about one Deployment each. OperatorSilent is not among them: only package wait knows how long a silence has lasted.
 var warningRules = []struct {
 	reason Reason
 	check  func(*evaluation, *rollout) string

@@ -45,9 +45,6 @@ func (a *aim) appliedOrigin(first status.Snapshot) status.Origin {
 	if a.before != nil {
 		return status.Origin{Before: *a.before, Applied: a.Applied}
 	}
-	if a.Previous == nil {
-		return status.Origin{Before: first}
-	}
 	first.SeldonDeployment = a.Previous
 	return status.Origin{Before: first, Applied: a.Applied}
 }

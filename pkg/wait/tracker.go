@@ -89,6 +89,7 @@ func (t *Tracker) Observe(now time.Time, s status.Snapshot) Update {
 func (t *Tracker) Stop(now time.Time, outcome Outcome) Update {
 	if t.last.Result == nil {
 		u := t.advance(now)
+		t.options.Endless = false
 		t.end(&u, outcome, u.Reason, u.Message, likeliest(u.Problems))
 		t.last = u
 	}
@@ -103,6 +104,9 @@ func (t *Tracker) advance(now time.Time) Update {
 		t.unreachable += passed
 	} else {
 		t.watched += passed
+	}
+	if t.stable.holds { // being stable is not being stalled
+		t.timeline.progressed = t.timeline.progressed.Add(passed)
 	}
 	if u.Reason == status.NotApplied || u.Reason == status.NotReconciled && !t.timeline.reconciled {
 		t.reconciling += passed
@@ -226,7 +230,7 @@ func (t *Tracker) checkTimeouts(u *Update) {
 
 func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message string, problem *status.Problem) {
 	u.Outcome, u.Reason, u.Message = outcome, reason, message
-	if t.options.Endless && outcome != Interrupted {
+	if t.options.Endless {
 		return
 	}
 	r := &Result{

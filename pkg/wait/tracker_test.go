@@ -136,6 +136,26 @@ func TestStableForStartsAgainAfterARestartThatWasNotSeen(t *testing.T) {
 	newStory(t, wait.Target{}, nil, o).at(0, good).at(time.Minute, restarted).ended(wait.Available, "", 61*time.Minute)
 }
 
+func TestStableTimeIsNoStall(t *testing.T) {
+	good, blip := healthy(t), inState(t, healthy(t), "Creating", "")
+	newStory(t, wait.Target{}, nil, wait.Options{StableFor: 20 * time.Minute}).
+		at(0, blip).at(time.Second, good).at(18*time.Minute, blip).at(19*time.Minute, good).ended(wait.Available, "", 39*time.Minute)
+}
+
+func TestWriteWithNoPreviousSpecCountsAsAChange(t *testing.T) {
+	good := healthy(t)
+	if r := newStory(t, wait.Target{Applied: good.SeldonDeployment}, nil, wait.Options{}).at(0, good).ended(wait.Available, "", 0); !r.Changed {
+		t.Error(r.Message)
+	}
+}
+
+func TestDashboardEndsOnlyWhenStopped(t *testing.T) {
+	s := newStory(t, wait.Target{}, nil, wait.Options{Endless: true}).at(0, healthy(t))
+	if s.last.Outcome != wait.Available || s.last.Result != nil || s.tracker.Stop(s.start, wait.TimedOut).Result == nil {
+		t.Errorf("%+v", s.last)
+	}
+}
+
 func TestOnlyNewStatesAreProgress(t *testing.T) {
 	o := wait.Options{NoFailFast: true, StallTimeout: 10 * time.Second}
 	if r := tracetest.Load(t, "1.17.1/crash-loop").Run(t, o).Result; r.Outcome != wait.TimedOut || !strings.HasPrefix(r.Message, "no progress") {

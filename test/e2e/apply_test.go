@@ -134,6 +134,12 @@ func TestPartialApplySaysWhichAndStillWaits(t *testing.T) {
 		"Applied: seldondeployment.machinelearning.seldon.io/good\n", "Not applied: seldondeployment.machinelearning.seldon.io/bad\n")
 }
 
+func TestRefusalOutranksATimeout(t *testing.T) {
+	u := newUser(t)
+	file := u.manifest("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, datta: {}}", model{tag: "sim-unready"})
+	u.seldon("apply", "--wait", "--timeout=8s", "-f", file).exits(1).says("churn TimedOut", "(Rejected)", "Not applied: configmap/a")
+}
+
 func TestNoClusterOrNoCRD(t *testing.T) {
 	u := newUser(t)
 	file := u.manifest(model{})

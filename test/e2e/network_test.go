@@ -152,9 +152,7 @@ func TestExpiredTokenIsRenewedByTheCredentialPlugin(t *testing.T) {
 	token := u.file("token", "first")
 	helper := u.file("login", `#!/bin/sh
 printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"%s"}}' "$(cat `+token+`)"`)
-	p.user = p.user.withConfig(func(k *kubeconfig) {
-		k.Token, k.Exec = "", &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: helper, InteractiveMode: clientcmdapi.NeverExecInteractiveMode}
-	})
+	p.user = p.user.withConfig(func(k *kubeconfig) { k.Token, k.Exec = "", execPlugin(helper) })
 	accept := func(valid string) {
 		p.intercept(func(w http.ResponseWriter, r *http.Request) bool {
 			if r.Header.Get("Authorization") != "Bearer "+valid {
@@ -171,6 +169,16 @@ printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential",
 	p.reset()
 	release()
 	running.wait().exits(0).quiet()
+}
+
+func TestCredentialPluginThatHangsDoesNotOutlastTheTimeout(t *testing.T) {
+	u := newUser(t)
+	login := u.file("login", "#!/bin/sh\nwhile kill -0 $PPID 2>/dev/null; do sleep 1; done")
+	u.withConfig(func(k *kubeconfig) { k.Token, k.Exec = "", execPlugin(login) }).seldon("status", "-w", "churn", "--timeout=1s").exits(4)
+}
+
+func execPlugin(command string) *clientcmdapi.ExecConfig {
+	return &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: command, InteractiveMode: clientcmdapi.NeverExecInteractiveMode}
 }
 
 func TestOIDCProviderIsKnown(t *testing.T) {
