@@ -153,7 +153,10 @@ func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
 	x.Labels, y.Labels = maps.Clone(a.Labels), maps.Clone(b.Labels)
 	delete(x.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	delete(y.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return equality.Semantic.DeepEqual(&x, &y)
+	// Mostly they are equal to the byte, which generated code finds far sooner than reflection.
+	first, firstErr := x.Marshal()
+	second, secondErr := y.Marshal()
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) || equality.Semantic.DeepEqual(&x, &y)
 }
 
 // Rewritten reports whether a Deployment's template has changed by more than a kubectl rollout restart.

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"example.com/kubectl-seldon/internal/sdep"
@@ -29,9 +30,13 @@ const maxRecordBytes = 4 << 20
 // DecodePredictor reads the value of PredictorVariable.
 func DecodePredictor(value string) (*sdep.Predictor, error) {
 	text, err := base64.StdEncoding.DecodeString(value)
-	var p sdep.Predictor
+	var fields map[string]any
 	if err == nil {
-		err = json.Unmarshal(text, &p)
+		err = json.Unmarshal(text, &fields)
+	}
+	var p sdep.Predictor
+	if err == nil { // quicker than JSON's own decoder, which first studies every type in a pod spec
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &p)
 	}
 	if err != nil {
 		return nil, errors.New("a record that cannot be read")

@@ -42,6 +42,11 @@ type SeldonDeployment struct {
 // Decode reads a SeldonDeployment. Like the operator, it passes over fields that it does not know.
 func Decode(object *unstructured.Unstructured) (*SeldonDeployment, error) {
 	var s SeldonDeployment
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &s) == nil {
+		return &s, nil
+	}
+	// The way through JSON is much slower, and says where the fault is.
+	s = SeldonDeployment{}
 	if err := Convert(object.Object, &s); err != nil {
 		return nil, fmt.Errorf("SeldonDeployment %s cannot be read: %s", object.GetName(), Describe(err))
 	}
@@ -112,7 +117,7 @@ type Node struct {
 	Parameters     []Parameter `json:"parameters,omitempty"`
 	Logger         *Logger     `json:"logger,omitempty"`
 	Children       []Node      `json:"children,omitempty"`
-	Model
+	Model          `json:",inline"`
 }
 
 // Model says where a model is stored and how it is fetched.
@@ -193,7 +198,7 @@ type Explainer struct {
 	Endpoint       Endpoint          `json:"endpoint"`
 	Replicas       *int32            `json:"replicas,omitempty"`
 	InitParameters string            `json:"initParameters,omitempty"`
-	Model
+	Model          `json:",inline"`
 }
 
 // SSL names the certificate that a predictor serves.

@@ -222,7 +222,7 @@ func (s *Store) Objects() []Object { return slices.SortedFunc(maps.Values(s.obje
 // Get returns the object with this UID, or nil.
 func (s *Store) Get(uid types.UID) Object { return s.objects[uid] }
 
-func byAge(a, b Object) int {
+func byAge[T Object](a, b T) int {
 	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {
 		return order
 	}
@@ -246,7 +246,7 @@ func (s *Store) Snapshot(key Key) status.Snapshot {
 			}
 		}
 	}
-	for _, object := range slices.SortedFunc(maps.Values(related), byAge) {
+	for _, object := range related {
 		switch o := object.(type) {
 		case *appsv1.Deployment:
 			snapshot.Deployments = append(snapshot.Deployments, o)
@@ -260,5 +260,12 @@ func (s *Store) Snapshot(key Key) status.Snapshot {
 			snapshot.Others = append(snapshot.Others, o)
 		}
 	}
+	slices.SortFunc(snapshot.Deployments, byAge)
+	slices.SortFunc(snapshot.ReplicaSets, byAge)
+	slices.SortFunc(snapshot.Pods, byAge)
+	slices.SortFunc(snapshot.Events, byAge)
+	slices.SortFunc(snapshot.Others, func(a, b *unstructured.Unstructured) int {
+		return cmp.Compare(a.GetName()+a.GetKind(), b.GetName()+b.GetKind())
+	})
 	return snapshot
 }

@@ -115,7 +115,7 @@ func (k kind) keep(object runtime.Object) store.Object {
 		}
 		o.Spec, o.Annotations = spec, nil
 	}
-	kept := object.DeepCopyObject().(store.Object) // a copy lets go of the list that it came in
+	kept := object.(store.Object)
 	kept.SetManagedFields(handEdits)
 	kept.GetObjectKind().SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.name))
 	return kept

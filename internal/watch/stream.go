@@ -66,7 +66,7 @@ func (r request) listAll(ctx context.Context) (objects []store.Object, version s
 		if err != nil {
 			return nil, "", err
 		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error {
+		if err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 			objects = append(objects, r.keep(item))
 			return nil
 		}); err != nil {
@@ -119,16 +119,32 @@ func (r request) listAndWatch(ctx context.Context, send func(message)) error {
 	}
 	defer watcher.Stop()
 	send(message{listed: true, list: objects})
-	for event := range watcher.ResultChan() {
-		switch event.Type {
-		case apiwatch.Added, apiwatch.Modified, apiwatch.Deleted:
-			send(message{change: &store.Change{Object: r.keep(event.Object), Deleted: event.Type == apiwatch.Deleted}})
-		case apiwatch.Error:
-			if err := apierrors.FromObject(event.Object); !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				return err
+	return r.relay(watcher.ResultChan(), send)
+}
+
+// relay returns nil if the watch has merely ended or expired.
+func (r request) relay(events <-chan apiwatch.Event, send func(message)) error {
+	loops := churn{objects: map[types.UID]*churning{}}
+	for {
+		select {
+		case <-loops.due:
+			for _, change := range loops.release() {
+				send(message{change: change})
 			}
-			return nil
+		case event, open := <-events:
+			switch {
+			case !open:
+				return nil
+			case event.Type == apiwatch.Error:
+				if err := apierrors.FromObject(event.Object); !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+					return err
+				}
+				return nil
+			case event.Type != apiwatch.Bookmark:
+				if change := (store.Change{Object: r.keep(event.Object), Deleted: event.Type == apiwatch.Deleted}); !loops.holds(change) {
+					send(message{change: &change})
+				}
+			}
 		}
 	}
-	return nil
 }
