@@ -22,7 +22,7 @@ linters:
       - std-error-handling
     rules:
       # Tests and their tools run programs and read files that they name themselves.
-      - path: (^test/|_test\.go$|^internal/tracetest/)
+      - path: (^test/|_test\.go$|^internal/(trace|fuzz)test/)
         linters: [gosec]
 formatters:
   enable:

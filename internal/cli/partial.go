@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"example.com/kubectl-seldon/internal/apply"
@@ -51,6 +52,6 @@ func (c *command) applyError(ctx context.Context, outcomes []apply.Outcome, dryR
 		c.view.Notice(output.Notice{Message: "The apply was cut short. " + strings.Join(account, ". ")})
 		return ctx.Err()
 	}
-	first.Details = append(details, account...)
+	first.Details = slices.Concat(details, account)
 	return first
 }

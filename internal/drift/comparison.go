@@ -49,7 +49,11 @@ type assumption struct {
 func (c *comparison) assume(path, basis string) { c.assumed[path] = assumption{true, basis} }
 
 // recognise notes that the value at path is the very one that the operator adds.
-func (c *comparison) recognise(path string) { c.assumed[path] = c.assumed[path] }
+func (c *comparison) recognise(path string) {
+	if _, ok := c.assumed[path]; !ok {
+		c.assumed[path] = assumption{}
+	}
+}
 
 func (c *comparison) differs(path, want, got string) {
 	c.differences = append(c.differences, fieldpath.Difference{Path: path, Want: want, Got: got})

@@ -24,7 +24,7 @@ func (c *comparison) predictorRecord(env []corev1.EnvVar) {
 		c.differs(fieldpath.Key(executorPath+".env", PredictorVariable), "the predictor", "")
 		return
 	}
-	got, err := DecodePredictor(env[i].Value)
+	got, err := decodePredictor(env[i].Value)
 	if err != nil {
 		c.differs(PredictorVariable, "the predictor", err.Error())
 		return

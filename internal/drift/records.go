@@ -27,8 +27,8 @@ const (
 // maxRecordBytes is above the size of any object that an API server stores.
 const maxRecordBytes = 4 << 20
 
-// DecodePredictor reads the value of PredictorVariable.
-func DecodePredictor(value string) (*sdep.Predictor, error) {
+// decodePredictor reads the value of PredictorVariable.
+func decodePredictor(value string) (*sdep.Predictor, error) {
 	text, err := base64.StdEncoding.DecodeString(value)
 	var fields map[string]any
 	if err == nil {

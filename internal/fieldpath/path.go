@@ -8,6 +8,7 @@ package fieldpath
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -44,6 +45,14 @@ func (p Pattern) Matches(path string) bool {
 		}
 	}
 	return true
+}
+
+// MatchesAny reports whether one of the patterns, given as text, selects path.
+func MatchesAny(patterns []string, path string) bool {
+	return slices.ContainsFunc(patterns, func(text string) bool {
+		pattern, err := Parse(text)
+		return err == nil && pattern.Matches(path)
+	})
 }
 
 // split cuts a path into its fields and bracketed keys.

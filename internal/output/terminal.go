@@ -97,5 +97,5 @@ func (t *Terminal) Finish(e Ending) error {
 // IsTerminal reports whether a stream is one.
 func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // a descriptor fits
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -11,7 +11,7 @@ import (
 func Changes(old, next *SeldonDeployment) []fieldpath.Difference {
 	return slices.Concat(
 		fieldpath.Diff("spec", next.Spec, old.Spec),
-		fieldpath.Diff("metadata.annotations", next.Settings(), old.Settings()),
+		fieldpath.Diff("metadata.annotations", next.settings(), old.settings()),
 		fieldpath.Diff("metadata.labels", next.claim(), old.claim()),
 	)
 }
@@ -24,8 +24,8 @@ func (s *SeldonDeployment) claim() map[string]string {
 	return nil
 }
 
-// Settings returns the annotations of the metadata that the operator acts on. They change no generation.
-func (s *SeldonDeployment) Settings() map[string]string {
+// settings returns the annotations of the metadata that the operator acts on. They change no generation.
+func (s *SeldonDeployment) settings() map[string]string {
 	settings := map[string]string{}
 	for key, value := range s.Annotations {
 		if _, overridden := s.Spec.Annotations[key]; strings.HasPrefix(key, "seldon.io/") && !overridden {

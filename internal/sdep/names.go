@@ -40,7 +40,7 @@ func ID(name string) string { return shorten(name) }
 func (s *SeldonDeployment) IDs() []string {
 	ids := []string{ID(s.Name)}
 	for i := range s.Spec.Predictors {
-		if IsTrue(s.Spec.Annotations[SeparateExecutorAnnotation]) {
+		if isTrue(s.Spec.Annotations[SeparateExecutorAnnotation]) {
 			ids = append(ids, s.ServiceName(&s.Spec.Predictors[i]))
 		}
 	}
@@ -94,5 +94,5 @@ func digest(name string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// IsTrue reads a switch among annotations, in any letter case.
-func IsTrue(value string) bool { return strings.EqualFold(value, "true") }
+// isTrue reads a switch among annotations, in any letter case.
+func isTrue(value string) bool { return strings.EqualFold(value, "true") }

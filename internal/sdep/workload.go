@@ -48,7 +48,7 @@ func (s *SeldonDeployment) Workloads() []*Workload {
 	for _, declared := range s.Spec.Predictors {
 		p := declared.withServers()
 		executor := !p.HasNoExecutor()
-		separate := IsTrue(s.Spec.Annotations[SeparateExecutorAnnotation])
+		separate := isTrue(s.Spec.Annotations[SeparateExecutorAnnotation])
 		if executor && separate {
 			all = append(all, &Workload{
 				Name: shorten(s.Name + "-" + p.Name + "-svc-orch"), Role: RunsExecutor, Owner: s, Predictor: p,
@@ -137,7 +137,7 @@ func (w *Workload) Downloads() []Download {
 
 // TritonReadsStorage reports whether Triton is to read its models in place, with no download.
 func (s *Spec) TritonReadsStorage() bool {
-	return IsTrue(s.Annotations["seldon.io/no-storage-initializer"])
+	return isTrue(s.Annotations["seldon.io/no-storage-initializer"])
 }
 
 // Find returns the workload whose Deployment has this name, or nil.

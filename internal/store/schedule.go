@@ -43,7 +43,7 @@ func NewSchedule(s *Store, keys []Key, observer Observer) *Schedule {
 
 // Run makes one round.
 func (s *Schedule) Run(now time.Time) {
-	dirty := s.store.TakeDirty()
+	dirty := s.store.takeDirty()
 	if s.endless {
 		for key := range dirty {
 			if _, known := s.open[key]; !known && s.store.SeldonDeployment(key) != nil {
@@ -59,7 +59,7 @@ func (s *Schedule) Run(now time.Time) {
 			due = append(due, key)
 		}
 	}
-	slices.SortFunc(due, CompareKeys)
+	slices.SortFunc(due, compareKeys)
 	for _, key := range due {
 		if s.open[key] = s.observer(key, now, s.store.Snapshot(key)); s.open[key].Done {
 			delete(s.open, key)

@@ -33,8 +33,8 @@ func KeyOf(object metav1.Object) Key {
 	return Key{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// CompareKeys orders by namespace, then by name.
-func CompareKeys(a, b Key) int {
+// compareKeys orders by namespace, then by name.
+func compareKeys(a, b Key) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
@@ -203,15 +203,15 @@ func (s *Store) SetUnreadable(namespace string, kinds []string) { s.unreadable[n
 // Unreadable returns all that SetUnreadable said.
 func (s *Store) Unreadable() map[string][]string { return s.unreadable }
 
-// TakeDirty returns the SeldonDeployments that changes have concerned since it was last called.
-func (s *Store) TakeDirty() sets.Set[Key] {
+// takeDirty returns the SeldonDeployments that changes have concerned since it was last called.
+func (s *Store) takeDirty() sets.Set[Key] {
 	dirty := s.dirty
 	s.dirty = sets.New[Key]()
 	return dirty
 }
 
 // Keys lists the SeldonDeployments.
-func (s *Store) Keys() []Key { return slices.SortedFunc(maps.Keys(s.sdeps), CompareKeys) }
+func (s *Store) Keys() []Key { return slices.SortedFunc(maps.Keys(s.sdeps), compareKeys) }
 
 // SeldonDeployment returns one, or nil.
 func (s *Store) SeldonDeployment(key Key) *unstructured.Unstructured { return s.sdeps[key] }

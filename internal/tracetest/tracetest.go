@@ -81,7 +81,7 @@ func Read(t testing.TB, path string) *Trace {
 			t.Fatalf("%s: %v", path, err)
 		}
 	}
-	file, err := os.Open(path) //nolint:gosec // test data
+	file, err := os.Open(path)
 	check(err)
 	defer file.Close()
 	reader, err := trace.NewReader(file)

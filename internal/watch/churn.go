@@ -72,7 +72,8 @@ func essence(object store.Object) string {
 		d := &appsv1.Deployment{ObjectMeta: owners, Spec: o.Spec, Status: o.Status}
 		kept, d.Status.ObservedGeneration = d, 0
 	case *appsv1.ReplicaSet: // the controller copies each new annotation to it
-		kept = &appsv1.ReplicaSet{ObjectMeta: owners, Spec: o.Spec, Status: o.Status}
+		owners.Generation = o.Generation // which here follows the spec alone
+		kept = &appsv1.ReplicaSet{ObjectMeta: owners, Status: o.Status}
 	default:
 		return ""
 	}

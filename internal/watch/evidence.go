@@ -54,7 +54,7 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 }
 
 func heeds(o status.Options, differences []fieldpath.Difference) bool {
-	return slices.ContainsFunc(differences, func(d fieldpath.Difference) bool { return !o.Ignores(d.Path) })
+	return slices.ContainsFunc(differences, func(d fieldpath.Difference) bool { return !fieldpath.MatchesAny(o.IgnoreFields, d.Path) })
 }
 
 // changeShownIn returns the field whose change would show in a kind, or "".

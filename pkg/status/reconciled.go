@@ -48,7 +48,7 @@ func (ev *evaluation) reconcile(r *rollout) {
 // unproven records a change that content cannot settle, and reports whether it holds the rollout.
 func (ev *evaluation) unproven(object, path string) bool {
 	switch {
-	case ev.options.Ignores(path):
+	case ev.options.ignores(path):
 		return false
 	case ev.acceptsUnproven:
 		ev.note(fmt.Sprintf("%s: the operator has run and left %s as it was, so that is taken to be what this spec gives", object, path))

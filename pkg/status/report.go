@@ -210,7 +210,7 @@ func (o Options) shown(d fieldpath.Difference) fieldpath.Difference {
 func (o Options) drift(object string, differences []fieldpath.Difference) []Drift {
 	var all []Drift
 	for _, d := range differences {
-		if o.Ignores(d.Path) {
+		if o.ignores(d.Path) {
 			continue
 		}
 		if d = o.shown(d); d.Order {

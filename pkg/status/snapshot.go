@@ -70,12 +70,4 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Ignores reports whether a difference at path is accepted.
-func (o Options) Ignores(path string) bool {
-	for _, text := range o.IgnoreFields {
-		if pattern, err := fieldpath.Parse(text); text == path || err == nil && pattern.Matches(path) {
-			return true
-		}
-	}
-	return false
-}
+func (o Options) ignores(path string) bool { return fieldpath.MatchesAny(o.IgnoreFields, path) }

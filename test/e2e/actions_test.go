@@ -13,15 +13,14 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/kubectl-seldon/pkg/wait"
-	"example.com/kubectl-seldon/test/standin"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/standin"
 )
 
 const imagePath = "{.spec.predictors[0].componentSpecs[0].spec.containers[0].image}"

@@ -203,22 +203,46 @@ func BenchmarkRecovery(b *testing.B) {
 	report(b, map[string]float64{"ms": m[0], "longest-ms": longest})
 }
 
+// BenchmarkIdleWait rewrites the Deployment as a looping operator does, at several rates. The
+// controller answers each rewrite with changes of its own, and all of them reach the wait.
 func BenchmarkIdleWait(b *testing.B) {
-	for name, replicas := range map[string]int{"quiet": 1, "rewrite-loop": -1} {
-		b.Run(name, func(b *testing.B) {
+	for _, perSecond := range []int{0, 2, 10} {
+		b.Run(fmt.Sprint(perSecond, "-rewrites"), func(b *testing.B) {
 			u := soleUser(b)
-			u.deploy(model{replicas: replicas})
-			p := u.start("apply", "--wait", "-f", u.manifest(model{replicas: replicas, tag: "sim-unready"})).prints("0 of 1 new pod")
-			generation := func() float64 {
-				n, _ := strconv.ParseFloat(u.get("deployment/"+deployment, "{.metadata.generation}"), 64)
-				return n
+			u.deploy(model{})
+			p := u.start("apply", "--wait", "-f", u.manifest(model{tag: "sim-unready"})).prints("0 of 1 new pod")
+			u.steer(standin.Paused, "true")
+			deployments := client.AppsV1().Deployments(u.namespace)
+			deploymentChanges, err := deployments.Watch(b.Context(), metav1.ListOptions{})
+			u.must(err)
+			replicaSetChanges, err := client.AppsV1().ReplicaSets(u.namespace).Watch(b.Context(), metav1.ListOptions{})
+			u.must(err)
+			var rewrite <-chan time.Time
+			if perSecond > 0 {
+				rewrite = time.Tick(time.Second / time.Duration(perSecond))
 			}
-			const window = 40 * time.Second
-			log, first := u.audit(), generation()
+			run := func(window time.Duration) (changes float64) {
+				for end := time.After(window); ; changes++ {
+					select {
+					case <-end:
+						return changes
+					case <-deploymentChanges.ResultChan():
+					case <-replicaSetChanges.ResultChan():
+					case now := <-rewrite:
+						patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"rewritten":%q,"deployment.kubernetes.io/revision":null}}}`, now)
+						_, err := deployments.Patch(b.Context(), deployment, types.MergePatchType, patch, metav1.PatchOptions{})
+						u.must(err)
+						changes--
+					}
+				}
+			}
+			run(10 * time.Second)
+			const window = 20 * time.Second
+			log := u.audit()
 			before, _ := p.sample()
-			<-time.After(window) // the window of the measurement
+			changes := run(window)
 			after, _ := p.sample()
-			report(b, map[string]float64{"%core": 100 * (after - before) / window.Seconds(), "rewrites/s": (generation() - first) / window.Seconds(),
+			report(b, map[string]float64{"%core": 100 * (after - before) / window.Seconds(), "changes/s": changes / window.Seconds(),
 				"requests": log.count("kubectl-seldon", func(auditedRequest) bool { return true })})
 		})
 	}
