@@ -168,8 +168,10 @@ func (ev *evaluation) noticeOperator() {
 	if start == nil || !reflect.DeepEqual(start.Object["status"], ev.current.source.Object["status"]) {
 		ev.statusWritten = ev.current.Status.State != ""
 	}
+	// Events arrive late, so after a change of operator one may be the last word of the previous one.
+	handedOver := ev.previous != nil && ev.previous.Labels[sdep.ControllerIDLabel] != ev.applied.Labels[sdep.ControllerIDLabel]
 	newEvent := func(event *corev1.Event) bool {
-		return event.InvolvedObject.UID == ev.current.UID && !slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool {
+		return !handedOver && event.InvolvedObject.UID == ev.current.UID && !slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool {
 			return old.UID == event.UID && old.Count == event.Count
 		})
 	}

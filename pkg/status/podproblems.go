@@ -172,7 +172,7 @@ func (ev *evaluation) crashProblem(r *rollout, pod *corev1.Pod, status corev1.Co
 	backingOff := status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
 	// A count from long ago says nothing against a container that is merely slow to get ready now.
 	restarted := status.RestartCount > ev.restartsAtOrigin(pod, status.Name)
-	if !backingOff && !restarted && status.State.Terminated == nil {
+	if !backingOff && !restarted && status.State.Terminated == nil && !betweenCrashes(pod, status) {
 		return nil
 	}
 	p := &Problem{Reason: CrashLoop, Key: "crash", Patience: Never, Crashed: true, Message: "container " + status.Name + " keeps exiting",
@@ -208,6 +208,12 @@ func (ev *evaluation) crashProblem(r *rollout, pod *corev1.Pod, status corev1.Co
 		p.Details = append(p.Details, ended.Message)
 	}
 	return p
+}
+
+// betweenCrashes reports whether a container has been started again, and its pod has not been ready since.
+func betweenCrashes(pod *corev1.Pod, status corev1.ContainerStatus) bool {
+	ready, running := podCondition(pod, corev1.PodReady), status.State.Running
+	return status.LastTerminationState.Terminated != nil && ready != nil && running != nil && !ready.LastTransitionTime.After(running.StartedAt.Time)
 }
 
 func killedByLiveness(container string, ended *corev1.ContainerStateTerminated, events []*corev1.Event) bool {

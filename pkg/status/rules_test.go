@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -172,6 +173,19 @@ func TestRoutingAnnotationHoldsUntilTheRoutesAreRewritten(t *testing.T) {
 	}
 }
 
+func TestLateEventOfThePreviousOperatorIsNoReaction(t *testing.T) {
+	for id, reacted := range map[string]bool{"": true, "other": false} {
+		before, after := atRest(t, "1.17.1/create"), atRest(t, "1.17.1/create")
+		firstContainer(after)["image"] = "registry.example/classifier:2"
+		after.SeldonDeployment.SetLabels(map[string]string{"seldon.io/controller-id": id})
+		after.Events = append(after.Events, &corev1.Event{Count: 99, InvolvedObject: corev1.ObjectReference{UID: after.SeldonDeployment.GetUID()}})
+		got := status.NewEvaluator(status.Origin{Before: *before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(*after).Operator
+		if got.Reacted != reacted || strings.Contains(got.Silence, "controller-id=other") == reacted {
+			t.Errorf("with controller-id %q: %+v", id, got)
+		}
+	}
+}
+
 func TestFailureTable(t *testing.T) {
 	container := func(status corev1.ContainerStatus, event string) func(*snapshot) {
 		return func(s *snapshot) {
@@ -190,6 +204,14 @@ func TestFailureTable(t *testing.T) {
 		status := waiting("CrashLoopBackOff", "")
 		status.RestartCount, status.LastTerminationState.Terminated = restarts, &corev1.ContainerStateTerminated{ExitCode: code}
 		return status
+	}
+	rerunning := func(unreadySince time.Duration) func(*snapshot) {
+		return func(s *snapshot) {
+			status, started := crashed(9, 1), s.Pods[0].CreationTimestamp
+			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}
+			container(status, "")(s)
+			s.Pods[0].Status.Conditions = []corev1.PodCondition{{Type: "Ready", Status: "False", LastTransitionTime: metav1.NewTime(started.Add(unreadySince))}}
+		}
 	}
 	refused := func(message string, moving bool) func(*snapshot) {
 		return func(s *snapshot) {
@@ -221,6 +243,8 @@ func TestFailureTable(t *testing.T) {
 		{container(crashed(3, 1), "Unhealthy: Liveness probe failed"), status.CrashLoop, status.AtOnce, "keeps exiting"},
 		{container(crashed(3, 137), "Unhealthy: Liveness probe failed"), status.CrashLoop, status.AtOnce, "startupProbe"},
 		{container(corev1.ContainerStatus{RestartCount: 9}, ""), "", 0, ""}, // restarts from before the wait
+		{rerunning(-time.Minute), status.CrashLoop, status.Never, "has exited"},
+		{rerunning(time.Hour), "", 0, ""}, // it was ready after its last crash
 		{container(corev1.ContainerStatus{}, "Unhealthy: Readiness probe failed"), status.ProbeFailing, status.Never, ""},
 		{refused("exceeded quota", false), status.PodsForbidden, status.OneDebounce, "resourcequota"},
 		{refused("exceeded quota", true), status.PodsForbidden, status.Never, ""},
