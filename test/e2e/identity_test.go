@@ -66,6 +66,6 @@ func (u *user) as(role string) *user {
 func (u *user) allowed(rules string) *user {
 	u.t.Helper()
 	role := fmt.Sprintf("role-%d", namespaces.Add(1))
-	u.kubectl("apply", "-f", u.manifest(fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %s}, rules: [%s]}", role, rules)))
+	u.kubectl("apply", "-f", u.manifest(fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: %s}\nrules: [%s]", role, rules)))
 	return u.as(role)
 }
