@@ -36,6 +36,13 @@ func Restart(ctx context.Context, client *cluster.Client, key store.Key, predict
 			annotations = map[string]any{}
 		}
 		annotations[sdep.RestartAnnotation], holder["annotations"] = stamp, annotations
+		// On a pod, the stamp of an earlier restart of one predictor would win over the spec's.
+		for _, p := range predictorsOf(holder) {
+			unstructured.RemoveNestedField(p, "annotations", sdep.RestartAnnotation)
+			if left, ok := p["annotations"].(map[string]any); ok && len(left) == 0 {
+				delete(p, "annotations")
+			}
+		}
 		w.Previous = live
 		w.Answer, err = replace(ctx, resource, live, next, "kubectl-seldon-restart")
 		return err
@@ -47,10 +54,9 @@ func Restart(ctx context.Context, client *cluster.Client, key store.Key, predict
 // do: an apply keeps other keys of spec.annotations, but replaces the list of predictors whole.
 func restartScope(object *unstructured.Unstructured, predictor string) (map[string]any, error) {
 	spec, _ := object.Object["spec"].(map[string]any)
-	predictors, _ := spec["predictors"].([]any)
+	predictors := predictorsOf(spec)
 	var names []string
-	for _, entry := range predictors {
-		fields, _ := entry.(map[string]any)
+	for _, fields := range predictors {
 		name, _ := fields["name"].(string)
 		switch {
 		case predictor == "", name == predictor && len(predictors) == 1:
@@ -61,4 +67,15 @@ func restartScope(object *unstructured.Unstructured, predictor string) (map[stri
 		names = append(names, name)
 	}
 	return nil, joberr.New(status.NotFound, "%s has no predictor %q; it has: %s", object.GetName(), predictor, strings.Join(names, ", "))
+}
+
+func predictorsOf(spec map[string]any) []map[string]any {
+	entries, _ := spec["predictors"].([]any)
+	var all []map[string]any
+	for _, entry := range entries {
+		if fields, ok := entry.(map[string]any); ok {
+			all = append(all, fields)
+		}
+	}
+	return all
 }

@@ -111,6 +111,19 @@ func TestRestartOfOnePredictorKeepsASecondWritersChange(t *testing.T) {
 	}
 }
 
+func TestRestartAfterThatOfOnePredictorReplacesEveryPod(t *testing.T) {
+	u := newUser(t)
+	file := u.manifest(strings.ReplaceAll(canary(10), "replicas: 1", `replicas: 1, annotations: {seldon.io/no-engine: "true"}`))
+	u.seldon("apply", "--wait", "-f", file).exits(0)
+	u.seldon("restart", "churn", "--predictor=canary", "--wait").exits(0)
+	before := u.pods()
+	u.seldon("restart", "churn", "--wait").exits(0)
+	if after := u.pods(); len(after) != 2 || after[0] == before[0] || after[1] == before[1] {
+		t.Errorf("before %v, after %v", before, after)
+	}
+	u.seldon("apply", "--wait", "-f", file).exits(0).says("unchanged, no pods replaced")
+}
+
 func TestRollbackPutsThePreviousSpecBack(t *testing.T) {
 	for _, mode := range []string{"--server-side=false", "--server-side"} {
 		t.Run(mode, func(t *testing.T) {
