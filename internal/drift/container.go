@@ -132,7 +132,7 @@ func (c *comparison) ports(p pair) {
 	if len(p.got.Ports) == 0 {
 		return
 	}
-	metrics, hasMetrics := lastValue(p.found.Env, "PREDICTIVE_UNIT_METRICS_SERVICE_PORT")
+	metrics, hasMetrics := lastValue(p.found.Env, metricsPortVariable)
 	last := p.got.Ports[len(p.got.Ports)-1]
 	// The metrics port's name is a setting, so that port is known by its number, or else by its place.
 	isMetrics := func(port corev1.ContainerPort) bool {
@@ -151,7 +151,7 @@ func (c *comparison) ports(p pair) {
 			serves := (port.Name == "http" || port.Name == "grpc") && c.stage != inEarlyRecord
 			added := plain && !slices.Contains(users, port) && (serves || p.node != nil && isMetrics(port))
 			if added && portNumber(p.want, port.Name) == "" {
-				c.assume(fieldpath.Key(p.path+".ports", port.Name), "") // its number is a setting
+				c.assumePort(p, port.Name)
 			}
 			return added
 		})

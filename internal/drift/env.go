@@ -18,10 +18,12 @@ const (
 	ParametersVariable = "PREDICTIVE_UNIT_PARAMETERS"
 	ExtraVariable      = "MLSERVER_MODEL_EXTRA"
 
-	idVariable       = "PREDICTIVE_UNIT_ID"
-	portVariable     = "PREDICTIVE_UNIT_SERVICE_PORT"
-	runtimeVariable  = "MLSERVER_MODEL_IMPLEMENTATION"
-	modelURIVariable = "MLSERVER_MODEL_URI"
+	idVariable          = "PREDICTIVE_UNIT_ID"
+	portVariable        = "PREDICTIVE_UNIT_SERVICE_PORT"
+	httpPortVariable    = "PREDICTIVE_UNIT_HTTP_SERVICE_PORT"
+	metricsPortVariable = "PREDICTIVE_UNIT_METRICS_SERVICE_PORT"
+	runtimeVariable     = "MLSERVER_MODEL_IMPLEMENTATION"
+	modelURIVariable    = "MLSERVER_MODEL_URI"
 )
 
 // An addition is a variable that the operator gives a node's container.
@@ -66,7 +68,7 @@ var additions = map[string]addition{
 	portVariable: {accepts: func(c *comparison, p pair, value string) bool {
 		return value == portNumber(p.found, c.servingPort(p))
 	}},
-	"PREDICTIVE_UNIT_HTTP_SERVICE_PORT": {accepts: isPort("http")},
+	httpPortVariable:                    {accepts: isPort("http")},
 	"PREDICTIVE_UNIT_GRPC_SERVICE_PORT": {accepts: isPort("grpc")},
 	"MLSERVER_HTTP_PORT":                {accepts: isPort("http")},
 	"MLSERVER_GRPC_PORT":                {accepts: isPort("grpc")},
@@ -91,11 +93,11 @@ var additions = map[string]addition{
 		var labels map[string]string
 		return json.Unmarshal([]byte(value), &labels) == nil && maps.Equal(labels, withVersion(c.Predictor))
 	}},
-	"SELDON_EXECUTOR_ENABLED":              {appended: true, accepts: isSetting},
-	"PREDICTIVE_UNIT_METRICS_SERVICE_PORT": {appended: true, accepts: isSetting},
-	"PREDICTIVE_UNIT_METRICS_ENDPOINT":     {appended: true, accepts: isSetting},
-	"MLSERVER_METRICS_PORT":                {appended: true, accepts: isSetting},
-	"MLSERVER_METRICS_ENDPOINT":            {appended: true, accepts: isSetting},
+	"SELDON_EXECUTOR_ENABLED":          {appended: true, accepts: isSetting},
+	metricsPortVariable:                {appended: true, accepts: isSetting},
+	"PREDICTIVE_UNIT_METRICS_ENDPOINT": {appended: true, accepts: isSetting},
+	"MLSERVER_METRICS_PORT":            {appended: true, accepts: isSetting},
+	"MLSERVER_METRICS_ENDPOINT":        {appended: true, accepts: isSetting},
 
 	runtimeVariable: {mlServer: true, accepts: func(_ *comparison, p pair, value string) bool {
 		return value == runtimes[p.node.Implementation]
@@ -216,7 +218,7 @@ func (c *comparison) requiredEnv(p pair) {
 func DropsEnv(n *sdep.Node, container *corev1.Container) string {
 	for _, v := range container.Env {
 		switch v.Name {
-		case "PREDICTIVE_UNIT_HTTP_SERVICE_PORT", "PREDICTIVE_UNIT_GRPC_SERVICE_PORT", "MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT":
+		case httpPortVariable, "PREDICTIVE_UNIT_GRPC_SERVICE_PORT", "MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT":
 			return v.Name
 		case ParametersVariable:
 			if len(n.Parameters) > 0 {

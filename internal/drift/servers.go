@@ -35,7 +35,7 @@ func (c *comparison) overwrittenPorts(p pair) {
 	for _, name := range []string{"http", "grpc"} {
 		path := p.path + ".ports[" + name + "]"
 		if want, got := portNumber(p.want, name), portNumber(p.got, name); want == "" {
-			c.assume(path, "")
+			c.assumePort(p, name)
 		} else if want != got {
 			c.differs(path+".containerPort", want, got)
 		}
@@ -43,8 +43,8 @@ func (c *comparison) overwrittenPorts(p pair) {
 	// The user's metrics port is gone from the list, but is still announced in a variable.
 	path := p.path + ".ports[metrics]"
 	if want := portNumber(p.want, "metrics"); want == "" {
-		c.assume(path, "")
-	} else if got, ok := lastValue(p.got.Env, "PREDICTIVE_UNIT_METRICS_SERVICE_PORT"); ok && got != want {
+		c.assumePort(p, "metrics")
+	} else if got, ok := lastValue(p.got.Env, metricsPortVariable); ok && got != want {
 		c.differs(path+".containerPort", want, got)
 	}
 	p.want.Ports, p.got.Ports = nil, nil

@@ -91,7 +91,8 @@ type evaluation struct {
 	snapshot Snapshot
 	operator drift.Version
 	// rollouts has the Deployments that the spec calls for, then those that have left it.
-	rollouts []*rollout
+	rollouts  []*rollout
+	numbering drift.Numbering
 	// routeDrift is kept apart, since the operator writes routes last.
 	routeDrift []Drift
 	report     Report
@@ -111,6 +112,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 	ev := &evaluation{Evaluator: e, snapshot: s}
 	ev.findRollouts()
 	ev.noticeOperator()
+	ev.readNumbering()
 	for _, r := range ev.rollouts {
 		ev.reconcile(r)
 		ev.countPods(r)

@@ -13,6 +13,19 @@ import (
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
+// readNumbering gathers the ports' numbers, which only the Deployments of several predictors together can show to be old.
+func (ev *evaluation) readNumbering() {
+	if len(ev.current.Spec.Predictors) < 2 {
+		return
+	}
+	ev.numbering = drift.Numbering{}
+	for _, r := range ev.rollouts {
+		if r.workload != nil && r.exists() {
+			ev.numbering.Add(r.workload, r.deployment)
+		}
+	}
+}
+
 // reconcile checks that a Deployment, and what the operator makes beside it, carry the spec.
 func (ev *evaluation) reconcile(r *rollout) {
 	if r.workload == nil || !r.exists() {
@@ -29,7 +42,7 @@ func (ev *evaluation) reconcile(r *rollout) {
 	}
 	r.answer = *r.memo.answer
 	object := "Deployment " + r.view.Name
-	r.templateDrift = ev.options.drift(object, r.answer.Differences)
+	r.templateDrift = ev.options.drift(object, slices.Concat(r.answer.Differences, ev.numbering.OutOfOrder(r.workload)))
 	r.drift = slices.Concat(r.templateDrift, ev.options.drift(object, drift.Counts(r.workload, r.deployment)))
 	if r.view.CarriesSpec = len(r.templateDrift) == 0; r.view.CarriesSpec {
 		for _, path := range r.answer.Unproven {

@@ -22,9 +22,11 @@ func atRest(t *testing.T, name string) *status.Snapshot {
 	return &s
 }
 
-func predictor(s *status.Snapshot, i int) map[string]any {
-	return s.SeldonDeployment.Object["spec"].(map[string]any)["predictors"].([]any)[i].(map[string]any)
+func predictors(s *status.Snapshot) []any {
+	return s.SeldonDeployment.Object["spec"].(map[string]any)["predictors"].([]any)
 }
+
+func predictor(s *status.Snapshot, i int) map[string]any { return predictors(s)[i].(map[string]any) }
 
 func component(s *status.Snapshot) map[string]any {
 	return predictor(s, 0)["componentSpecs"].([]any)[0].(map[string]any)
@@ -107,6 +109,7 @@ func TestWhatIsAwaited(t *testing.T) {
 			c.Env = slices.Insert(c.Env, 0, corev1.EnvVar{Name: "PREDICTIVE_UNIT_METRICS_ENDPOINT", Value: "/own"})
 			s.Deployments[0].Annotations = nil
 		}, status.NotReconciled, "PREDICTIVE_UNIT_METRICS_ENDPOINT"},
+		{"predictors in another order", "1.17.1/traffic-only", func(s *status.Snapshot) { slices.Reverse(predictors(s)) }, status.NotReconciled, "ports[metrics] is 6001"},
 		{"a shadow", "1.17.1/traffic-only", func(s *status.Snapshot) { predictor(s, 1)["shadow"] = true }, status.NotReconciled, "seldon.io/shadow"},
 	} {
 		s := atRest(t, c.trace)
@@ -134,6 +137,17 @@ func TestRemovalOfAPinHoldsOverASpecThatWasNeverReconciled(t *testing.T) {
 	firstContainer(&before)["image"] = "registry.example/never-rolled-out:1"
 	if got := status.NewEvaluator(status.Origin{Before: before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(after); got.Available {
 		t.Error("it passes on the pods of the spec before the previous one")
+	}
+}
+
+func TestPredictorBehindARemovedOneAwaitsItsNewPorts(t *testing.T) {
+	for kept, moves := range []bool{false, true} {
+		before, after := atRest(t, "1.17.1/traffic-only"), atRest(t, "1.17.1/traffic-only")
+		after.SeldonDeployment.Object["spec"].(map[string]any)["predictors"] = predictors(after)[kept : kept+1]
+		got := status.NewEvaluator(status.Origin{Before: *before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(*after)
+		if (len(got.Unproven) > 0) != moves {
+			t.Errorf("with only predictor %d left: %v", kept, got.Unproven)
+		}
 	}
 }
 

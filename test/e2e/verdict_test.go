@@ -146,6 +146,18 @@ func TestTrafficShiftWaitsForTheRoutes(t *testing.T) {
 	}
 }
 
+func TestMovedPredictorsAreWaitedFor(t *testing.T) {
+	u := newUser(t)
+	u.deploy(canary(50))
+	before := u.pods()
+	swapped := u.manifest(strings.NewReplacer("name: main", "name: canary", "name: canary", "name: main").Replace(canary(50)))
+	u.seldon("apply", "--dry-run=server", "-f", swapped).exits(0).says("rolling update")
+	u.seldon("apply", "--wait", "-f", swapped).exits(0)
+	if after := u.pods(); len(after) != 2 || after[0] == before[0] || after[1] == before[1] {
+		t.Errorf("before %v, after %v", before, after)
+	}
+}
+
 func TestSeparateExecutorOfARemovedPredictorIsWaitedFor(t *testing.T) {
 	u := newUser(t)
 	separate := `annotations: {seldon.io/engine-separate-pod: "true"}`
