@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -106,8 +107,10 @@ func istioRoutes(s *sdep.SeldonDeployment, objects []*unstructured.Unstructured,
 		}
 		for _, rule := range spec.HTTP {
 			got := map[string]string{}
+			var order []string
 			for _, route := range rule.Route {
-				got[serviceOf(route.Destination.Host)] = share(route.Weight, false)
+				service := serviceOf(route.Destination.Host)
+				got[service], order = share(route.Weight, false), append(order, service)
 			}
 			if rule.Mirror != nil {
 				service := serviceOf(rule.Mirror.Host)
@@ -116,13 +119,31 @@ func istioRoutes(s *sdep.SeldonDeployment, objects []*unstructured.Unstructured,
 					got[service] = want[service] // early operators mirror everything
 				}
 			}
-			all = append(all, fieldpath.Diff(TrafficPath, want, got)...)
+			differences := fieldpath.Diff(TrafficPath, want, got)
+			if len(differences) == 0 {
+				differences = routeOrder(s, order)
+			}
+			all = append(all, differences...)
 		}
 	}
 	if !found {
 		return fieldpath.Diff(TrafficPath, want, nil)
 	}
 	return all
+}
+
+// routeOrder may be all that shows predictors to have moved, if they choose their own ports.
+func routeOrder(s *sdep.SeldonDeployment, got []string) []fieldpath.Difference {
+	var want []string
+	for i := range s.Spec.Predictors {
+		if p := &s.Spec.Predictors[i]; !p.Shadow {
+			want = append(want, s.ServiceName(p))
+		}
+	}
+	if slices.Equal(want, got) {
+		return nil
+	}
+	return []fieldpath.Difference{{Path: TrafficPath, Want: strings.Join(want, ", "), Got: strings.Join(got, ", "), Order: true}}
 }
 
 type mapping struct {

@@ -97,6 +97,13 @@ func TestWhatIsAwaited(t *testing.T) {
 		{"a missing scaler", "1.19-istio/keda", func(s *status.Snapshot) { without(s, "ScaledObject") }, status.NotReconciled, "kedaSpec is missing"},
 		{"a budget that left the spec", "1.17.1/pdb-changed", func(s *status.Snapshot) { delete(component(s), "pdbSpec") }, status.NotReconciled, "pdbSpec"},
 		{"a weight in Istio", istio, func(s *status.Snapshot) { predictor(s, 1)["traffic"] = int64(0) }, status.NotReconciled, "traffic[churn-canary] is 50%"},
+		{"routes in another order", istio, func(s *status.Snapshot) {
+			for _, o := range s.Others {
+				if o.GetKind() == "VirtualService" {
+					slices.Reverse(o.Object["spec"].(map[string]any)["http"].([]any)[0].(map[string]any)["route"].([]any))
+				}
+			}
+		}, status.NotReconciled, "traffic is in the order churn-canary, churn-main"},
 		{"a missing VirtualService", istio, func(s *status.Snapshot) { without(s, "VirtualService") }, status.NotReconciled, "traffic["},
 		{"a weight in Ambassador", ambassador, func(s *status.Snapshot) { predictor(s, 1)["traffic"] = int64(1) }, status.NotReconciled, "traffic[churn-canary] is 50%"},
 		{"one of two Mappings", ambassador, func(s *status.Snapshot) {
