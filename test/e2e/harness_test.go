@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"example.com/kubectl-seldon/test/sandbox"
 )
@@ -67,6 +68,7 @@ func runTests(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, box.Stop()) }()
+	rest.SetDefaultWarningHandler(rest.NoWarnings{}) // the server warns of the executor's ports at each write to a Deployment
 	if client, err = kubernetes.NewForConfig(box.Config()); err != nil {
 		return 0, err
 	}
