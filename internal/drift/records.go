@@ -9,7 +9,6 @@ import (
 	"io"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"example.com/kubectl-seldon/internal/sdep"
@@ -35,8 +34,8 @@ func decodePredictor(value string) (*sdep.Predictor, error) {
 		err = json.Unmarshal(text, &fields)
 	}
 	var p sdep.Predictor
-	if err == nil { // quicker than JSON's own decoder, which first studies every type in a pod spec
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &p)
+	if err == nil {
+		err = sdep.Convert(fields, &p)
 	}
 	if err != nil {
 		return nil, errors.New("a record that cannot be read")

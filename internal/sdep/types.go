@@ -3,19 +3,13 @@
 package sdep
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
-
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // The API's names.
@@ -37,46 +31,6 @@ type SeldonDeployment struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              Spec   `json:"spec"`
 	Status            Status `json:"status"`
-}
-
-// Decode reads a SeldonDeployment. Like the operator, it passes over fields that it does not know.
-func Decode(object *unstructured.Unstructured) (*SeldonDeployment, error) {
-	var s SeldonDeployment
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &s) == nil {
-		return &s, nil
-	}
-	// The way through JSON is much slower, and says where the fault is.
-	s = SeldonDeployment{}
-	if err := Convert(object.Object, &s); err != nil {
-		return nil, fmt.Errorf("SeldonDeployment %s cannot be read: %s", object.GetName(), Describe(err))
-	}
-	return &s, nil
-}
-
-var wrongType = regexp.MustCompile(`cannot unmarshal (\w+).* field \w*\.(\S+) of type (\S+)`)
-
-// Describe words an error of Convert without Go's types.
-func Describe(err error) string {
-	match := wrongType.FindStringSubmatch(err.Error())
-	switch {
-	case match == nil:
-		return err.Error()
-	case match[3] == "string":
-		return fmt.Sprintf("%s must be a string, not a %s; put it in quotes", match[2], match[1])
-	case strings.HasPrefix(match[3], "int"):
-		return fmt.Sprintf("%s must be a whole number, without quotes", match[2])
-	default:
-		return fmt.Sprintf("%s must not be of type %s", match[2], match[1])
-	}
-}
-
-// Convert fills a typed value from anything that has the same JSON.
-func Convert(from, into any) error {
-	text, err := json.Marshal(from)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, into)
 }
 
 // Spec is what the user asks for.
