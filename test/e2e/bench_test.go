@@ -26,15 +26,18 @@ import (
 	"example.com/kubectl-seldon/test/standin"
 )
 
-// rounds is how often each of the things that are compared is run, in turns.
-const rounds = 21
+// How often each of the things that are compared is run, in turns. Times that lie close together need more.
+const (
+	rounds     = 21
+	manyRounds = 201
+)
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
 // inTurns returns the median of each measure, after a round to warm kubectl's caches.
-func inTurns(measures ...func() float64) []float64 {
+func inTurns(n int, measures ...func() float64) []float64 {
 	samples := make([][]float64, len(measures))
-	for round := range rounds + 1 {
+	for round := range n + 1 {
 		for i, measure := range measures {
 			if sample := measure(); round > 0 {
 				samples[i] = append(samples[i], sample)
@@ -151,7 +154,7 @@ func BenchmarkExitLag(b *testing.B) {
 			return milliseconds(start)
 		}
 	}
-	m := inTurns(lag("OperatorNotReady", "seldon", "status", "-w", "churn"), lag("", "wait", "sdep/churn", "--for=jsonpath={.status.state}=Available"))
+	m := inTurns(rounds, lag("OperatorNotReady", "seldon", "status", "-w", "churn"), lag("", "wait", "sdep/churn", "--for=jsonpath={.status.state}=Available"))
 	report(b, map[string]float64{"ms": m[0], "kubectl-ms": m[1], "ratio": m[0] / m[1]})
 }
 
@@ -179,7 +182,7 @@ func BenchmarkUnchangedApply(b *testing.B) {
 	u := soleUser(b)
 	file := u.manifest(model{replicas: 2})
 	u.seldon("apply", "--wait", "-f", file).exits(0)
-	m := inTurns(u.timed([]string{"seldon", "apply", "--wait", "-f", file}),
+	m := inTurns(rounds, u.timed([]string{"seldon", "apply", "--wait", "-f", file}),
 		u.timed([]string{"apply", "-f", file}, []string{"wait", "sdep/churn", "--for=condition=Ready"}))
 	report(b, map[string]float64{"ms": m[0], "kubectl-ms": m[1], "ratio": m[0] / m[1]})
 }
@@ -189,7 +192,7 @@ func BenchmarkRecovery(b *testing.B) {
 	p := u.proxy()
 	running := p.user.start("apply", "--wait", "-f", u.manifest(model{tag: "sim-unready"})).prints("PodsNotReady")
 	outages, longest := 0, 0.0
-	m := inTurns(func() float64 {
+	m := inTurns(rounds, func() float64 {
 		outages++
 		p.intercept(func(w http.ResponseWriter, _ *http.Request) bool { return refuse(w, 503, "ServiceUnavailable") })
 		p.reset()
@@ -254,7 +257,7 @@ func BenchmarkStatus(b *testing.B) {
 	u.deploy(model{replicas: 2})
 	crowded.deploy(model{replicas: 2})
 	ours := []string{"seldon", "status", "churn"}
-	alone := inTurns(u.timed(ours), u.timed([]string{"get", "sdep,deploy,rs,pods"}))
+	alone := inTurns(manyRounds, u.timed(ours), u.timed([]string{"get", "sdep,deploy,rs,pods"}))
 
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -271,7 +274,7 @@ func BenchmarkStatus(b *testing.B) {
 	memory := func(u *user) func() float64 {
 		return func() float64 { return u.spawn(plugin, ours[1:]...).peak(time.Millisecond) }
 	}
-	m := inTurns(u.timed(ours), crowded.timed(ours), memory(u), memory(crowded))
+	m := inTurns(rounds, u.timed(ours), crowded.timed(ours), memory(u), memory(crowded))
 	report(b, map[string]float64{"ms": alone[0], "kubectl-ms": alone[1], "ratio": alone[0] / alone[1],
 		"crowded-time-ratio": m[1] / m[0], "MB": m[2], "crowded-memory-ratio": m[3] / m[2]})
 	u.must(client.CoreV1().Pods(crowded.namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
