@@ -23,8 +23,9 @@ install: build ## Install it into BINDIR, with the link that kubectl calls for c
 
 test: test-unit test-e2e ## Run all tests
 
-test-unit: ## Run the tests that need no cluster, with the race detector
-	CGO_ENABLED=1 go test -race $(UNIT)
+test-unit: ## Run the tests that need no cluster, then again with the race detector on a sample of the recordings
+	go test $(UNIT)
+	CGO_ENABLED=1 go test -race -short $(UNIT)
 
 test-e2e: ## Run the tests that start a sandbox
 	go run ./test/cmd/sandbox tools

@@ -72,13 +72,13 @@ func (e Edit) String() string {
 // Field is the one that is edited.
 func (e Edit) Field() string { return cmp.Or(e.From.Field, e.To.Field) }
 
-// Edits returns all those between renderings.
+// Edits returns all those between renderings or, with -short, those from a sample of them.
 func Edits(t testing.TB, all []Rendering) []Edit {
 	t.Helper()
 	var edits []Edit
-	for i, from := range all {
-		for j, to := range all {
-			if i == j || from.Base != to.Base || from.Field != to.Field && from.Field != "" && to.Field != "" {
+	for _, from := range sample(all) {
+		for _, to := range all {
+			if from.SeldonDeployment == to.SeldonDeployment || from.Base != to.Base || from.Field != to.Field && from.Field != "" && to.Field != "" {
 				continue
 			}
 			text, err := to.SeldonDeployment.MarshalJSON()

@@ -53,7 +53,7 @@ func Path(t testing.TB, name string) string {
 	return filepath.Join(Root(t), "testdata", "traces", name+".jsonl.gz")
 }
 
-// Names lists all the traces.
+// Names lists all the traces or, with -short, a sample.
 func Names(t testing.TB) []string {
 	t.Helper()
 	paths, err := filepath.Glob(Path(t, "*/*"))
@@ -63,7 +63,19 @@ func Names(t testing.TB) []string {
 	for i, path := range paths {
 		paths[i] = filepath.Base(filepath.Dir(path)) + "/" + strings.TrimSuffix(filepath.Base(path), ".jsonl.gz")
 	}
-	return paths
+	return sample(paths)
+}
+
+// sample keeps every tenth with -short, since the race detector makes a sweep ten times as slow.
+func sample[T any](all []T) []T {
+	if !testing.Short() {
+		return all
+	}
+	var kept []T
+	for i := 0; i < len(all); i += 10 {
+		kept = append(kept, all[i])
+	}
+	return kept
 }
 
 // Load reads a trace by its name.

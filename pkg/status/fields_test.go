@@ -64,6 +64,9 @@ func TestEachFieldHoldsTheWaitWhenAddedChangedOrRemoved(t *testing.T) {
 					t.Logf("only the previous spec shows %s", e)
 				}
 			}
+			if testing.Short() {
+				return // the totals are those of all edits
+			}
 			if held < 1000 {
 				t.Errorf("only %d edits reach a child: is the test data whole?", held)
 			}
