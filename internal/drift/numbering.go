@@ -15,10 +15,8 @@ import (
 // The operator numbers ports in the order of the spec, across all predictors. The first number is a setting, but
 // the order is not. So a predictor that moves, or one before it that changes, rolls pods whose own spec is as it was.
 
-// A place is how many numbers the operator hands out before a container's.
-type place struct{ serving, metrics int }
-
-func placeOf(w *sdep.Workload, container string) place {
+// placeOf returns how many numbers the operator hands out before that of a container's port.
+func placeOf(w *sdep.Workload, container, port string) int {
 	var names []string // a name has the same serving ports in every predictor
 	metrics := 0
 	for i := range w.Owner.Spec.Predictors {
@@ -28,14 +26,17 @@ func placeOf(w *sdep.Workload, container string) place {
 				names = append(names, c.Name)
 			}
 			if p.Name == w.Predictor.Name && c.Name == container {
-				return place{slices.Index(names, container), metrics}
+				if port == "http" || port == "grpc" {
+					return slices.Index(names, container)
+				}
+				return metrics
 			}
 			if p.Node(c.Name) != nil && portNumber(c, "metrics") == "" {
 				metrics++
 			}
 		}
 	}
-	return place{}
+	return 0
 }
 
 // numberedContainers returns a predictor's own containers, and then its prepackaged servers.
@@ -55,16 +56,9 @@ func numberedContainers(p *sdep.Predictor) []*corev1.Container {
 	return all
 }
 
-func (p place) of(port string) int {
-	if port == "http" || port == "grpc" {
-		return p.serving
-	}
-	return p.metrics
-}
-
 // assumePort takes on trust the number of a port that the spec leaves to the operator.
 func (c *comparison) assumePort(p pair, port string) {
-	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(placeOf(c.Workload, p.want.Name).of(port)))
+	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(placeOf(c.Workload, p.want.Name, port)))
 }
 
 // A numberedPort is one to which the operator has given a number.
@@ -89,7 +83,7 @@ func (n Numbering) Add(w *sdep.Workload, d *appsv1.Deployment) {
 			number, err := strconv.Atoi(value)
 			isOwn := func(own corev1.ContainerPort) bool { return own.Name == port.name || int(own.ContainerPort) == number }
 			if err == nil && !has(want.Env, port.variable) && !slices.ContainsFunc(want.Ports, isOwn) {
-				n[w] = append(n[w], numberedPort{w.Predictor.Name, want.Name, port.name, placeOf(w, want.Name).of(port.name), number})
+				n[w] = append(n[w], numberedPort{w.Predictor.Name, want.Name, port.name, placeOf(w, want.Name, port.name), number})
 			}
 		}
 	}
