@@ -30,7 +30,7 @@ var likeJSON, _ = cbor.DecOptions{
 // Convert sets a typed value from a part of an unstructured object.
 func Convert[T any](from any, into *T) error {
 	// JSON's decoder first studies every type that a pod spec could hold, and the unstructured converter copies
-	// its cache for each new field. Either takes a sixth of a short run. CBOR's looks only at what is there.
+	// its cache for each new field, which takes a sixth of a short run. CBOR's looks only at what is there.
 	var quick, exact T
 	if packed, err := cbor.Marshal(from); err == nil && likeJSON.Unmarshal(packed, &quick) == nil {
 		*into = quick
