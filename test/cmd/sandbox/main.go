@@ -75,7 +75,8 @@ func up(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "sandbox: ready until Ctrl-C. In another shell:")
-	fmt.Printf("export KUBECONFIG=%s PATH=\"$PATH\":%s\n", shellQuote(s.Kubeconfig), shellQuote(filepath.Dir(s.Kubectl)))
+	fmt.Printf("export KUBECONFIG=%s PATH=%s:\"$PATH\":%s\n",
+		shellQuote(s.Kubeconfig), shellQuote(filepath.Join(root, "bin")), shellQuote(filepath.Dir(s.Kubectl)))
 	<-ctx.Done()
 	return s.Stop()
 }
