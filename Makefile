@@ -38,8 +38,10 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 
+# golangci-lint caches findings with the absolute paths of the checkout that it first saw them in.
+# In any other, or after a move, they match no exclusion and no nolint: each path needs its own cache.
 lint: lint-workflows ## Run golangci-lint and go vet on all code
-	"$$(hack/tool.sh golangci-lint)" run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache$(CURDIR)" "$$(hack/tool.sh golangci-lint)" run ./...
 	go vet ./...
 
 bench: ## Measure speed and scale against kubectl, on a sandbox
