@@ -10,6 +10,7 @@ builds:
   - main: ./cmd/seldonctl
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
+    gcflags: [all=-dwarf=false]
     ldflags: ["-s -w -X example.com/kubectl-seldon/internal/cli.version={{ .Version }}"]
     mod_timestamp: "946684800" # 2000-01-01, as for the LICENSE
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]

@@ -1,8 +1,9 @@
 BINDIR ?= $(HOME)/.local/bin
 
 # One set of build flags for everything, so that builds, tests and linters share one cache.
+# Binaries are linked without debug information, and compiling it takes a tenth of the time.
 export CGO_ENABLED := 0
-export GOFLAGS += -trimpath
+export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
