@@ -112,7 +112,7 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[job
 
 // worthRetrying leaves out a conflict between field managers, which kubectl reports in an error of its own.
 func worthRetrying(err error) bool {
-	return cluster.IsPassing(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	return cluster.IsTransient(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
 // An attempt is one run of kubectl's apply. As its transport it supplies the context that
@@ -206,7 +206,7 @@ func (p *Plan) explain(it item, outcome Outcome, err error) *joberr.Error {
 	refusal := joberr.New(status.Rejected, "%s: %s was refused: %s", it.Source, outcome.Name, cause)
 	_, lost := errors.AsType[*url.Error](err)
 	switch {
-	case outcome.InDoubt && (lost || cluster.IsPassing(err)):
+	case outcome.InDoubt && (lost || cluster.IsTransient(err)):
 		refusal = joberr.New(status.Unreachable, "%s: %s was sent to %s, and no answer came: %s", it.Source, outcome.Name, p.client.Config.Host, cause).
 			Advise("it may or may not have been applied; applying it again is safe")
 	case lost, apierrors.IsUnauthorized(err):

@@ -126,7 +126,7 @@ func (c *command) applyOnly(ctx context.Context, f *applyFlags) error {
 		return err
 	}
 	watcher := watch.New(m.client, scopesOf(m.sdeps)...)
-	plan, denied, unread, err := prepare(ctx, m, f.Options, watcher.Glance)
+	plan, denied, unread, err := prepare(ctx, m, f.Options, watcher.ListOnce)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (c *command) warnOfTraps(m manifests, watcher *watch.Watcher, o status.Opti
 		if err != nil {
 			return nothingApplied(joberr.From(err, status.BadManifest))
 		}
-		for _, trap := range p.Traps {
+		for _, trap := range p.Warnings {
 			c.view.Notice(output.Notice{Key: key, Reason: trap.Reason, Message: trap.Message})
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files and the command reference")

@@ -22,7 +22,7 @@ func (c *command) report(ctx context.Context, f *statusFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := s.watcher.Glance(ctx); err != nil {
+	if err := s.watcher.ListOnce(ctx); err != nil {
 		return err
 	}
 	missing := s.resolve()

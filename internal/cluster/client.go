@@ -93,8 +93,8 @@ func (c *Client) Version(ctx context.Context) (version.Info, error) {
 	return info, err
 }
 
-// IsPassing reports whether a request that failed so may well work if it is made again.
-func IsPassing(err error) bool {
+// IsTransient reports whether a request that failed so may well work if it is made again.
+func IsTransient(err error) bool {
 	var answer apierrors.APIStatus
 	if !errors.As(err, &answer) {
 		_, lost := errors.AsType[*url.Error](err)
@@ -114,7 +114,7 @@ func Stumbled() func(error) bool {
 			return refusals == 1
 		}
 		var answer apierrors.APIStatus
-		return errors.As(err, &answer) && IsPassing(err)
+		return errors.As(err, &answer) && IsTransient(err)
 	}
 }
 

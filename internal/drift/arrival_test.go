@@ -8,7 +8,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 // kubectl's annotation has the manifest itself, before the defaults of the CRD and of operator 1.2's webhook.

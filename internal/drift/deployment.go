@@ -20,8 +20,8 @@ import (
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
-// A Question asks whether a Deployment's pod template carries a spec.
-type Question struct {
+// An Input is a Deployment, and the spec to compare its pod template with.
+type Input struct {
 	Want       *sdep.Workload
 	Deployment *appsv1.Deployment
 	Operator   Version
@@ -31,7 +31,7 @@ type Question struct {
 	Rewritten, Untouched bool
 }
 
-// An Answer says how far it does.
+// An Answer says how far the two agree.
 type Answer struct {
 	Differences []fieldpath.Difference
 	// Unproven has the paths that the apply changed, and whose present values fit both specs.
@@ -43,15 +43,15 @@ type Answer struct {
 	Notes      []string
 }
 
-// Template answers a Question.
-func Template(q Question) Answer {
-	now := bestReading(q.Want, q.Deployment, q.Operator)
+// Template compares the pod template with the spec.
+func Template(in Input) Answer {
+	now := bestReading(in.Want, in.Deployment, in.Operator)
 	var before *comparison
-	if q.Previous != nil {
-		before = bestReading(q.Previous, q.Deployment, q.Operator)
+	if in.Previous != nil {
+		before = bestReading(in.Previous, in.Deployment, in.Operator)
 	}
-	if _, hasRecord := q.Deployment.Annotations[LastAppliedAnnotation]; !hasRecord && !editedByHand(q.Deployment) {
-		now.excuseAdmission(&q.Deployment.Spec.Template.Spec, q.Rewritten, before)
+	if _, hasRecord := in.Deployment.Annotations[LastAppliedAnnotation]; !hasRecord && !editedByHand(in.Deployment) {
+		now.excuseAdmission(&in.Deployment.Spec.Template.Spec, in.Rewritten, before)
 	}
 	a := Answer{Differences: now.differences, Notes: now.notes}
 	a.DroppedEnv = len(now.differences) > 0 && !slices.ContainsFunc(now.differences, func(d fieldpath.Difference) bool {
@@ -66,9 +66,9 @@ func Template(q Question) Answer {
 		was, wasAssumed := before.assumed[path]
 		// The previous spec asked for this very value; or for another, and never got as far as
 		// replacing what may be a still earlier one's; or the value follows from something that changed.
-		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.CarriesPrevious || q.Untouched)
-		mayBeOlder := !wasAssumed && is.anyValue && q.Untouched
-		mayChange := wasAssumed && was.basis != is.basis && a.CarriesPrevious && !q.Rewritten
+		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.CarriesPrevious || in.Untouched)
+		mayBeOlder := !wasAssumed && is.anyValue && in.Untouched
+		mayChange := wasAssumed && was.basis != is.basis && a.CarriesPrevious && !in.Rewritten
 		if wasAskedFor || mayBeOlder || mayChange {
 			a.Unproven = append(a.Unproven, path)
 		}

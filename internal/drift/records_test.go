@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/fuzztest"
 	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/test/fuzztest"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func TestRecordThatUnpacksToTooMuchIsRefused(t *testing.T) {
@@ -50,7 +50,7 @@ func FuzzRecords(f *testing.F) {
 			d := old.DeepCopy()
 			d.Annotations[drift.LastAppliedAnnotation] = annotation
 			sdep.Container(d.Spec.Template.Spec.Containers, sdep.ExecutorContainer).Env[0].Value = encoded
-			if answer := drift.Template(drift.Question{Want: want, Deployment: d}); len(answer.Differences) == 0 {
+			if answer := drift.Template(drift.Input{Want: want, Deployment: d}); len(answer.Differences) == 0 {
 				t.Errorf("the old Deployment passes with the record %q", data)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"example.com/kubectl-seldon/internal/fuzztest"
+	"example.com/kubectl-seldon/test/fuzztest"
 )
 
 func TestDiff(t *testing.T) {

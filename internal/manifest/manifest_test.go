@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/fuzztest"
+	"example.com/kubectl-seldon/test/fuzztest"
 )
 
 const clean = `apiVersion: machinelearning.seldon.io/v1

@@ -24,7 +24,7 @@ func Owned(s status.Snapshot, name string) *appsv1.Deployment {
 
 // Delete removes this very Deployment, and no other that has taken its name, so that the operator creates it again.
 func Delete(ctx context.Context, client *cluster.Client, d *appsv1.Deployment) error {
-	err := cluster.Retry(ctx, cluster.IsPassing, func() error {
+	err := cluster.Retry(ctx, cluster.IsTransient, func() error {
 		return client.Apps.Deployments(d.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{
 			// In the background, so that the new pods start while the old ones shut down.
 			Preconditions: &metav1.Preconditions{UID: &d.UID}, PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),

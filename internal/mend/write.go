@@ -27,7 +27,7 @@ type Write struct{ Previous, Answer *unstructured.Unstructured }
 // The operator's updates of the status cause many, so write must tell those from a change that matters.
 func rewrite(ctx context.Context, client *cluster.Client, key store.Key, write func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
 	resource := client.Dynamic.Resource(sdep.Resource).Namespace(key.Namespace)
-	err := cluster.Retry(ctx, func(err error) bool { return apierrors.IsConflict(err) || cluster.IsPassing(err) }, func() error {
+	err := cluster.Retry(ctx, func(err error) bool { return apierrors.IsConflict(err) || cluster.IsTransient(err) }, func() error {
 		live, err := resource.Get(ctx, key.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -130,8 +130,8 @@ func Preview(out io.Writer, name string, p preview.Preview) error {
 	for _, effect := range p.Effects {
 		lines = append(lines, "  "+effect.Message)
 	}
-	for _, trap := range p.Traps {
-		lines = append(lines, fmt.Sprintf("  Warning (%s): %s", trap.Reason, trap.Message))
+	for _, warning := range p.Warnings {
+		lines = append(lines, fmt.Sprintf("  Warning (%s): %s", warning.Reason, warning.Message))
 	}
 	return Lines(out, lines...)
 }

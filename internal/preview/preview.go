@@ -44,9 +44,9 @@ type Effect struct {
 
 // A Preview is what would happen to one SeldonDeployment.
 type Preview struct {
-	Changes []status.Change
-	Effects []Effect
-	Traps   []status.Warning
+	Changes  []status.Change
+	Effects  []Effect
+	Warnings []status.Warning
 }
 
 var headlines = map[Action]string{
@@ -104,7 +104,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 		}
 	}
 	p.traffic()
-	p.findTraps(workloads)
+	p.findWarnings(workloads)
 	return p.Preview, nil
 }
 
@@ -133,7 +133,7 @@ func (p *prediction) workload(w *sdep.Workload) {
 	if p.from != nil && len(p.Changes) > 0 {
 		previous = sdep.Find(p.from.Workloads(), d.Name)
 	}
-	answer := drift.Template(drift.Question{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
+	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
 	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
 	case differs && drift.SelectorChanges(w, d):
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/preview"
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 type actions map[string][]preview.Action
@@ -66,12 +66,12 @@ func TestPredictionsHoldOnEveryTrace(t *testing.T) {
 				t.Fatal(err)
 			}
 			warns := func(reason status.Reason) bool {
-				return slices.ContainsFunc(p.Traps, func(w status.Warning) bool { return w.Reason == reason })
+				return slices.ContainsFunc(p.Warnings, func(w status.Warning) bool { return w.Reason == reason })
 			}
 			run := tr.Run(t, wait.Options{})
 			for _, reason := range []status.Reason{status.SelectorImmutable, status.SpecNotHonoured} {
 				if warns(reason) != (tr.Expect.Reason == reason) {
-					t.Errorf("the warning of %s is wrong: %v", reason, p.Traps)
+					t.Errorf("the warning of %s is wrong: %v", reason, p.Warnings)
 				}
 			}
 			for _, w := range run.Result.Warnings {

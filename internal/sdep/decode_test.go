@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func TestConvertAgreesWithJSON(t *testing.T) {

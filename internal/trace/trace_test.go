@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/fuzztest"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/fuzztest"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 // record writes a trace again, as a live wait would have.

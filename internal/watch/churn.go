@@ -25,21 +25,21 @@ type churn struct {
 }
 
 type churning struct {
-	essence string
-	repeats int
-	held    *store.Change
+	fingerprint string
+	repeats     int
+	held        *store.Change
 }
 
 // holds reports whether the change is kept for release.
 func (c *churn) holds(change store.Change) bool {
-	now, uid := essence(change.Object), change.Object.GetUID()
+	now, uid := fingerprint(change.Object), change.Object.GetUID()
 	state := c.objects[uid]
 	switch {
 	case change.Deleted || change.Object.GetDeletionTimestamp() != nil || now == "":
 		delete(c.objects, uid)
 		return false
-	case state == nil || state.essence != now:
-		c.objects[uid] = &churning{essence: now}
+	case state == nil || state.fingerprint != now:
+		c.objects[uid] = &churning{fingerprint: now}
 		return false
 	}
 	if state.repeats++; state.repeats < churnAfter {
@@ -63,8 +63,8 @@ func (c *churn) release() []*store.Change {
 	return all
 }
 
-// essence returns "" for the kinds that do not churn.
-func essence(object store.Object) string {
+// fingerprint returns "" for the kinds that do not churn.
+func fingerprint(object store.Object) string {
 	var kept interface{ Marshal() ([]byte, error) }
 	owners := metav1.ObjectMeta{OwnerReferences: object.GetOwnerReferences()}
 	switch o := object.(type) {

@@ -32,7 +32,7 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 	rolls := slices.ContainsFunc(to.Workloads(), func(workload *sdep.Workload) bool {
 		for _, d := range snapshot.Deployments {
 			if workload.Is(d.Name) {
-				return heeds(o, drift.Template(drift.Question{Want: workload, Deployment: d, Operator: drift.OperatorVersion(snapshot.Deployments)}).Differences)
+				return heeds(o, drift.Template(drift.Input{Want: workload, Deployment: d, Operator: drift.OperatorVersion(snapshot.Deployments)}).Differences)
 			}
 		}
 		return true

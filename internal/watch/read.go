@@ -55,8 +55,8 @@ func (w *Watcher) Prepare(ctx context.Context) error {
 	return w.read(ctx, reading{toWatch: true}, func(*stream) bool { return true })
 }
 
-// Glance reads everything but events, for a report on the present.
-func (w *Watcher) Glance(ctx context.Context) error {
+// ListOnce reads everything but events, for a report on the present.
+func (w *Watcher) ListOnce(ctx context.Context) error {
 	// Picking a few pods out of thousands is slow in etcd, and quick in the API server's
 	// cache. The cache may be behind, so it is believed only if the ReplicaSets bear it out.
 	err := w.read(ctx, reading{cachedPods: true}, func(s *stream) bool { return s.importance != explanatory })
@@ -66,7 +66,7 @@ func (w *Watcher) Glance(ctx context.Context) error {
 	return w.read(ctx, reading{}, func(s *stream) bool { return s.resource == pods })
 }
 
-// ReadEvents adds the events that Glance leaves out.
+// ReadEvents adds the events that ListOnce leaves out.
 func (w *Watcher) ReadEvents(ctx context.Context) error {
 	return w.read(ctx, reading{}, func(s *stream) bool { return s.importance == explanatory })
 }
@@ -150,7 +150,7 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 
 	worthIt := cluster.Stumbled()
 	if s.name != sdep.Kind { // by now the server is known to be there
-		worthIt = func(err error) bool { return cluster.IsPassing(err) && s.importance != explanatory }
+		worthIt = func(err error) bool { return cluster.IsTransient(err) && s.importance != explanatory }
 	}
 	l.err = cluster.Retry(ctx, worthIt, func() (err error) {
 		r := w.request(s)

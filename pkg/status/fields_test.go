@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 var releases = []string{"1.13.1", "1.17.1"}

@@ -36,7 +36,7 @@ func (ev *evaluation) reconcile(r *rollout) {
 		previous = sdep.Find(ev.previous.workloads, r.view.Name)
 	}
 	if r.memo.answer == nil || r.memo.operator != ev.operator {
-		answer := drift.Template(drift.Question{Want: r.workload, Previous: previous, Deployment: r.deployment,
+		answer := drift.Template(drift.Input{Want: r.workload, Previous: previous, Deployment: r.deployment,
 			Operator: ev.operator, Rewritten: r.rewritten, Untouched: !r.rewritten})
 		r.memo.answer, r.memo.operator = &answer, ev.operator
 	}

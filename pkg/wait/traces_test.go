@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/trace"
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func checkVerdict(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {

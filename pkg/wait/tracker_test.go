@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 // A story drives a Tracker by hand, on a clock of its own.

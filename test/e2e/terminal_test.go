@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/test/cmd/screenshot/terminal"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 // A window is a command on a terminal that answers no query.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/tracetest"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 type cases struct {

@@ -25,8 +25,8 @@ import (
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/tracetest"
 	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func main() {
@@ -65,7 +65,7 @@ func run(ctx context.Context, casesFile, output string) error {
 	}
 	watcher := watch.New(client, watch.Scope{Namespace: namespace})
 	err = wait.PollUntilContextTimeout(ctx, 15*time.Second, 30*time.Minute, false, func(ctx context.Context) (bool, error) {
-		err := watcher.Glance(ctx)
+		err := watcher.ListOnce(ctx)
 		for _, key := range watcher.Store.Keys() {
 			if watcher.Store.SeldonDeployment(key).Object["status"] == nil {
 				return false, err

@@ -9,10 +9,10 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// findTraps names the specs that the operator is known to mishandle, each under the reason that a wait would give.
-func (p *prediction) findTraps(workloads []*sdep.Workload) {
+// findWarnings names the specs that the operator is known to mishandle, each under the reason that a wait would give.
+func (p *prediction) findWarnings(workloads []*sdep.Workload) {
 	warn := func(reason status.Reason, format string, args ...any) {
-		p.Traps = append(p.Traps, status.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
+		p.Warnings = append(p.Warnings, status.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 	}
 	for _, e := range p.Effects {
 		switch {
