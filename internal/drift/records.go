@@ -29,13 +29,9 @@ const maxRecordBytes = 4 << 20
 // decodePredictor reads the value of PredictorVariable.
 func decodePredictor(value string) (*sdep.Predictor, error) {
 	text, err := base64.StdEncoding.DecodeString(value)
-	var fields map[string]any
-	if err == nil {
-		err = json.Unmarshal(text, &fields)
-	}
 	var p sdep.Predictor
 	if err == nil {
-		err = sdep.Convert(fields, &p)
+		err = json.Unmarshal(text, &p)
 	}
 	if err != nil {
 		return nil, errors.New("a record that cannot be read")

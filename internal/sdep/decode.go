@@ -2,11 +2,9 @@ package sdep
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"strings"
 
-	"github.com/fxamacker/cbor/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 )
@@ -20,29 +18,14 @@ func Decode(object *unstructured.Unstructured) (*SeldonDeployment, error) {
 	return &s, nil
 }
 
-// likeJSON makes the choices of Kubernetes's JSON decoder.
-var likeJSON, _ = cbor.DecOptions{
-	FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
-	IntDec:            cbor.IntDecConvertSignedOrFail,
-	DefaultMapType:    reflect.TypeFor[map[string]any](),
-}.DecMode()
-
-// Convert sets a typed value from a part of an unstructured object.
-func Convert[T any](from any, into *T) error {
-	// JSON's decoder first studies every type that a pod spec could hold, and the unstructured converter copies
-	// its cache for each new field, which takes a sixth of a short run. CBOR's looks only at what is there.
-	var quick, exact T
-	if packed, err := cbor.Marshal(from); err == nil && likeJSON.Unmarshal(packed, &quick) == nil {
-		*into = quick
-		return nil
-	}
-	// JSON accepts more, such as a number for a quantity, and says where a fault is.
+// Convert sets a typed value from a part of an unstructured object. It goes through
+// JSON because that decoder, unlike the unstructured converter, names the field at fault.
+func Convert(from, into any) error {
 	text, err := json.Marshal(from)
-	if err == nil {
-		err = json.Unmarshal(text, &exact)
+	if err != nil {
+		return err
 	}
-	*into = exact
-	return err
+	return json.Unmarshal(text, into)
 }
 
 var wrongType = regexp.MustCompile(`cannot unmarshal (\w+).* field \w*\.(\S+) of type (\S+)`)
