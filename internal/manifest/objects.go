@@ -44,6 +44,7 @@ func appendObjects(objects []Object, content any, source string) ([]Object, erro
 	if err := check(object); err != nil {
 		return nil, err
 	}
+	export := Export{object.GetUID(), object.GetGeneration(), object.GetResourceVersion()}
 	delete(fields, "status")
 	for _, field := range serverFields {
 		unstructured.RemoveNestedField(fields, "metadata", field)
@@ -52,7 +53,7 @@ func appendObjects(objects []Object, content any, source string) ([]Object, erro
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		object.SetAnnotations(annotations)
 	}
-	return append(objects, Object{object, source}), nil
+	return append(objects, Object{object, source, export}), nil
 }
 
 func check(object *unstructured.Unstructured) error {

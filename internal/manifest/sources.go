@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -39,6 +40,15 @@ type Object struct {
 	*unstructured.Unstructured
 	// Source names the file, and the line unless it is the first.
 	Source string
+	// Export is zero unless the object was saved from a cluster.
+	Export Export
+}
+
+// An Export says which stored object a manifest was saved from, and at which version.
+type Export struct {
+	UID             types.UID
+	Generation      int64
+	ResourceVersion string
 }
 
 // Read returns the objects in order.
