@@ -28,6 +28,7 @@ func (ev *evaluation) podProblems(r *rollout) []Problem {
 			p.Pod, p.Key, p.Since = pod.Name, r.current.Name+"/"+p.Key, pod.CreationTimestamp.Time
 			p.Next = cmp.Or(p.Next, ev.kubectl("describe pod %s", pod.Name))
 			for _, event := range events[max(0, len(events)-3):] {
+				p.PodEvents = append(p.PodEvents, Event{event.Reason, event.Message})
 				p.Events = append(p.Events, event.Reason+": "+event.Message)
 			}
 			i := slices.IndexFunc(all, func(known Problem) bool { return known.Key == p.Key && known.Container == p.Container })
@@ -176,7 +177,10 @@ func (ev *evaluation) crashProblem(r *rollout, pod *corev1.Pod, status corev1.Co
 		return nil
 	}
 	p := &Problem{Reason: CrashLoop, Key: "crash", Patience: Never, Crashed: true, Message: "container " + status.Name + " keeps exiting",
-		Next: fmt.Sprintf("kubectl logs -n %s %s -c %s --previous", pod.Namespace, pod.Name, status.Name)}
+		Next: fmt.Sprintf("kubectl logs -n %s %s -c %s", pod.Namespace, pod.Name, status.Name), PreviousLogs: status.State.Terminated == nil}
+	if p.PreviousLogs {
+		p.Next += " --previous"
+	}
 	if status.RestartCount >= ev.options.MaxRestarts && (backingOff || restarted) {
 		p.Patience = AtOnce
 	} else {
@@ -199,6 +203,7 @@ func (ev *evaluation) crashProblem(r *rollout, pod *corev1.Pod, status corev1.Co
 		p.Next = "raise the container's resources.limits.memory"
 	case download >= 0:
 		p.Reason, p.Message = ModelDownload, "the model could not be downloaded"
+		p.ModelURI = downloads[download].URI
 		p.Details = []string{fmt.Sprintf("modelUri %s (%s)", downloads[download].URI, how)}
 	case killedByLiveness(status.Name, ended, events):
 		p.Message = "container " + status.Name + " is killed by its liveness probe"

@@ -2,197 +2,67 @@ package status
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/sdep"
 )
 
-// failureRules is the table of failures, with the most direct causes first. A rule's
-// evidence is about this spec only: the pods of a Deployment that does not carry it prove nothing.
-var failureRules = []func(*evaluation, *rollout) []Problem{
-	(*evaluation).podProblems,      // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
-	(*evaluation).podsForbidden,    // PodsForbidden
-	(*evaluation).deadlineExceeded, // ProgressDeadlineExceeded
-	(*evaluation).specNotHonoured,  // SpecNotHonoured
-	(*evaluation).operatorBlocked,  // OperatorBlocked
+// A failureRule returns the problems of one kind. It changes nothing, and sees no other rule's result.
+type failureRule func(*evaluation) []Problem
+
+// failureRules is the table "Failed" of docs/reasons.md, with the most direct causes first.
+var failureRules = []failureRule{
+	eachDeployment((*evaluation).podProblems),      // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
+	eachDeployment((*evaluation).podsForbidden),    // PodsForbidden
+	eachDeployment((*evaluation).deadlineExceeded), // ProgressDeadlineExceeded
+	eachDeployment((*evaluation).specNotHonoured),  // SpecNotHonoured
+	eachDeployment((*evaluation).operatorBlocked),  // OperatorBlocked
+	(*evaluation).operatorFailure,                  // SelectorImmutable, OperatorError
 }
 
 func (ev *evaluation) findProblems() {
-	for _, r := range ev.rollouts {
-		if r.workload == nil || !r.exists() {
-			continue
-		}
-		for _, rule := range failureRules {
+	var all []Problem
+	for _, rule := range failureRules {
+		all = append(all, rule(ev)...)
+	}
+	ev.report.Problems = withCauses(all)
+}
+
+// eachDeployment applies a rule to every Deployment that the spec calls for and that exists.
+func eachDeployment(rule func(*evaluation, *rollout) []Problem) failureRule {
+	return func(ev *evaluation) []Problem {
+		var all []Problem
+		for _, r := range ev.rollouts {
+			if r.workload == nil || !r.exists() {
+				continue
+			}
 			for _, p := range rule(ev, r) {
-				p.Predictor, p.Deployment = r.view.Predictor, r.view.Name
-				p.Key = strings.Join([]string{r.view.Name, p.Key, cmp.Or(p.Container, string(p.Reason))}, "/")
-				ev.report.Problems = append(ev.report.Problems, p)
+				all = append(all, p.of(r.view))
 			}
 		}
+		return all
 	}
-	ev.report.Problems = append(ev.report.Problems, ev.operatorFailure()...) // SelectorImmutable, OperatorError
 }
 
-// rolling reports whether the Deployment carries the spec, and its pods are not all there yet.
-func (r *rollout) rolling() bool {
-	return r.view.CarriesSpec && r.current != nil && (r.awaitsPods != "" || r.awaitsOld != "" || r.view.Counts.Ready < r.replicas())
+// of returns the problem as one of this Deployment.
+func (p Problem) of(d Deployment) Problem {
+	p.Predictor, p.Deployment = d.Predictor, d.Name
+	p.Key = strings.Join([]string{d.Name, p.Key, cmp.Or(p.Container, string(p.Reason))}, "/")
+	return p
 }
 
-func (ev *evaluation) podsForbidden(r *rollout) []Problem {
-	if !r.rolling() {
-		return nil
-	}
-	for _, c := range r.current.Status.Conditions {
-		if c.Type != appsv1.ReplicaSetReplicaFailure || c.Status != corev1.ConditionTrue || c.Reason != "FailedCreate" {
+// withCauses gives a missed deadline, which names no cause itself, the first other problem of its Deployment.
+func withCauses(problems []Problem) []Problem {
+	for i, p := range problems {
+		first := slices.IndexFunc(problems[:i], func(other Problem) bool { return other.Deployment == p.Deployment })
+		if p.Reason != ProgressDeadlineExceeded || first < 0 {
 			continue
 		}
-		p := Problem{Reason: PodsForbidden, Key: r.current.Name, Patience: OneDebounce, Since: c.LastTransitionTime.Time,
-			Message: "new pods may not be created", Details: []string{c.Message}, Next: ev.kubectl("describe replicaset %s", r.current.Name)}
-		if strings.Contains(c.Message, "exceeded quota") {
-			p.Next = ev.kubectl("describe resourcequota") + "; an update needs room for one more pod"
-			if ev.snapshot.PodsMoving { // quota comes free as other rollouts finish
-				p.Patience = Never
-			}
-		}
-		return []Problem{p}
-	}
-	return nil
-}
-
-func progressing(d *appsv1.Deployment) appsv1.DeploymentCondition {
-	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentProgressing {
-			return c
-		}
-	}
-	return appsv1.DeploymentCondition{}
-}
-
-func (ev *evaluation) deadlineExceeded(r *rollout) []Problem {
-	c := progressing(r.deployment)
-	// The condition outlives a change of template for a moment, so it must name the current ReplicaSet.
-	if !r.rolling() || c.Reason != string(ProgressDeadlineExceeded) || !strings.Contains(c.Message, `"`+r.current.Name+`"`) {
-		return nil
-	}
-	p := Problem{Reason: ProgressDeadlineExceeded, Key: r.current.Name, Patience: AtOnce, Since: c.LastUpdateTime.Time,
-		Message: "no progress was made within the deadline", Details: []string{cmp.Or(r.awaitsPods, r.awaitsOld, c.Message)},
-		Next: cmp.Or(ev.report.Next, ev.kubectl("describe deployment %s", r.view.Name))}
-	if seconds := r.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
-		p.Message += fmt.Sprintf(" of %ds", *seconds)
-	}
-	if r.before != nil && ev.Changed() && progressing(r.before) == c {
-		p.Patience = OneDebounce // it passed before this apply, which may mend it without a new template
-	}
-	if i := slices.IndexFunc(ev.report.Problems, func(cause Problem) bool { return cause.Deployment == r.view.Name }); i >= 0 {
-		cause := ev.report.Problems[i]
+		cause := problems[first]
 		p.Message += ": " + cause.Message
-		p.Pod, p.Container, p.Restarts, p.Crashed = cause.Pod, cause.Container, cause.Restarts, cause.Crashed
-		p.Key += "/deadline"
-		p.Details, p.Events, p.Next = slices.Concat(cause.Details, p.Details), cause.Events, cause.Next
+		p.Details, p.Next = slices.Concat(cause.Details, p.Details), cause.Next
+		p.Pod, p.Container, p.Restarts, p.ModelURI = cause.Pod, cause.Container, cause.Restarts, cause.ModelURI
+		p.Crashed, p.PreviousLogs, p.Events, p.PodEvents = cause.Crashed, cause.PreviousLogs, cause.Events, cause.PodEvents
+		problems[i] = p
 	}
-	return []Problem{p}
-}
-
-func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
-	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !viewPod(pod).Ready })
-	triedAndSettled := r.rewritten && !r.answer.CarriesPrevious && settled
-	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
-		return nil
-	}
-	p := Problem{Reason: SpecNotHonoured, Patience: OneDebounce, Message: "the operator wrote a Deployment that differs from the spec",
-		Next: fmt.Sprintf("change the spec, or accept the difference with --ignore-field '%s'", r.templateDrift[0].Path)}
-	for _, d := range r.templateDrift {
-		p.Details = append(p.Details, d.String())
-	}
-	for i, container := range r.workload.Component.Spec.Containers {
-		if node := r.workload.Predictor.Node(container.Name); node != nil && r.answer.DroppedEnv {
-			if variable := drift.DropsEnv(node, &r.workload.Component.Spec.Containers[i]); variable != "" {
-				p.Message = "the operator dropped the variables of container " + container.Name
-				p.Next = fmt.Sprintf("remove %s from the container's env: setting it makes the operator drop all the others", variable)
-			}
-		}
-	}
-	return []Problem{p}
-}
-
-func (ev *evaluation) operatorBlocked(r *rollout) []Problem {
-	if r != ev.atZero() {
-		return nil
-	}
-	var undone []string
-	for _, other := range ev.rollouts {
-		if other.workload == nil && other.exists() {
-			undone = append(undone, "Deployment "+other.view.Name+" has left the spec, and is not deleted")
-		}
-	}
-	for _, d := range ev.routeDrift {
-		undone = append(undone, d.Object+": "+d.String())
-	}
-	// Zero may be left over from the previous spec, and an autoscaler may be about to raise it.
-	if len(undone) == 0 || ev.Changed() && !ev.reacted && r.workload.Replicas == nil {
-		return nil
-	}
-	return []Problem{{Reason: OperatorBlocked, Patience: OneDebounce, Details: undone,
-		Message: "a Deployment at zero replicas keeps the operator from its last step",
-		Next:    "give " + r.view.Name + " at least one replica, or take its predictor out of the spec"}}
-}
-
-var refusedDeployment = regexp.MustCompile(`Deployment\.apps "([^"]+)" is invalid`)
-
-// operatorFailure weighs a state of Failed, which may be about an earlier spec, or pass by itself.
-func (ev *evaluation) operatorFailure() []Problem {
-	status := ev.current.Status
-	if status.State != sdep.StateFailed {
-		return nil
-	}
-	p := Problem{Reason: OperatorError, Key: string(OperatorError), Patience: OneDebounce, Message: "the operator says Failed",
-		Details: []string{cmp.Or(status.Description, "it gives no reason")}, Next: ev.kubectl("describe sdep %s", ev.current.Name)}
-	// With no apply of our own, nothing says whether someone else's has just mended it.
-	aboutThisSpec := ev.statusWritten || ev.origin.Applied != nil && !ev.Changed()
-	says := func(text string) bool { return strings.Contains(status.Description, text) }
-	switch {
-	case ev.Changed() && !ev.reacted:
-		p.Patience, p.Message = Never, "the operator says Failed, but has not seen this spec yet"
-	case says("the object has been modified"):
-		p.Patience, p.Details = Never, []string{"a write conflict, which the operator retries"}
-	case says("being deleted") && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.view.Deleting }):
-		p.Patience, p.Details = Never, []string{"it waits for a Deployment's deletion, to create it again"}
-	case says("spec.selector") && says("field is immutable"):
-		ev.selectorImmutable(&p, aboutThisSpec)
-	case says("is invalid") && aboutThisSpec && slices.ContainsFunc(ev.rollouts, (*rollout).lacksSpec):
-		p.Patience, p.Message = AtOnce, "the API server refuses what the operator makes of this spec"
-		p.Next = "correct that field in the manifest, and apply it again"
-	}
-	return []Problem{p}
-}
-
-func (r *rollout) lacksSpec() bool {
-	return r.workload != nil && (r.deployment == nil || len(r.drift) > 0)
-}
-
-func (ev *evaluation) selectorImmutable(p *Problem, aboutThisSpec bool) {
-	name := ""
-	if match := refusedDeployment.FindStringSubmatch(ev.current.Status.Description); match != nil {
-		name = match[1]
-	}
-	i := slices.IndexFunc(ev.rollouts, func(r *rollout) bool { return r.view.Name == name && r.exists() })
-	if i < 0 {
-		p.Patience, p.Details = Never, []string{"its selector was refused, but the Deployment has since been deleted"}
-		return
-	}
-	r := ev.rollouts[i]
-	p.Reason, p.Predictor, p.Deployment = SelectorImmutable, r.view.Predictor, name
-	p.Message = "this spec changes the Deployment's selector, and that field is immutable"
-	p.Details = []string{"Deleting the Deployment lets the operator create it again. The model is down until its new pods are ready."}
-	p.Next = ev.kubectl("delete deployment %s", name) + " (or apply again with --recreate)"
-	if aboutThisSpec && !r.view.CarriesSpec {
-		p.Patience = AtOnce
-	}
+	return problems
 }

@@ -185,12 +185,23 @@ type Problem struct {
 	// Restarts is the container's count. Crashed says that it has run and ended, so that it has logs.
 	Restarts int32
 	Crashed  bool
+	// PreviousLogs says that those logs are the previous run's, since the container waits to start or runs again.
+	PreviousLogs bool
+	// ModelURI is what the container downloads, if it is a model initializer.
+	ModelURI string
 	Details  []string
-	Events   []string
+	// PodEvents are the pod's last warnings, oldest first. Events has the same as "reason: message".
+	PodEvents []Event
+	Events    []string
 	// Logs are the container's last lines. A Snapshot has none, so they are for the caller to fill in.
 	Logs []string
 	// Next is what to do about it.
 	Next string
+}
+
+// An Event is the reason and the message of a Kubernetes event.
+type Event struct {
+	Reason, Message string
 }
 
 // A Warning is worth knowing, and does not keep a rollout from being Available.
