@@ -27,6 +27,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -200,9 +201,7 @@ func (p *Plan) explain(it item, outcome Outcome, err error) *joberr.Error {
 		cause = cause[i+len(strict):]
 	}
 	cause, _, conflicts := strings.Cut(cause, "\nPlease review the fields above")
-	if decoded, decodeErr := sdep.Decode(it.Unstructured); decodeErr == nil && sdep.Is(it) {
-		cause = decoded.Secrets().Hide(cause)
-	}
+	cause = redact.New(it.Unstructured).Text(cause)
 	refusal := joberr.New(status.Rejected, "%s: %s was refused: %s", it.Source, outcome.Name, cause)
 	_, lost := errors.AsType[*url.Error](err)
 	switch {

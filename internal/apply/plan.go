@@ -92,7 +92,7 @@ func (p *Plan) discover(ctx context.Context, objects []manifest.Object) (map[sch
 	var mu sync.Mutex
 	for _, gv := range slices.Collect(maps.Keys(served)) {
 		group.Go(func() error {
-			return cluster.Retry(ctx, cluster.Stumbled(), func() error {
+			return cluster.Retry(ctx, cluster.RetryFirstRequest(), func() error {
 				resources, err := p.client.Resources(ctx, gv)
 				mu.Lock()
 				defer mu.Unlock()

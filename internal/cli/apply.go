@@ -135,7 +135,7 @@ func (c *command) applyOnly(ctx context.Context, f *applyFlags) error {
 		denied = append(denied, unread...)
 	}
 	if len(denied) > 0 {
-		return nothingApplied(cluster.Missing(denied))
+		return nothingApplied(cluster.Missing(denied).Explained)
 	}
 	if !previews {
 		if err := c.warnOfTraps(m, watcher, options, false); err != nil {
@@ -197,7 +197,7 @@ func (w *waiter) applyAndWait(ctx, unbounded context.Context, f *applyFlags) err
 		return err
 	}
 	if denied = slices.Concat(denied, unread, deniedMends(ctx, m, f)); len(denied) > 0 {
-		return nothingApplied(cluster.Missing(denied))
+		return nothingApplied(cluster.Missing(denied).Explained)
 	}
 	if err := w.warnOfTraps(m, watcher, w.options.Options, true); err != nil {
 		return err
@@ -209,7 +209,7 @@ func (w *waiter) applyAndWait(ctx, unbounded context.Context, f *applyFlags) err
 		switch key := store.KeyOf(o.Manifest); {
 		case !sdep.Is(o.Manifest):
 		case o.Err == nil:
-			targets = append(targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Applied: o.Answer, Previous: watcher.Store.SeldonDeployment(key)})
+			targets = append(targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Applied: o.Answer, Previous: watcher.Store.Find(key)})
 		case ctx.Err() == nil:
 			w.record(wait.Result{Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error, Reason: o.Err.Reason, Message: o.Err.Message, Next: o.Err.Next})
 		}

@@ -57,13 +57,13 @@ func (c *command) selection(ctx context.Context, f *statusFlags) (*selection, er
 // resolve fills in the targets from what has been read, and returns an error for named ones that are not there.
 func (s *selection) resolve() error {
 	if len(s.targets) == 0 {
-		for _, key := range s.watcher.Store.Keys() {
+		for _, key := range s.watcher.Store.SeldonDeployments() {
 			s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name})
 		}
 	}
 	var missing []string
 	for _, t := range s.targets {
-		if t.Manifest == nil && s.watcher.Store.SeldonDeployment(session.Key(t)) == nil {
+		if t.Manifest == nil && s.watcher.Store.Find(session.Key(t)) == nil {
 			missing = append(missing, t.Name)
 		}
 	}

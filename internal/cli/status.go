@@ -110,7 +110,7 @@ func (w *waiter) watchStatus(ctx context.Context, f *statusFlags) error {
 		return err
 	}
 	if f.follow {
-		if len(s.watcher.Store.Keys()) == 0 {
+		if len(s.watcher.Store.SeldonDeployments()) == 0 {
 			w.view.Notice(output.Notice{Message: s.nothing(f) + " yet"})
 		}
 		_, err = w.follow(ctx, s.watcher, w.session(s.client, s.watcher, s.targets))

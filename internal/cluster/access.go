@@ -26,28 +26,55 @@ type Need struct {
 
 type accessCache struct{ answers sync.Map }
 
+var anything = schema.GroupResource{Group: "*", Resource: "*"}
+
 // Allows reports whether the user may do it. A server that will not say is
 // given the benefit of the doubt: the request itself then has the last word.
 func (c *Client) Allows(ctx context.Context, need Need) bool {
-	// Most users may do anything in their namespace, which takes one question instead of a dozen.
-	anything := Need{Verb: "*", Resource: schema.GroupResource{Group: "*", Resource: "*"}, Namespace: need.Namespace}
-	return c.review(ctx, anything) || c.review(ctx, need)
+	allowed, err := c.Review(ctx, need)
+	return allowed || err != nil
 }
 
-func (c *Client) review(ctx context.Context, need Need) bool {
-	answer, _ := c.access.answers.LoadOrStore(need, sync.OnceValue(func() bool {
-		review, err := c.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: need.Verb, Group: need.Resource.Group, Resource: need.Resource.Resource, Namespace: need.Namespace, Name: need.Name,
-			}},
-		}, metav1.CreateOptions{})
-		return err != nil || review.Status.Allowed
-	}))
-	return answer.(func() bool)()
+// Review asks the server whether the user may do it.
+func (c *Client) Review(ctx context.Context, need Need) (allowed bool, err error) {
+	// Most users may do anything, everywhere or in their namespace, which takes one question instead of dozens.
+	for _, wider := range []Need{{Verb: "*", Resource: anything}, {Verb: "*", Resource: anything, Namespace: need.Namespace}, need} {
+		answer, _ := c.access.answers.LoadOrStore(wider, sync.OnceValues(func() (bool, error) { return c.review(ctx, wider) }))
+		allowed, err = answer.(func() (bool, error))()
+		if allowed || err != nil {
+			break
+		}
+	}
+	return allowed, err
 }
 
-// Missing is the error for needs that are not met. It names the rules to add.
-func Missing(needs []Need) *joberr.Error {
+func (c *Client) review(ctx context.Context, need Need) (bool, error) {
+	resource, subresource, _ := strings.Cut(need.Resource.Resource, "/")
+	review, err := c.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: need.Verb, Group: need.Resource.Group, Resource: resource, Subresource: subresource, Namespace: need.Namespace, Name: need.Name,
+		}},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
+
+// Denied returns the needs that are not met.
+func (c *Client) Denied(ctx context.Context, needs ...Need) []Need {
+	return slices.DeleteFunc(slices.Clone(needs), func(need Need) bool { return c.Allows(ctx, need) })
+}
+
+// A DeniedError is the error for needs that are not met.
+type DeniedError struct {
+	Needs []Need
+	// Explained is the same for the user.
+	Explained *joberr.Error
+}
+
+func (e *DeniedError) Error() string { return e.Explained.Error() }
+func (e *DeniedError) Unwrap() error { return e.Explained }
+
+// Missing returns the error for needs that are not met. It names the rules to add.
+func Missing(needs []Need) *DeniedError {
 	verbs := map[Need][]string{}
 	for _, need := range needs {
 		rule := Need{Resource: need.Resource, Namespace: need.Namespace}
@@ -74,5 +101,5 @@ func Missing(needs []Need) *joberr.Error {
 			rule.Resource.Group, rule.Resource.Resource, strings.Join(verbs[rule], ", ")))
 	}
 	err.Message = "you may not " + strings.Join(phrases, ", ")
-	return err
+	return &DeniedError{Needs: needs, Explained: err}
 }

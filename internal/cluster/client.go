@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -43,7 +44,7 @@ type Client struct {
 // Connect makes no request yet. The config's Timeout bounds the wait for each answer to begin, and never cuts a watch.
 func Connect(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	patience := config.Timeout
+	patience := cmp.Or(config.Timeout, answerTimeout)
 	// The server has its own fairness; the default of 5 requests a second would only slow a large apply.
 	config.Timeout, config.QPS, config.RateLimiter = 0, -1, nil
 	config.WarningHandlerWithContext = rest.NoWarnings{}
@@ -52,13 +53,14 @@ func Connect(config *rest.Config) (*Client, error) {
 	}
 	c := &Client{Config: config}
 	var err, core, apps, untyped, authorization error
-	if c.HTTP, err = newHTTPClient(config, patience); err == nil {
+	c.HTTP, err = newHTTPClient(config, patience)
+	if err == nil {
 		c.Core, core = coreclient.NewForConfigAndClient(config, c.HTTP)
 		c.Apps, apps = appsclient.NewForConfigAndClient(config, c.HTTP)
 		c.Dynamic, untyped = dynamic.NewForConfigAndClient(config, c.HTTP)
 		c.authorization, authorization = authorizationclient.NewForConfigAndClient(config, c.HTTP)
 	}
-	if err = errors.Join(err, core, apps, untyped, authorization); err != nil {
+	if err := errors.Join(err, core, apps, untyped, authorization); err != nil {
 		return nil, joberr.New(status.Usage, "the connection to %s is not set up right: %v", config.Host, err)
 	}
 	return c, nil
@@ -104,18 +106,23 @@ func IsTransient(err error) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusUnauthorized || code >= http.StatusInternalServerError
 }
 
-// Stumbled is the test for retrying a first request. It gives up on a server that does not
-// answer at all, and asks a credential plugin for a new token once.
-func Stumbled() func(error) bool {
+// RetryFirstRequest is the test for retrying a command's first requests. It gives up on a server that
+// does not answer at all, and asks a credential plugin for a new token once.
+func RetryFirstRequest() func(error) bool {
 	refusals := 0
 	return func(err error) bool {
 		if apierrors.IsUnauthorized(err) {
 			refusals++
 			return refusals == 1
 		}
-		var answer apierrors.APIStatus
-		return errors.As(err, &answer) && IsTransient(err)
+		return IsServerFault(err)
 	}
+}
+
+// IsServerFault reports whether the server has answered, with 429 or 5xx.
+func IsServerFault(err error) bool {
+	var answer apierrors.APIStatus
+	return errors.As(err, &answer) && IsTransient(err) && !apierrors.IsUnauthorized(err)
 }
 
 // Retry calls do until it works or its error is a lasting one, for a bounded time.

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
+
+	"example.com/kubectl-seldon/internal/redact"
 )
 
 const (
@@ -16,28 +17,38 @@ const (
 	logTimeout    = 3 * time.Second
 )
 
-// LastLogs returns the last lines of a container's previous run, or else of its present one.
-// Logs are a courtesy: if they may not be read, or do not come soon, there are none.
-func (c *Client) LastLogs(ctx context.Context, namespace, pod, container string, mask func(string) string) []string {
+// A Container names one, in a pod.
+type Container struct{ Namespace, Pod, Name string }
+
+// LastLogs returns the last lines of a container's present run or, with previous, of the one before. The container may have
+// been restarted meanwhile, so the other is tried too. Logs are a courtesy: if they may not be read, or do not come soon, there are none.
+func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, masker *redact.Masker) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	for _, previous := range []bool{true, false} {
-		text, err := c.Core.Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{
-			Container: container, Previous: previous, TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](maxLogBytes),
+	for _, previous := range []bool{previous, !previous} {
+		text, err := c.Core.Pods(of.Namespace).GetLogs(of.Pod, &corev1.PodLogOptions{
+			Container: of.Name, Previous: previous, Timestamps: true, TailLines: new(int64(logLines)), LimitBytes: new(int64(maxLogBytes)),
 		}).DoRaw(ctx)
-		trimmed := strings.TrimRight(string(text), "\r\n")
-		// The kubelet answers so, with success, for a container that has been cleaned up.
-		if err != nil || trimmed == "" || strings.HasPrefix(trimmed, "unable to retrieve container logs") {
-			continue
-		}
-		lines := strings.Split(mask(trimmed), "\n") // before lines are cut, which may be in mid-value
-		lines = lines[max(0, len(lines)-logLines):]
-		for i, line := range lines {
-			if len(line) > maxLineLength {
-				lines[i] = line[:maxLineLength] + "…"
+		var lines []string
+		for raw := range strings.Lines(string(text)) {
+			if line, _, ok := logLine(raw, masker); ok {
+				lines = append(lines, line)
 			}
 		}
-		return lines
+		if err == nil && len(lines) > 0 {
+			return lines[max(0, len(lines)-logLines):]
+		}
 	}
 	return nil
+}
+
+// logLine takes the time off a line. One that has none is the kubelet's own error, which it sends with success, in place of a log.
+func logLine(raw string, masker *redact.Masker) (line string, at time.Time, ok bool) {
+	stamp, line, _ := strings.Cut(strings.TrimRight(raw, "\r\n"), " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	line = masker.Text(line) // before it is cut, which may be in mid-value
+	if len(line) > maxLineLength {
+		line = line[:maxLineLength] + "…"
+	}
+	return line, at, err == nil
 }

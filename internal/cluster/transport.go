@@ -2,56 +2,111 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
+	"net/http/httptrace"
+	"sync"
 	"time"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 )
 
 const (
-	connectTimeout = 5 * time.Second
-	// A connection that has gone silent is found within the sum of these two. With
-	// client-go's own settings that takes 45 seconds, which is more than a debounce.
-	pingAfter   = 2 * time.Second
-	pingTimeout = 3 * time.Second
-
-	firstAnswerTimeout = 10 * time.Second
-	readTimeout        = 30 * time.Second
-	// writeTimeout leaves room for the API server's own limit of a minute.
-	writeTimeout = 65 * time.Second
+	// With client-go's 10 seconds for the handshake, a server that cannot be reached is given up within 15.
+	connectTimeout = 4 * time.Second
+	keepAlive      = 2 * time.Second
+	// answerTimeout leaves room for the API server's own limit of a minute.
+	answerTimeout = 65 * time.Second
 )
 
+// newHTTPClient returns client-go's own, which renews credentials, with bounds on how long a request may hang.
 func newHTTPClient(config *rest.Config, patience time.Duration) (*http.Client, error) {
-	base := config.Transport
-	if base == nil {
-		tlsConfig, err := rest.TLSConfigFor(config)
-		if err != nil {
-			return nil, err
-		}
-		transport := &http.Transport{
-			Proxy: config.Proxy, DialContext: config.Dial, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: connectTimeout,
-			ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
-			DisableCompression: config.DisableCompression, MaxIdleConnsPerHost: 25, IdleConnTimeout: time.Minute,
-		}
-		if transport.Proxy == nil {
-			transport.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
-		}
-		if transport.DialContext == nil {
-			transport.DialContext = (&net.Dialer{Timeout: connectTimeout, KeepAlive: pingAfter}).DialContext
-		}
-		base = transport
+	config = rest.CopyConfig(config)
+	if config.Dial == nil && config.Transport == nil {
+		config.Dial = (&net.Dialer{Timeout: connectTimeout, KeepAlive: keepAlive}).DialContext
 	}
-	// The credentials wrap the timeout, so that a login at the terminal may take its time.
-	wrapped, err := rest.HTTPWrappersForConfig(config, &answerTimeout{next: base, limit: patience})
-	if config.ExecProvider != nil || config.AuthProvider != nil {
-		wrapped = abandonable{wrapped}
+	// The credentials wrap these, so that a login at the terminal may take its time.
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return boundedAnswer{next: &sharedDial{next: next}, limit: patience}
+	})
+	client, err := rest.HTTPClientFor(config)
+	if err == nil && (config.ExecProvider != nil || config.AuthProvider != nil) {
+		client.Transport = abandonable{client.Transport}
 	}
-	return &http.Client{Transport: wrapped}, err
+	return client, err
+}
+
+// sharedDial lets one request at a time look for a connection. HTTP/2 needs just one, but Go dials for each
+// request that finds none, so a hundred lists that start together would open a hundred.
+type sharedDial struct {
+	next http.RoundTripper
+
+	mu sync.Mutex
+	// pending is the request that is looking. Once the server is known to speak HTTP/1.1, no request waits for another.
+	pending *dial
+	http1   bool
+}
+
+type dial struct {
+	done chan struct{}
+	err  error
+}
+
+func (t *sharedDial) RoundTrip(request *http.Request) (*http.Response, error) {
+	own, err := t.takeTurn(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	if own == nil {
+		return t.next.RoundTrip(request)
+	}
+	var once sync.Once
+	finish := func(http1 bool, err error) {
+		once.Do(func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.pending, t.http1, own.err = nil, http1, err
+			close(own.done)
+		})
+	}
+	response, err := t.next.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			conn, secure := info.Conn.(*tls.Conn)
+			finish(!secure || conn.ConnectionState().NegotiatedProtocol != "h2", nil)
+		},
+	})))
+	if request.Context().Err() != nil {
+		finish(false, nil) // that says nothing of the server
+	}
+	finish(err == nil, err) // an answer with no connection comes from a transport of the caller's own
+	return response, err
+}
+
+// takeTurn returns nil if the request need not take turns, and the error of another's dial if that failed.
+func (t *sharedDial) takeTurn(ctx context.Context) (*dial, error) {
+	for {
+		t.mu.Lock()
+		other := t.pending
+		if other == nil && !t.http1 {
+			t.pending = &dial{done: make(chan struct{})}
+		}
+		own := t.pending
+		t.mu.Unlock()
+		if other == nil {
+			return own, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-other.done:
+		}
+		if other.err != nil {
+			return nil, other.err
+		}
+	}
 }
 
 // abandonable lets a request end with its context even while a credential plugin, which is given none, waits for a login.
@@ -75,41 +130,27 @@ func (t abandonable) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// answerTimeout bounds the wait for an answer's headers, and leaves its body, which may be a watch, unbounded.
-type answerTimeout struct {
-	next     http.RoundTripper
-	limit    time.Duration
-	answered atomic.Bool
+// boundedAnswer bounds the wait for an answer's headers, and leaves its body, which may be a watch, unbounded.
+type boundedAnswer struct {
+	next  http.RoundTripper
+	limit time.Duration
 }
 
-func (t *answerTimeout) RoundTrip(request *http.Request) (*http.Response, error) {
-	limit := t.limit
-	switch {
-	case limit > 0:
-	case !t.answered.Load():
-		limit = firstAnswerTimeout
-	case request.Method == http.MethodGet:
-		limit = readTimeout
-	default:
-		limit = writeTimeout
-	}
+func (t boundedAnswer) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(request.Context())
-	timer := time.AfterFunc(limit, cancel)
+	timer := time.AfterFunc(t.limit, cancel)
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
-	if inTime := timer.Stop(); err != nil {
+	inTime := timer.Stop()
+	if err != nil {
 		cancel()
 		if !inTime {
-			err = fmt.Errorf("no answer within %s", limit)
+			err = fmt.Errorf("no answer within %s", t.limit)
 		}
 		return nil, err
 	}
-	t.answered.Store(true)
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
 }
-
-// WrappedRoundTripper lets client-go reach the transport, to close its idle connections.
-func (t *answerTimeout) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 type cancelOnClose struct {
 	io.ReadCloser

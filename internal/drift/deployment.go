@@ -14,7 +14,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
@@ -130,22 +129,7 @@ func (c *comparison) noteAdmission(changed []fieldpath.Difference) {
 	}
 }
 
-// editedByHand reports whether someone other than the operator has written to the Deployment's
-// containers. Unlike a webhook's work, such an edit is not what the operator asked for.
-func editedByHand(d *appsv1.Deployment) bool {
-	return slices.ContainsFunc(d.ManagedFields, IsHandEdit)
-}
-
-// IsHandEdit reports whether an entry of a Deployment's managedFields records such a write.
-func IsHandEdit(entry metav1.ManagedFieldsEntry) bool {
-	if entry.FieldsV1 == nil {
-		return false
-	}
-	fields := entry.FieldsV1.GetRawBytes()
-	owns := func(field string) bool { return bytes.Contains(fields, []byte(`"f:`+field+`"`)) }
-	// The operator's name as a manager is that of its binary, so it is known by what else it writes.
-	return (owns("containers") || owns("initContainers")) && !owns("ownerReferences") && !owns(LastAppliedAnnotation)
-}
+func editedByHand(d *appsv1.Deployment) bool { return slices.ContainsFunc(d.ManagedFields, IsHandEdit) }
 
 // SameTemplate reports whether two pod templates are equal but for the hash that a ReplicaSet adds.
 func SameTemplate(a, b *corev1.PodTemplateSpec) bool {

@@ -43,17 +43,6 @@ func TestDiff(t *testing.T) {
 	}
 }
 
-func TestMaskedHidesVariablesAtAnyDepth(t *testing.T) {
-	container := corev1.Container{Name: "a", Env: []corev1.EnvVar{{Name: "TOKEN", Value: "s3cr3t"}}}
-	pod := &corev1.PodSpec{Containers: []corev1.Container{container}}
-	for _, other := range []*corev1.PodSpec{nil, {}, {Containers: []corev1.Container{{Name: "a"}}}} {
-		found := Diff("spec", pod, other)
-		if len(found) != 1 || strings.Contains(found[0].Masked().Want, "s3cr3t") {
-			t.Errorf("against %v: %+v", other, found)
-		}
-	}
-}
-
 func TestPatterns(t *testing.T) {
 	const path = "spec.containers[a.b/c].env[X]"
 	for pattern, want := range map[string]bool{

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,28 +18,7 @@ const (
 
 const maxInline = 160
 
-// sensitive finds the paths whose values end up in environment variables.
-var sensitive = regexp.MustCompile(`(^|\.)(env|parameters)\[|initParameters$|annotations\[seldon\.io/engine-`)
-
-// holdsVariables finds the same in JSON.
-var holdsVariables = regexp.MustCompile(`"(env|parameters|initParameters)"|seldon\.io/engine-`)
-
-// Masked returns the difference with the values of environment variables hidden.
-func (d Difference) Masked() Difference {
-	if d.Order || !sensitive.MatchString(d.Path) || strings.HasSuffix(d.Path, "engine-separate-pod]") {
-		return d
-	}
-	if d.Want != "" {
-		d.Want = Hidden
-	}
-	if d.Got != "" {
-		d.Got = Hidden
-	}
-	return d
-}
-
-// render never returns "" for a value that is present. It spells out no structure that
-// holds variables, so that Masked can tell from the path alone what must be hidden.
+// render never returns "" for a value that is present. A structure is JSON, unless that is too long to read.
 func render(v reflect.Value) string {
 	if !v.IsValid() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
 		return ""
@@ -65,7 +42,7 @@ func render(v reflect.Value) string {
 	switch v.Kind() {
 	case reflect.Struct, reflect.Map, reflect.Slice:
 		text := marshal(v.Interface())
-		if holdsVariables.MatchString(text) || len(text) > maxInline && v.Kind() != reflect.Slice {
+		if len(text) > maxInline && v.Kind() != reflect.Slice {
 			return Elided
 		}
 		return text

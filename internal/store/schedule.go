@@ -43,23 +43,23 @@ func NewSchedule(s *Store, keys []Key, observer Observer) *Schedule {
 
 // Run makes one round.
 func (s *Schedule) Run(now time.Time) {
-	dirty := s.store.takeDirty()
+	dirty := s.store.TakeChanged()
 	if s.endless {
 		for key := range dirty {
-			if _, known := s.open[key]; !known && s.store.SeldonDeployment(key) != nil {
+			if _, known := s.open[key]; !known && key.Kind == "" && s.store.Has(key) {
 				s.open[key] = Interest{}
 			}
 		}
 	}
-	all := !s.begun || s.outage != s.store.Outage()
-	s.begun, s.outage = true, s.store.Outage()
+	all := !s.begun || s.outage != s.store.Connection("").Outage
+	s.begun, s.outage = true, s.store.Connection("").Outage
 	var due []Key
 	for key, interest := range s.open {
 		if all || dirty.Has(key) && s.outage == "" || !interest.Wake.IsZero() && !interest.Wake.After(now) {
 			due = append(due, key)
 		}
 	}
-	slices.SortFunc(due, compareKeys)
+	slices.SortFunc(due, Key.Compare)
 	for _, key := range due {
 		if s.open[key] = s.observer(key, now, s.store.Snapshot(key)); s.open[key].Done {
 			delete(s.open, key)

@@ -49,7 +49,7 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 	if header.Wait != nil {
 		targets = header.Wait.Targets
 		for namespace, kinds := range header.Wait.Unreadable {
-			r.Store.SetUnreadable(namespace, kinds)
+			r.Store.SetConnection(namespace, store.Connection{Unreadable: kinds})
 		}
 	}
 	if err := r.playWhile(func(l *Line) bool { return l.Number < header.AppliedAtLine }); err != nil {
@@ -85,14 +85,14 @@ func (r *Replay) begin(t Target) (wait.Target, error) {
 	case t.Applied, r.header.Wait != nil && last < max(r.header.AppliedAtLine, 2):
 		more = func(*Line) bool { return r.Line == last }
 	case r.header.Wait == nil:
-		more = func(*Line) bool { return r.Store.SeldonDeployment(t.key()) == nil }
+		more = func(*Line) bool { return r.Store.Find(t.key()) == nil }
 	default:
 		return target, nil
 	}
 	if err := r.playWhile(more); err != nil {
 		return target, err
 	}
-	object := r.Store.SeldonDeployment(t.key())
+	object := r.Store.Find(t.key())
 	switch {
 	case r.Line < max(r.header.AppliedAtLine, 2):
 		return target, errors.New("it ends before its wait begins")
@@ -137,7 +137,7 @@ func (r *Replay) play(line *Line) error {
 		r.Now = line.Time
 	}
 	if line.Object == nil {
-		r.Store.SetOutage(line.Outage)
+		r.Store.SetConnection("", store.Connection{Outage: line.Outage})
 		return nil
 	}
 	if object, ok := line.Object.(*unstructured.Unstructured); ok && sdep.Is(object) {

@@ -96,10 +96,10 @@ func TestMaskingKeepsEveryRenderingReconciled(t *testing.T) {
 			masked.Apply(line.Change)
 		}
 	}
-	if len(masked.Keys()) < 100 {
-		t.Fatalf("only %d specs", len(masked.Keys()))
+	if len(masked.SeldonDeployments()) < 100 {
+		t.Fatalf("only %d specs", len(masked.SeldonDeployments()))
 	}
-	for _, key := range masked.Keys() {
+	for _, key := range masked.SeldonDeployments() {
 		if report := status.Evaluate(masked.Snapshot(key), status.Options{}); len(report.Drift) > 0 {
 			t.Errorf("%s: %v", key.Name, report.Drift)
 		}

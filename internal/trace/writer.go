@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -18,7 +19,7 @@ import (
 type Writer struct {
 	file   *os.File
 	zip    *gzip.Writer
-	masker *masker
+	masker *redact.Hasher
 	err    error
 
 	// header and before are held back until the first round, which fixes AppliedAtLine.
@@ -44,14 +45,17 @@ func Create(path string, showEnvValues bool) (*Writer, error) {
 	w := &Writer{file: file, known: map[types.UID]bool{}}
 	w.zip, _ = gzip.NewWriterLevel(file, gzip.BestSpeed) // only a wrong level is an error
 	if !showEnvValues {
-		w.masker = newMasker()
+		w.masker = redact.NewHasher()
 	}
 	return w, nil
 }
 
 // Begin records how the wait is set up, and the cluster as it was read before any apply.
 func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, before *store.Store) {
-	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: before.Unreadable()}
+	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}}
+	for namespace, connection := range before.Connections() {
+		setup.Unreadable[namespace] = connection.Unreadable
+	}
 	w.header, w.last = &Header{Format: Format, Name: targets[0].Name, Namespace: targets[0].Namespace, Wait: setup}, start
 	for _, object := range before.Objects() {
 		w.before = append(w.before, store.Change{Object: object})
@@ -137,9 +141,12 @@ func (w *Writer) writeLine(kind string, object any) {
 }
 
 func (w *Writer) encode(object any) []byte {
+	if o, ok := object.(*unstructured.Unstructured); ok && w.masker != nil {
+		w.masker.Learn(o)
+	}
 	text, err := json.Marshal(object)
 	if err == nil && w.masker != nil {
-		text, err = w.masker.object(text)
+		text, err = w.masker.Object(text)
 	}
 	w.fail(err)
 	return text

@@ -9,6 +9,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
@@ -45,7 +46,7 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 			need := cluster.Need{Verb: "list", Resource: Resource(kind), Namespace: to.Namespace}
 			watch := need
 			watch.Verb = "watch"
-			refusal := cluster.Missing([]cluster.Need{need, watch})
+			refusal := cluster.Missing([]cluster.Need{need, watch}).Explained
 			refusal.Message = "the change to " + path + " of " + to.Name + " shows only in " + kind + "s, and " + refusal.Message
 			return refusal.Advise("add that rule, or go on without this proof: --ignore-field %s", path)
 		}
@@ -82,15 +83,15 @@ func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status
 // Logs returns a function that fetches the last lines of a problem's container, if it has run.
 // Unlike the Watcher, the function may be used on any goroutine, and after ctx has ended.
 func (w *Watcher) Logs(key store.Key, p status.Problem, o status.Options) func(context.Context) []string {
-	object := w.Store.SeldonDeployment(key)
+	object := w.Store.Find(key)
 	return func(ctx context.Context) []string {
 		if !p.Crashed || object == nil {
 			return nil
 		}
-		var secrets sdep.Secrets
-		if decoded, err := sdep.Decode(object); err == nil && !o.ShowEnvValues {
-			secrets = decoded.Secrets()
+		var masker *redact.Masker
+		if !o.ShowEnvValues {
+			masker = redact.New(object)
 		}
-		return w.client.LastLogs(context.WithoutCancel(ctx), key.Namespace, p.Pod, p.Container, secrets.Hide)
+		return w.client.LastLogs(context.WithoutCancel(ctx), cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}, true, masker)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	podfacts "example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 )
@@ -83,7 +84,7 @@ func (w *Watcher) podsAddUp() bool {
 			if owner := metav1.GetControllerOfNoCopy(o); owner != nil && o.DeletionTimestamp == nil && !finished {
 				t := counted[owner.UID]
 				t.pods++
-				if store.IsReady(o) {
+				if podfacts.IsReady(o) {
 					t.ready++
 				}
 				counted[owner.UID] = t
@@ -148,7 +149,7 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 	}
 	go func() { mayWatch <- !how.toWatch || w.client.Allows(ctx, need) }()
 
-	worthIt := cluster.Stumbled()
+	worthIt := cluster.RetryFirstRequest()
 	if s.name != sdep.Kind { // by now the server is known to be there
 		worthIt = func(err error) bool { return cluster.IsTransient(err) && s.importance != explanatory }
 	}
@@ -189,7 +190,7 @@ func (w *Watcher) accept(s *stream, l listing) error {
 	case unusable && s.importance != required:
 		w.streams = slices.DeleteFunc(w.streams, func(other *stream) bool { return other == s })
 		if namespace := s.scope.Namespace; !l.absent && s.importance == optional {
-			w.Store.SetUnreadable(namespace, append(w.Store.Unreadable()[namespace], s.name))
+			w.Store.SetConnection(namespace, store.Connection{Unreadable: append(w.Store.Connections()[namespace].Unreadable, s.name)})
 		}
 	default:
 		w.replace(s, l.objects)

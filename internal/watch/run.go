@@ -90,8 +90,8 @@ func (r *run) round(ctx context.Context, schedule *store.Schedule, now time.Time
 			r.unsynced = now
 		}
 		switch {
-		case r.Store.Outage() != "":
-			outage = r.Store.Outage()
+		case r.Store.Connection("").Outage != "":
+			outage = r.Store.Connection("").Outage
 		case behind.err != nil:
 			outage = fmt.Sprintf("%s cannot be watched at %s: %s", behind.resource.Resource, r.client.Config.Host, cluster.Cause(behind.err))
 		case now.Sub(r.unsynced) >= grace:
@@ -100,7 +100,7 @@ func (r *run) round(ctx context.Context, schedule *store.Schedule, now time.Time
 			return store.Interest{Wake: r.unsynced.Add(grace)}
 		}
 	}
-	r.Store.SetOutage(outage)
+	r.Store.SetConnection("", store.Connection{Outage: outage, Unreadable: r.Store.Connections()[""].Unreadable})
 	if r.recorder != nil {
 		// A replay must see what the confirmation found before it lets the deadline pass.
 		r.recorder.Round(store.Earlier(now, r.confirming), outage)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
@@ -126,16 +127,17 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 	return ev.report
 }
 
-// hideSecrets masks variables' values where the cluster's own messages repeat them.
+// hideSecrets masks secrets where the cluster's own messages repeat them.
 func (ev *evaluation) hideSecrets() {
 	if ev.options.ShowEnvValues || len(ev.report.Problems) == 0 {
 		return
 	}
-	secrets := ev.current.Secrets()
-	ev.report.Operator.Description = secrets.Hide(ev.report.Operator.Description)
+	masker := redact.New(ev.current.source, ev.origin.Before.SeldonDeployment)
+	ev.report.Operator.Description = masker.Text(ev.report.Operator.Description)
+	ev.report.Message = masker.Text(ev.report.Message)
 	for i := range ev.report.Problems {
 		p := &ev.report.Problems[i]
-		p.Details, p.Events = secrets.HideAll(p.Details), secrets.HideAll(p.Events)
+		p.Message, p.Details, p.Events = masker.Text(p.Message), masker.Lines(p.Details), masker.Lines(p.Events)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/redact"
 )
 
 // A Report says where a rollout stands in one Snapshot.
@@ -214,7 +215,7 @@ func (o Options) shown(d fieldpath.Difference) fieldpath.Difference {
 	if o.ShowEnvValues {
 		return d
 	}
-	return d.Masked()
+	return redact.Difference(d)
 }
 
 // drift names the differences that are not ignored.

@@ -19,15 +19,23 @@ import (
 type Snapshot struct {
 	// SeldonDeployment is nil if there is none.
 	SeldonDeployment *unstructured.Unstructured
-	Deployments      []*appsv1.Deployment
-	ReplicaSets      []*appsv1.ReplicaSet
-	Pods             []*corev1.Pod
+	// Workload takes its place in a wait for a Deployment, StatefulSet, DaemonSet or Job.
+	Workload    *unstructured.Unstructured
+	Deployments []*appsv1.Deployment
+	ReplicaSets []*appsv1.ReplicaSet
+	Pods        []*corev1.Pod
 	// Events are about the SeldonDeployment and the pods. They explain, and prove nothing.
 	Events []*corev1.Event
 	// Others are HorizontalPodAutoscalers, PodDisruptionBudgets, ScaledObjects, Services, VirtualServices and Mappings.
 	Others []*unstructured.Unstructured
-	// Unreadable lists the kinds among Others that are installed, but cannot be read.
+	// Quotas are the namespace's. They are read only while a ReplicaSet may not create its pods.
+	Quotas []*corev1.ResourceQuota
+	// Predictions has the outcome of the last one that each pod was asked for.
+	Predictions []Prediction
+	// Unreadable lists the kinds that are installed, but cannot be read: those of Others, Event and ResourceQuota.
 	Unreadable []string
+	// NotInstalled lists the kinds among Others that the cluster does not have.
+	NotInstalled []string
 	// Outage says why the snapshot may be out of date, and is empty while it is not.
 	Outage string
 	// PodsMoving is set while any watched pod of the namespace is starting or terminating, which may free quota.

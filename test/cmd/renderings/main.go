@@ -66,7 +66,7 @@ func run(ctx context.Context, casesFile, output string) error {
 	watcher := watch.New(client, watch.Scope{Namespace: namespace})
 	err = wait.PollUntilContextTimeout(ctx, 15*time.Second, 30*time.Minute, false, func(ctx context.Context) (bool, error) {
 		err := watcher.ListOnce(ctx)
-		for _, key := range watcher.Store.Keys() {
+		for _, key := range watcher.Store.SeldonDeployments() {
 			if watcher.Store.SeldonDeployment(key).Object["status"] == nil {
 				return false, err
 			}

@@ -1,0 +1,131 @@
+// Package redact does all masking of secret values: in messages and logs, in lists of changes, and in traces.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/sdep"
+)
+
+// Shorter values, such as "true", are not looked for in other text. Those of a Secret get less benefit of the doubt.
+const (
+	minLength       = 8
+	minSecretLength = 4
+)
+
+// A Masker takes secrets out of free text: those that it has learnt, and those that show by their form.
+// A nil Masker leaves text as it is.
+type Masker struct {
+	// values has the longest first, so that no part of one is left.
+	values []string
+}
+
+// New returns a Masker that knows the secrets in these objects. Nil ones are passed over.
+func New(objects ...*unstructured.Unstructured) *Masker {
+	m := &Masker{}
+	for _, object := range objects {
+		if object != nil {
+			m.values = append(m.values, secretsOf(object)...)
+		}
+	}
+	return m.sorted()
+}
+
+// With returns a Masker that also knows the secrets in these objects.
+func (m *Masker) With(objects ...*unstructured.Unstructured) *Masker {
+	if m == nil {
+		return nil
+	}
+	more := New(objects...)
+	more.values = append(more.values, m.values...)
+	return more.sorted()
+}
+
+func (m *Masker) sorted() *Masker {
+	slices.SortFunc(m.values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	m.values = slices.Compact(m.values)
+	return m
+}
+
+func secretsOf(object *unstructured.Unstructured) []string {
+	if object.GetKind() == "Secret" {
+		return secretData(object)
+	}
+	found := sets.New[string]()
+	// A value that also names something is left alone, or messages about that thing could not be read.
+	names := []string{object.GetNamespace(), "/mnt/models"}
+	w := newWalker(func(secret string) string {
+		found.Insert(strings.Split(secret, "\n")...) // a log may have only some lines of a key
+		return secret
+	})
+	w.variable = func(name, value string) string {
+		if name == drift.PredictorVariable || drift.MayBeAddition(name, value) {
+			return value
+		}
+		inText(value, w.hide) // the password of a URL may turn up by itself
+		return w.hide(value)
+	}
+	w.special = func(field, value string) (string, bool) {
+		if field == "name" || field == "image" || field == "modelUri" {
+			names = append(names, inText(value, hidden))
+		}
+		return value, field == corev1.LastAppliedConfigAnnotation || field == drift.LastAppliedAnnotation
+	}
+	copied := object.DeepCopy().Object
+	w.value("", "metadata", copied["metadata"])
+	w.value("", "spec", copied["spec"])
+	if decoded, err := sdep.Decode(object); err == nil && sdep.Is(object) {
+		for _, workload := range decoded.Workloads() {
+			names = append(names, workload.Name)
+		}
+	}
+	named := strings.Join(names, " ")
+	return slices.DeleteFunc(found.UnsortedList(), func(v string) bool { return len(v) < minLength || strings.Contains(named, v) })
+}
+
+// secretData returns each value as it is and in base64, since a message may have either.
+func secretData(secret *unstructured.Unstructured) []string {
+	var all []string
+	for _, field := range []string{"data", "stringData"} {
+		values, _ := secret.Object[field].(map[string]any)
+		for _, value := range values {
+			text, _ := value.(string)
+			decoded, err := base64.StdEncoding.DecodeString(text)
+			if err == nil && field == "data" {
+				text = string(decoded)
+			}
+			all = append(append(all, base64.StdEncoding.EncodeToString([]byte(text))), strings.Split(text, "\n")...)
+		}
+	}
+	return slices.DeleteFunc(all, func(v string) bool { return len(v) < minSecretLength || v == secret.GetName() })
+}
+
+// Text returns the text without its secrets, and without any object that a refusal repeats.
+func (m *Masker) Text(text string) string {
+	if m == nil || text == "" {
+		return text
+	}
+	text = withoutEchoes(text)
+	for _, value := range m.values {
+		text = strings.ReplaceAll(text, value, fieldpath.Hidden)
+	}
+	return inText(text, hidden)
+}
+
+// Lines does the same in a copy of lines.
+func (m *Masker) Lines(lines []string) []string {
+	lines = slices.Clone(lines)
+	for i := range lines {
+		lines[i] = m.Text(lines[i])
+	}
+	return lines
+}

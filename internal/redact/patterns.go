@@ -1,0 +1,146 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+)
+
+// A hider returns what takes the place of a secret.
+type hider func(secret string) string
+
+func hidden(string) string { return fieldpath.Hidden }
+
+var (
+	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+	// credentialWord is matched against a name's words, in lower case and joined by spaces.
+	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credentials?|authorization|signature|apikey|cookie)( |$)|` +
+		`(^| )(pwd|pass|auth|sig|sas|dsn|(api|access|private|account|license|shared|subscription) key)( |$)|^key$`)
+	// aboutCredential are the last words of names that say where a credential is, or of what sort.
+	aboutCredential = []string{"name", "file", "path", "dir", "ref", "type", "mode", "method", "url", "uri", "endpoint", "enabled", "limit", "length"}
+)
+
+// isCredential reports whether a value looks like a credential, going by its name.
+func isCredential(name, value string) bool {
+	words := nameWord.FindAllString(name, -1)
+	if len(words) == 0 || value == "" || value == "true" || value == "false" || slices.Contains(aboutCredential, strings.ToLower(words[len(words)-1])) {
+		return false
+	}
+	return credentialWord.MatchString(strings.ToLower(strings.Join(words, " ")))
+}
+
+var (
+	// url has a scheme, perhaps a user, the readable part, and perhaps a query.
+	url       = regexp.MustCompile(`([a-zA-Z][\w+.-]*://)(?:([^\s"'\\/?#]+)@)?([^\s"'\\?]*)(?:\?([^\s"'\\]*[^\s"'\\:,.;]))?`)
+	parameter = regexp.MustCompile(`(^|&)([^=&]+)=([^&]+)`)
+	// harmless are the parameters that pick a version of a model.
+	harmless   = regexp.MustCompile(`(?i)^(version(id)?|rev(ision)?|ref|generation)$`)
+	assignment = regexp.MustCompile(`([\w.-]+)(=)("[^"]*"|'[^']*'|[^\s"'\\,;&=][^\s"'\\,;&]*)`)
+	spacedFlag = regexp.MustCompile(`(--[\w-]+)( +)([^\s"'\\-][^\s"'\\]*)`)
+	scheme     = regexp.MustCompile(`((?i:authorization: *\w+)|Bearer)( +)([\w.~+/=-]+)`)
+)
+
+// inText hides what is a credential by its form: in a URL, after a name or a flag, or in a header.
+func inText(text string, hide hider) string {
+	if !strings.ContainsAny(text, "=:") && !strings.Contains(text, "--") && !strings.Contains(text, "Bearer") {
+		return text
+	}
+	// URLs are set apart, so that nothing in one is hidden twice.
+	var out strings.Builder
+	end := 0
+	for _, at := range url.FindAllStringIndex(text, -1) {
+		out.WriteString(outsideURLs(text[end:at[0]], hide))
+		out.WriteString(inURL(text[at[0]:at[1]], hide))
+		end = at[1]
+	}
+	return out.String() + outsideURLs(text[end:], hide)
+}
+
+func outsideURLs(text string, hide hider) string {
+	text = replaceValues(scheme, text, func(_, value string) string { return hide(value) })
+	var named func(name, value string) string
+	named = func(name, value string) string {
+		if isCredential(name, value) {
+			return hide(value)
+		}
+		return replaceValues(assignment, value, named) // as in --set=token=...
+	}
+	text = replaceValues(assignment, text, named)
+	return replaceValues(spacedFlag, text, func(name, value string) string {
+		if isCredential(name, value) {
+			return hide(value)
+		}
+		return value
+	})
+}
+
+// replaceValues is for a pattern whose groups are a name, a separator and a value.
+func replaceValues(pattern *regexp.Regexp, text string, replace func(name, value string) string) string {
+	return pattern.ReplaceAllStringFunc(text, func(match string) string {
+		groups := pattern.FindStringSubmatch(match)
+		return groups[1] + groups[2] + replace(groups[1], groups[3])
+	})
+}
+
+func inURL(address string, hide hider) string {
+	groups := url.FindStringSubmatch(address)
+	out, user, readable, query := groups[1], groups[2], groups[3], groups[4]
+	switch name, password, hasPassword := strings.Cut(user, ":"); {
+	case user == "":
+	case hasPassword:
+		out += name + ":" + hide(password) + "@"
+	case strings.HasPrefix(strings.ToLower(out), "http"): // elsewhere it is a user or, on Azure, a container
+		out += hide(user) + "@"
+	default:
+		out += user + "@"
+	}
+	out += outsideURLs(readable, hide) // connection strings have their settings there
+	if query == "" {
+		return out
+	}
+	return out + "?" + parameter.ReplaceAllStringFunc(query, func(match string) string {
+		pair := parameter.FindStringSubmatch(match)
+		if harmless.MatchString(pair[2]) {
+			return match
+		}
+		return pair[1] + pair[2] + "=" + hide(pair[3])
+	})
+}
+
+// echo finds the start of an object that a refusal repeats: as JSON, in Go's notation, or as either in quotes.
+var echo = regexp.MustCompile(`Invalid value: (?:"(?:\{|&?map\[|\[)|(?:(?:\[\]|\*|map\[[\w.]+\])*[\w.]+)?[{\[])`)
+
+// withoutEchoes cuts those objects out. They hold values of the stored object too, which no manifest shows.
+func withoutEchoes(text string) string {
+	const lead = "Invalid value: "
+	var out strings.Builder
+	for at := echo.FindStringIndex(text); at != nil; at = echo.FindStringIndex(text) {
+		start := at[0] + len(lead)
+		out.WriteString(text[:start] + fieldpath.Elided)
+		text = text[start+valueLength(text[start:]):]
+	}
+	return out.String() + text
+}
+
+// valueLength returns where a value ends: at the first colon that is outside its quotes and brackets.
+func valueLength(text string) int {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case c == ':' && depth <= 0:
+			return i
+		}
+	}
+	return len(text)
+}

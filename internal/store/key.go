@@ -1,0 +1,47 @@
+package store
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"example.com/kubectl-seldon/internal/sdep"
+)
+
+// An Object is a Deployment, ReplicaSet, Pod, Event, ResourceQuota or Prediction in its own type, or any other kind as Unstructured.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// A Key names an object. Kind is empty for a SeldonDeployment, as in the targets of a wait.
+type Key struct{ Kind, Namespace, Name string }
+
+func newKey(kind, namespace, name string) Key {
+	if kind == sdep.Kind {
+		kind = ""
+	}
+	return Key{kind, namespace, name}
+}
+
+// KeyOf returns an object's.
+func KeyOf(object Object) Key {
+	return newKey(object.GetObjectKind().GroupVersionKind().Kind, object.GetNamespace(), object.GetName())
+}
+
+// ownerOf returns the key of an object's controller, and whether it has one.
+func ownerOf(object Object) (Key, bool) {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return Key{}, false
+	}
+	return newKey(owner.Kind, object.GetNamespace(), owner.Name), true
+}
+
+func (k Key) String() string { return k.Namespace + "/" + k.Name }
+
+// Compare orders by namespace, then by kind and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Name, other.Name))
+}

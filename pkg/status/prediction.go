@@ -1,0 +1,6 @@
+package status
+
+// A Prediction is the outcome of asking one pod for one.
+type Prediction struct {
+	Pod string `json:"pod"`
+}
