@@ -11,21 +11,21 @@ import (
 
 const maxChangesShown = 8
 
-// A timeline tells each thing once, and knows when a wait last made progress.
+// A timeline reports each transition once, and knows when a wait last made progress.
 type timeline struct {
-	// told and reached are the lines and the states so far. Progress is a state that is new,
+	// reported and reached are the lines and the states so far. Progress is a state that is new,
 	// so that a crash loop or a looping operator, which only repeat theirs, make none.
-	told, reached map[string]bool
-	progressed    time.Time
-	nextBeat      time.Time
-	reconciled    bool
+	reported, reached map[string]bool
+	progressed        time.Time
+	nextHeartbeat     time.Time
+	reconciled        bool
 
 	state, failure string
 	flips          []Flip
 }
 
 func newTimeline(start time.Time) timeline {
-	return timeline{told: map[string]bool{}, reached: map[string]bool{}, progressed: start, nextBeat: start.Add(heartbeatInterval)}
+	return timeline{reported: map[string]bool{}, reached: map[string]bool{}, progressed: start, nextHeartbeat: start.Add(heartbeatInterval)}
 }
 
 func (u *Update) add(kind TransitionKind, reason status.Reason, message string) {
@@ -33,15 +33,15 @@ func (u *Update) add(kind TransitionKind, reason status.Reason, message string) 
 }
 
 func (l *timeline) once(u *Update, kind TransitionKind, reason status.Reason, message string) {
-	if !l.told[message] {
-		l.told[message] = true
+	if !l.reported[message] {
+		l.reported[message] = true
 		u.add(kind, reason, message)
 	}
 }
 
 // begin starts on a spec.
 func (l *timeline) begin(u *Update) {
-	clear(l.told)
+	clear(l.reported)
 	clear(l.reached)
 	for i, change := range u.Changes {
 		if i == maxChangesShown {
@@ -50,6 +50,13 @@ func (l *timeline) begin(u *Update) {
 		}
 		u.add(SpecChanged, "", change.String())
 	}
+}
+
+// reopen starts again on a wait that had ended.
+func (l *timeline) reopen(now time.Time) {
+	clear(l.reported)
+	clear(l.reached)
+	l.progressed, l.nextHeartbeat = now, now.Add(heartbeatInterval)
 }
 
 func (l *timeline) reach(u *Update, state string) {
@@ -62,8 +69,8 @@ func (l *timeline) progress(u *Update) {
 	if u.Outcome == Progressing {
 		l.once(u, Progressed, u.Reason, u.Message)
 	} else if u.Result == nil { // a dashboard goes on, and may see the same again
-		if verdict := string(u.Outcome) + ": " + u.Message; !l.told[verdict] {
-			clear(l.told)
+		if verdict := string(u.Outcome) + ": " + u.Message; !l.reported[verdict] {
+			clear(l.reported)
 			clear(l.reached)
 			l.once(u, Progressed, u.Reason, verdict)
 		}
@@ -83,7 +90,7 @@ func (l *timeline) progress(u *Update) {
 func (l *timeline) operator(u *Update) {
 	operator, counts := u.Report.Operator, u.Report.Counts
 	if operator.State == sdep.StateFailed {
-		l.failure = operator.Description // told as a problem
+		l.failure = operator.Description // reported as a problem
 	}
 	if operator.State == l.state {
 		return
@@ -115,10 +122,10 @@ func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, 
 	if p.Reason == status.OperatorError {
 		key += u.Report.Operator.Description
 	}
-	if l.told[key] || p.Patience == status.AtOnce && ends {
+	if l.reported[key] || p.Patience == status.AtOnce && ends {
 		return // the Result tells of one that ends the wait at once
 	}
-	l.told[key] = true
+	l.reported[key] = true
 	if patience > 0 && ends {
 		message += fmt.Sprintf(" (a failure if it lasts %s)", words.Duration(patience))
 	}
@@ -136,9 +143,9 @@ func (l *timeline) connection(u *Update, was, is string) {
 
 // heartbeat adds one if it is due, and returns when the next is.
 func (l *timeline) heartbeat(u *Update) time.Time {
-	if !u.Time.Before(l.nextBeat) {
+	if !u.Time.Before(l.nextHeartbeat) {
 		u.add(Heartbeat, u.Reason, fmt.Sprintf("still waiting after %s: %s", words.Duration(u.Elapsed), u.Message))
-		l.nextBeat = l.nextBeat.Add((u.Time.Sub(l.nextBeat)/heartbeatInterval + 1) * heartbeatInterval)
+		l.nextHeartbeat = l.nextHeartbeat.Add((u.Time.Sub(l.nextHeartbeat)/heartbeatInterval + 1) * heartbeatInterval)
 	}
-	return l.nextBeat
+	return l.nextHeartbeat
 }

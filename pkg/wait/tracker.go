@@ -2,7 +2,6 @@ package wait
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,25 +14,25 @@ const heartbeatInterval = 30 * time.Second
 // A Tracker follows one wait. It reads no clock: the caller brings the time with each
 // Snapshot, so that a recording gives the same Result. It is not safe for concurrent use.
 type Tracker struct {
-	target  Target
+	target  trackedTarget
 	options Options
 	start   time.Time
 
-	aim      aim
-	timeline timeline
+	// evaluator is that of the spec which the timers below are about.
+	evaluator *status.Evaluator
+	timeline  timeline
 	// last is the previous Update. Between two calls of Observe, the world is taken to have stayed as it says.
 	last Update
 	// watched is the clock of debounces: it stands still during an outage.
 	watched time.Duration
 
 	problems map[string]*episode
-	// reacted, silent and stable are when, by that clock, each condition began.
-	reacted, silent, stable since
-	// restarts is the pods' total as Available began to hold.
-	restarts    int32
-	sawOldPods  bool
-	unreachable time.Duration
-	reconciling time.Duration
+	// reacted and silent are when, by that clock, each condition began.
+	reacted, silent since
+	stable          stability
+	sawOldPods      bool
+	unreachable     time.Duration
+	reconciling     time.Duration
 }
 
 // since is the start of a condition, if it holds.
@@ -51,8 +50,8 @@ func (s *since) set(holds bool, now time.Duration) {
 // NewTracker starts a wait. Before is the cluster as it was just before the write
 // that Target.Applied answers; if it is nil, the first Snapshot stands in for it.
 func NewTracker(target Target, before *status.Snapshot, start time.Time, o Options) *Tracker {
-	t := &Tracker{target: target, options: o.withDefaults(), start: start, problems: map[string]*episode{}}
-	t.aim = aim{Target: target, options: o.Options, before: before}
+	t := &Tracker{options: o.withDefaults(), start: start, problems: map[string]*episode{}}
+	t.target = trackedTarget{Target: target, options: o.Options, before: before}
 	t.timeline = newTimeline(start)
 	t.last = Update{Namespace: target.Namespace, Name: target.Name, Time: start, Outcome: Progressing,
 		Reason: status.Unreachable, Message: "the cluster has not been read yet"}
@@ -67,10 +66,10 @@ func (t *Tracker) Observe(now time.Time, s status.Snapshot) Update {
 	}
 	u := t.advance(now)
 	t.timeline.connection(&u, t.last.Outage, s.Outage)
-	if u.Outage = s.Outage; u.Outage != "" {
+	u.Outage = s.Outage
+	if u.Outage != "" {
 		u.Outcome, u.Reason, u.Message = Progressing, status.Unreachable, u.Outage
 		u.Problems = paused(u.Problems)
-		t.stable.set(false, t.watched)
 	} else {
 		t.judge(&u, s)
 	}
@@ -105,7 +104,7 @@ func (t *Tracker) advance(now time.Time) Update {
 	} else {
 		t.watched += passed
 	}
-	if t.stable.holds { // being stable is not being stalled
+	if t.stable.holds() && u.Outage == "" { // being stable is not being stalled
 		t.timeline.progressed = t.timeline.progressed.Add(passed)
 	}
 	if u.Reason == status.NotApplied || u.Reason == status.NotReconciled && !t.timeline.reconciled {
@@ -130,32 +129,55 @@ func (t *Tracker) lasted(u *Update, s since, long time.Duration, decides bool) b
 	}
 	when := u.Time.Add(left)
 	u.wakeBy(when)
-	if decides && !t.options.Endless && (u.Decides.IsZero() || when.Before(u.Decides)) {
-		u.Decides = when
+	if decides {
+		t.decideAt(u, when)
 	}
 	return false
 }
 
-func (t *Tracker) judge(u *Update, s status.Snapshot) {
-	switch turn := t.aim.follow(s); {
-	case turn.outcome == Progressing || turn.outcome != "" && t.options.Endless:
-		u.Outcome, u.Reason, u.Message, u.Report, u.Problems = Progressing, status.NotApplied, turn.message, status.Report{}, nil
-		u.Report.Next = "check that the tool that applies this manifest has done so, in this namespace"
-		t.timeline.progress(u)
-		return
-	case turn.outcome != "":
-		t.end(u, turn.outcome, turn.reason, turn.message, nil)
-		return
-	case turn.began:
-		u.Changes, u.Warnings = t.aim.evaluator.Changes(), nil
-		t.problems, t.reacted, t.silent, t.stable = map[string]*episode{}, since{}, since{}, since{}
-		t.timeline.begin(u)
+// decideAt asks to be woken, with a fresh Snapshot, when time alone would end the wait.
+func (t *Tracker) decideAt(u *Update, when time.Time) {
+	u.wakeBy(when)
+	if !t.options.Endless && (u.Decides.IsZero() || when.Before(u.Decides)) {
+		u.Decides = when
 	}
-	u.Report = t.aim.evaluator.Evaluate(s)
+}
+
+func (t *Tracker) beginSpec(u *Update) {
+	t.evaluator = t.target.evaluator
+	u.Changes, u.Warnings = t.evaluator.Changes(), nil
+	t.problems, t.reacted, t.silent, t.stable = map[string]*episode{}, since{}, since{}, stability{}
+	t.timeline.begin(u)
+}
+
+func (t *Tracker) reportMissingSpec(u *Update, state targetState) {
+	t.stable = stability{}
+	if state.outcome != Progressing && !t.options.Endless {
+		t.end(u, state.outcome, state.reason, state.message, nil)
+		return
+	}
+	u.Outcome, u.Reason, u.Message, u.Report, u.Problems = state.outcome, state.reason, state.message, status.Report{}, nil
+	if state.outcome != Superseded {
+		u.Outcome, u.Reason = Progressing, status.NotApplied
+		u.Report.Next = "check that the tool that applies this manifest has done so, in this namespace"
+	}
+	t.timeline.progress(u)
+}
+
+func (t *Tracker) judge(u *Update, s status.Snapshot) {
+	state := t.target.observe(s)
+	if t.evaluator != t.target.evaluator {
+		t.beginSpec(u)
+	}
+	if state != nil {
+		t.reportMissingSpec(u, *state)
+		return
+	}
+	u.Report = t.evaluator.Evaluate(s)
 	t.reacted.set(u.Report.Operator.Reacted, t.watched)
 	if len(u.Report.Unproven) > 0 && t.lasted(u, t.reacted, t.options.Debounce, true) {
-		t.aim.evaluator.AcceptUnproven()
-		u.Report = t.aim.evaluator.Evaluate(s)
+		t.evaluator.AcceptUnproven()
+		u.Report = t.evaluator.Evaluate(s)
 	}
 	u.Outcome, u.Reason, u.Message = Progressing, u.Report.Awaiting, u.Report.Message
 	t.sawOldPods = t.sawOldPods || u.Report.Counts.Old > 0
@@ -164,37 +186,14 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 	switch {
 	case failure != nil:
 		t.end(u, Failed, failure.Reason, failure.Message, failure)
-	case t.holds(u):
+	case t.isStable(u, s):
 		t.end(u, Available, "", t.success(u), nil)
 	}
 	t.timeline.progress(u)
 }
 
-// holds reports whether Available has held for as long as was asked.
-func (t *Tracker) holds(u *Update) bool {
-	var restarts int32
-	for _, d := range u.Report.Deployments {
-		for _, rs := range d.ReplicaSets {
-			for _, pod := range rs.Pods {
-				restarts += pod.Restarts
-			}
-		}
-	}
-	// A container can restart, and be ready again, between two looks.
-	t.stable.set(u.Report.Available && restarts <= t.restarts, t.watched)
-	t.stable.set(u.Report.Available, t.watched)
-	t.restarts = restarts
-	if t.lasted(u, t.stable, t.options.StableFor, true) {
-		return true
-	}
-	if u.Report.Available {
-		u.Reason, u.Message = status.NotStable, fmt.Sprintf("%s; that must hold for %s", u.Message, words.Duration(t.options.StableFor))
-	}
-	return false
-}
-
 func (t *Tracker) success(u *Update) string {
-	if t.target.Applied == nil || t.aim.evaluator.Changed() {
+	if t.target.Applied == nil || t.evaluator.Changed() {
 		return u.Message
 	}
 	if t.sawOldPods {
@@ -212,7 +211,7 @@ func (t *Tracker) checkTimeouts(u *Update) {
 		{t.start, t.options.Timeout, ""},
 		{t.timeline.progressed, t.options.StallTimeout, "no progress for " + words.Duration(t.options.StallTimeout) + "; "},
 	}
-	if t.stable.holds {
+	if t.stable.holds() && u.Outage == "" {
 		limits = limits[:1]
 	}
 	for _, l := range limits {
@@ -220,7 +219,7 @@ func (t *Tracker) checkTimeouts(u *Update) {
 			continue
 		}
 		if deadline := l.from.Add(l.limit); u.Time.Before(deadline) {
-			u.wakeBy(deadline)
+			t.decideAt(u, deadline)
 			continue
 		}
 		t.end(u, TimedOut, u.Reason, l.why+u.Message, likeliest(u.Problems))
@@ -239,7 +238,7 @@ func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message 
 		Flips: t.timeline.flips, Warnings: u.Warnings,
 		Elapsed: u.Elapsed, Unreachable: t.unreachable, Reconciling: t.reconciling,
 	}
-	r.Changed = r.Applied && t.aim.changed()
+	r.Changed = r.Applied && t.target.changed()
 	switch {
 	case problem != nil:
 		r.Next = problem.Next

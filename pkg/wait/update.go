@@ -49,8 +49,8 @@ type Update struct {
 	Result *Result
 	// Wake is when the Tracker must observe again even if nothing has changed, or zero.
 	Wake time.Time
-	// Decides is when the passing of time alone would bring a verdict on the rollout, or zero. Since
-	// that verdict rests on the absence of news, the Snapshot for it should be read afresh.
+	// Decides is when the passing of time alone would end the wait, by a debounce or a timeout, or zero.
+	// Since that result rests on the absence of news, the Snapshot for it should be read afresh.
 	Decides time.Time
 }
 

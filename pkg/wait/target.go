@@ -1,0 +1,178 @@
+package wait
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// A trackedTarget knows which spec the wait is about, and notices when the cluster has another.
+type trackedTarget struct {
+	Target
+	options status.Options
+	// before is the last Snapshot that did not have that spec, if there was one.
+	before *status.Snapshot
+	// spec is the SeldonDeployment that is waited for, once it is known. Each spec has its own evaluator.
+	spec      *unstructured.Unstructured
+	evaluator *status.Evaluator
+	// compared is the last generation that was compared with spec, and changes is what differed.
+	compared int64
+	changes  []status.Change
+	// superseded is set once another spec has replaced it.
+	superseded *targetState
+}
+
+// A targetState says why a Snapshot does not have the spec that is waited for.
+type targetState struct {
+	// outcome is Progressing if the spec may still come.
+	outcome Outcome
+	reason  status.Reason
+	message string
+}
+
+func notApplied(message string) *targetState {
+	return &targetState{Progressing, status.NotApplied, message}
+}
+
+// changed reports whether the caller's write gave the operator something to do.
+func (t *trackedTarget) changed() bool {
+	if t.evaluator != nil {
+		return t.evaluator.Changed()
+	}
+	return status.NewEvaluator(t.appliedOrigin(status.Snapshot{}), t.options).Changed()
+}
+
+func (t *trackedTarget) appliedOrigin(first status.Snapshot) status.Origin {
+	if t.before != nil {
+		return status.Origin{Before: *t.before, Applied: t.Applied}
+	}
+	first.SeldonDeployment = t.Previous
+	return status.Origin{Before: first, Applied: t.Applied}
+}
+
+func (t *trackedTarget) begin(spec *unstructured.Unstructured, origin status.Origin) {
+	t.spec, t.evaluator = spec, status.NewEvaluator(origin, t.options)
+	t.compared, t.changes, t.superseded = spec.GetGeneration(), nil, nil
+}
+
+// observe returns nil if the Snapshot has the spec that is waited for. A second call with the same Snapshot gives the same answer.
+func (t *trackedTarget) observe(s status.Snapshot) *targetState {
+	live := s.SeldonDeployment
+	if live != nil && live.GetDeletionTimestamp() != nil {
+		live = nil
+	}
+	switch {
+	case t.Applied != nil:
+		if t.spec == nil {
+			t.begin(t.Applied, t.appliedOrigin(s))
+		}
+		return t.compareWithSpec(live)
+	case t.Manifest == nil:
+		return t.followNewest(s, live)
+	case t.spec == nil:
+		return t.awaitManifest(s, live)
+	case t.superseded == nil:
+		state := t.compareWithSpec(live)
+		if t.superseded != nil {
+			t.before = &s
+		}
+		return state
+	case t.awaitManifest(s, live) == nil: // a dashboard goes on, and may see the manifest applied again
+		return nil
+	default:
+		return t.superseded
+	}
+}
+
+// compareWithSpec checks that the SeldonDeployment is still the one that was applied.
+func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *targetState {
+	switch {
+	case t.superseded != nil:
+	case live == nil:
+		t.superseded = &targetState{Superseded, status.Deleted, "the SeldonDeployment was deleted"}
+	case live.GetUID() != t.spec.GetUID():
+		t.superseded = &targetState{Superseded, status.Deleted, "the SeldonDeployment was deleted, and another has taken its name"}
+	case live.GetGeneration() < t.spec.GetGeneration():
+		return notApplied("the API server still shows the spec from before the apply")
+	case len(t.specChanges(live)) > 0:
+		t.superseded = &targetState{Superseded, status.SpecChanged, describeChanges(t.changes)}
+	}
+	return t.superseded
+}
+
+func describeChanges(changes []status.Change) string {
+	var paths []string
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return "superseded by someone else's change to " + words.Some(paths, 3)
+}
+
+// specChanges lists how the spec has changed, apart from the counts that an autoscaler may write.
+func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Change {
+	if live.GetGeneration() == t.compared {
+		return t.changes
+	}
+	changes, err := status.Changes(t.spec, live, t.options)
+	if err != nil {
+		changes = []status.Change{{Path: "spec"}}
+	}
+	t.compared = live.GetGeneration()
+	t.changes = slices.DeleteFunc(changes, func(c status.Change) bool {
+		return !strings.HasPrefix(c.Path, "spec") || sdep.IsReplicaCount(c.Path)
+	})
+	return t.changes
+}
+
+func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
+	if why := t.differsFromManifest(live); why != "" {
+		t.before = &s
+		return notApplied(why)
+	}
+	t.beginOnArrival(s, live)
+	return nil
+}
+
+func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) string {
+	if live == nil {
+		return "the SeldonDeployment does not exist yet"
+	}
+	differences, err := status.CompareManifest(t.Manifest, live, t.options)
+	if err != nil {
+		return err.Error()
+	}
+	if len(differences) == 0 {
+		return ""
+	}
+	// The shortest path is the broadest difference.
+	first := slices.MinFunc(differences, func(a, b status.Drift) int { return cmp.Compare(len(a.Path), len(b.Path)) })
+	return "the cluster has another spec: " + first.String()
+}
+
+// beginOnArrival begins on a spec that someone else applied. If that was seen to happen, the previous one is known.
+func (t *trackedTarget) beginOnArrival(s status.Snapshot, live *unstructured.Unstructured) {
+	origin := status.Origin{Before: s}
+	if t.before != nil {
+		origin = status.Origin{Before: *t.before, Applied: live}
+	}
+	t.begin(live, origin)
+}
+
+func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
+	defer func() { t.before = &s }()
+	switch {
+	case live == nil && t.spec != nil:
+		return &targetState{Error, status.NotFound, "the SeldonDeployment was deleted"}
+	case live == nil:
+		return &targetState{Error, status.NotFound, "there is no such SeldonDeployment in namespace " + t.Namespace}
+	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:
+		t.beginOnArrival(s, live)
+	}
+	return nil
+}
