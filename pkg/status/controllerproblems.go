@@ -1,38 +1,63 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/pods"
 )
 
-// rolling reports whether the Deployment carries the spec, and its pods are not all there yet.
-func (r *rollout) rolling() bool {
-	return r.view.CarriesSpec && r.current != nil && (r.awaitsPods != "" || r.awaitsOld != "" || r.view.Counts.Ready < r.replicas())
-}
+// longestCreateBackOff is how long the ReplicaSet controller may wait before it tries a refused pod again.
+const longestCreateBackOff = 1000 * time.Second
 
-func (ev *evaluation) podsForbidden(r *rollout) []Problem {
-	if !r.rolling() {
-		return nil
-	}
-	for _, c := range r.current.Status.Conditions {
-		if c.Type != appsv1.ReplicaSetReplicaFailure || c.Status != corev1.ConditionTrue || c.Reason != "FailedCreate" {
-			continue
+// refusal returns the condition that says why a ReplicaSet cannot create pods, or nil.
+func refusal(rs *appsv1.ReplicaSet) *appsv1.ReplicaSetCondition {
+	for i, c := range rs.Status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == "FailedCreate" {
+			return &rs.Status.Conditions[i]
 		}
-		p := Problem{Reason: PodsForbidden, Key: r.current.Name, Patience: OneDebounce, Since: c.LastTransitionTime.Time,
-			Message: "new pods may not be created", Details: []string{c.Message}, Next: ev.kubectl("describe replicaset %s", r.current.Name)}
-		if strings.Contains(c.Message, "exceeded quota") {
-			p.Next = ev.kubectl("describe resourcequota") + "; an update needs room for one more pod"
-			if ev.snapshot.PodsMoving { // quota comes free as other rollouts finish
-				p.Patience = Never
-			}
-		}
-		return []Problem{p}
 	}
 	return nil
+}
+
+// podsForbidden allows for the condition keeping its first message, and its time, through all later tries.
+func podsForbidden(g *podGroup) []Problem {
+	if g.awaited == "" || g.replicaSet == nil {
+		return nil
+	}
+	c := refusal(g.replicaSet)
+	if c == nil {
+		return nil
+	}
+	p := Problem{Reason: PodsForbidden, Key: g.id, Patience: OneDebounce, Since: c.LastTransitionTime.Time,
+		Message: "new pods may not be created", Details: []string{c.Message}, Next: g.kubectl("describe replicaset %s", g.replicaSet.Name)}
+	// The cause may have been fixed before this wait, or be a ServiceAccount that is on its way.
+	p.Tries = Tries{Needed: g.refusedAtOrigin() || strings.Contains(c.Message, "not found"), First: p.Since, LongestGap: longestCreateBackOff}
+	if !strings.Contains(c.Message, "exceeded quota") {
+		return []Problem{p}
+	}
+	p.Next = g.kubectl("describe resourcequota") + "; an update needs room for one more pod"
+	switch room := g.quotaRoom(c.Message); {
+	case room == hasRoom:
+		p.Patience, p.Message = Never, "new pods were refused, but the quota has room again"
+		p.Next = "wait for the ReplicaSet's next try, which may be up to 17 minutes away"
+	case g.snapshot.PodsMoving: // quota comes free as other rollouts finish
+		p.Patience = Never
+	case room == isFull:
+		p.Tries = Tries{}
+	case !g.canRead("ResourceQuota"):
+		p.Patience = SixDebounces
+	}
+	return []Problem{p}
+}
+
+func (g *podGroup) refusedAtOrigin() bool {
+	return slices.ContainsFunc(g.history.origin.ReplicaSets, func(old *appsv1.ReplicaSet) bool { return old.UID == g.replicaSet.UID && refusal(old) != nil })
 }
 
 func progressing(d *appsv1.Deployment) appsv1.DeploymentCondition {
@@ -44,21 +69,47 @@ func progressing(d *appsv1.Deployment) appsv1.DeploymentCondition {
 	return appsv1.DeploymentCondition{}
 }
 
-func (ev *evaluation) deadlineExceeded(r *rollout) []Problem {
-	c := progressing(r.deployment)
-	// The condition outlives a change of template for a moment, so it must name the current ReplicaSet.
-	if !r.rolling() || c.Reason != string(ProgressDeadlineExceeded) || !strings.Contains(c.Message, `"`+r.current.Name+`"`) {
+func deadlineExceeded(g *podGroup) []Problem {
+	if g.awaited == "" || g.deployment == nil {
 		return nil
 	}
-	p := Problem{Reason: ProgressDeadlineExceeded, Key: r.current.Name, Patience: AtOnce, Since: c.LastUpdateTime.Time,
-		Message: "no progress was made within the deadline", Details: []string{cmp.Or(r.awaitsPods, r.awaitsOld, c.Message)},
-		Next: cmp.Or(ev.report.Next, ev.kubectl("describe deployment %s", r.view.Name))}
-	if seconds := r.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
+	c := progressing(g.deployment)
+	// The condition outlives a change of template for a moment, so it must name the current ReplicaSet.
+	if c.Reason != string(ProgressDeadlineExceeded) || !strings.Contains(c.Message, `"`+g.replicaSet.Name+`"`) {
+		return nil
+	}
+	p := Problem{Reason: ProgressDeadlineExceeded, Key: g.id, Patience: AtOnce, Since: c.LastUpdateTime.Time,
+		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.kubectl("describe deployment %s", g.deployment.Name)}
+	if i := slices.IndexFunc(g.active, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) }); i >= 0 {
+		p.Next = g.kubectl("describe pod %s", g.active[i].Name)
+	}
+	if seconds := g.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
 		p.Message += fmt.Sprintf(" of %ds", *seconds)
 	}
-	if r.before != nil && ev.Changed() && progressing(r.before) == c {
-		p.Patience = OneDebounce // it passed before this apply, which may mend it without a new template
+	passedBefore := slices.ContainsFunc(g.history.origin.Deployments, func(old *appsv1.Deployment) bool {
+		return old.UID == g.deployment.UID && progressing(old) == c
+	})
+	if passedBefore {
+		p.Tries.Past = g.triesAgainAfter(p.Since)
+		if g.specChanged {
+			p.Patience = OneDebounce // this apply may fix it without a new template
+		}
 	}
 	return []Problem{p}
 }
 
+// triesAgainAfter reports whether the pods have had a new try since a deadline passed, or were waiting for one as the wait began.
+// The other rules then judge that try.
+func (g *podGroup) triesAgainAfter(deadline time.Time) bool {
+	return g.refusedAtOrigin() || slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool {
+		if pod.CreationTimestamp.After(deadline) {
+			return true
+		}
+		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil && !pods.IsReady(pod) {
+			return true
+		}
+		return slices.ContainsFunc(g.awaitedContainers(pod), func(c container) bool {
+			return c.before != nil && c.before.hasFailed() || c.State.Running != nil && c.State.Running.StartedAt.After(deadline)
+		})
+	})
+}

@@ -34,6 +34,7 @@ type Evaluator struct {
 
 	current   *plan
 	templates map[types.UID]*templateMemo
+	history   *podHistory
 }
 
 // A plan is a decoded SeldonDeployment with the Deployments that it calls for.
@@ -90,6 +91,8 @@ func (e *Evaluator) AcceptUnproven() { e.acceptsUnproven = true }
 type evaluation struct {
 	*Evaluator
 	snapshot Snapshot
+	pods     *podContext
+	groups   []*podGroup
 	operator drift.Version
 	// rollouts has the Deployments that the spec calls for, then those that have left it.
 	rollouts  []*rollout
@@ -110,7 +113,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 			Next: "correct the field's type; the operator cannot read this spec either",
 		}}}
 	}
-	ev := &evaluation{Evaluator: e, snapshot: s}
+	ev := &evaluation{Evaluator: e, snapshot: s, pods: e.newPodContext(&s)}
 	ev.findRollouts()
 	ev.noticeOperator()
 	ev.readNumbering()
@@ -118,6 +121,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 		ev.reconcile(r)
 		ev.countPods(r)
 	}
+	ev.findPodGroups()
 	ev.findStrays()
 	ev.checkRoutes()
 	ev.conclude()
@@ -138,6 +142,10 @@ func (ev *evaluation) hideSecrets() {
 	for i := range ev.report.Problems {
 		p := &ev.report.Problems[i]
 		p.Message, p.Details, p.Events = masker.Text(p.Message), masker.Lines(p.Details), masker.Lines(p.Events)
+		p.ModelURI, p.PodEvents = masker.Text(p.ModelURI), slices.Clone(p.PodEvents)
+		for j, event := range p.PodEvents {
+			p.PodEvents[j].Message = masker.Text(event.Message)
+		}
 	}
 }
 

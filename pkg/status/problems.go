@@ -11,12 +11,14 @@ type failureRule func(*evaluation) []Problem
 
 // failureRules is the table "Failed" of docs/reasons.md, with the most direct causes first.
 var failureRules = []failureRule{
-	eachDeployment((*evaluation).podProblems),      // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
-	eachDeployment((*evaluation).podsForbidden),    // PodsForbidden
-	eachDeployment((*evaluation).deadlineExceeded), // ProgressDeadlineExceeded
-	eachDeployment((*evaluation).specNotHonoured),  // SpecNotHonoured
-	eachDeployment((*evaluation).operatorBlocked),  // OperatorBlocked
-	(*evaluation).operatorFailure,                  // SelectorImmutable, OperatorError
+	eachPodGroup(podProblems),                     // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
+	eachPodGroup(failingWhenScaledAway),           // the same, once KEDA has removed the pods
+	eachPodGroup(podsEvicted),                     // PodsEvicted
+	eachPodGroup(podsForbidden),                   // PodsForbidden
+	eachPodGroup(deadlineExceeded),                // ProgressDeadlineExceeded
+	eachDeployment((*evaluation).specNotHonoured), // SpecNotHonoured
+	eachDeployment((*evaluation).operatorBlocked), // OperatorBlocked
+	(*evaluation).operatorFailure,                 // SelectorImmutable, OperatorError
 }
 
 func (ev *evaluation) findProblems() {
@@ -25,6 +27,19 @@ func (ev *evaluation) findProblems() {
 		all = append(all, rule(ev)...)
 	}
 	ev.report.Problems = withCauses(all)
+}
+
+// eachPodGroup applies a rule to the pods of each template of this spec.
+func eachPodGroup(rule func(*podGroup) []Problem) failureRule {
+	return func(ev *evaluation) []Problem {
+		var all []Problem
+		for _, g := range ev.groups {
+			for _, p := range rule(g) {
+				all = append(all, p.of(g.owner))
+			}
+		}
+		return all
+	}
 }
 
 // eachDeployment applies a rule to every Deployment that the spec calls for and that exists.

@@ -26,6 +26,7 @@ const (
 	OutOfMemory              Reason = "OutOfMemory"
 	ModelDownload            Reason = "ModelDownload"
 	PodsForbidden            Reason = "PodsForbidden"
+	PodsEvicted              Reason = "PodsEvicted"
 )
 
 // Problems that never end a wait by themselves, since autoscalers and big models are slow.
@@ -33,12 +34,16 @@ const (
 	Unschedulable Reason = "Unschedulable"
 	VolumeMount   Reason = "VolumeMount"
 	ProbeFailing  Reason = "ProbeFailing"
+	PodSandbox    Reason = "PodSandbox"
+	ReadinessGate Reason = "ReadinessGate"
+	RuntimeBusy   Reason = "RuntimeBusy"
 )
 
 // Warnings.
 const (
 	RewriteLoop    Reason = "RewriteLoop"
 	MixedDigests   Reason = "MixedDigests"
+	Restarting     Reason = "Restarting"
 	ScaledToZero   Reason = "ScaledToZero"
 	Recreate       Reason = "Recreate"
 	ForeignPods    Reason = "ForeignPods"

@@ -102,6 +102,8 @@ type Pod struct {
 	Finished bool `json:"finished"`
 	// Stale says why the pod is stale, and is empty if it is not.
 	Stale string `json:"why,omitempty"`
+	// LastCrash is when a container last ended in a series of short runs, or zero.
+	LastCrash time.Time `json:"-"`
 }
 
 // Drift is one difference between the spec and an object. A side that has nothing there is empty.
@@ -179,6 +181,7 @@ type Problem struct {
 	Vague bool
 	// Since is when the cluster's own timestamps say that it began, or zero.
 	Since time.Time
+	Tries Tries
 
 	Message string
 	// The objects that it is about, as far as it is about any.
@@ -198,6 +201,22 @@ type Problem struct {
 	Logs []string
 	// Next is what to do about it.
 	Next string
+}
+
+// Tries says how the cluster's own attempts stand. The kubelet and the controllers back off, and
+// leave their last error in place meanwhile. With the zero value, only Patience counts.
+type Tries struct {
+	// Past is set if the last try was before the Origin. Such a problem ends no wait, but counts for a single look.
+	Past bool
+	// UnderWay is set during a new try. The problem's timer stands still, and it ends no wait.
+	UnderWay bool
+	// Needed is set if the cause may go away between tries, so that one must fail after the Patience has run out.
+	Needed bool
+	// LongestGap is how long that try may take to come, after which it is taken to have failed unseen. Zero is no limit.
+	LongestGap time.Duration
+	// First and Last are when tries failed, by the cluster's clock. Next is when another is due
+	// or, while one is under way, by when it would have failed like the last. Each may be zero.
+	First, Last, Next time.Time
 }
 
 // An Event is the reason and the message of a Kubernetes event.

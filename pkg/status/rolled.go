@@ -156,6 +156,7 @@ func viewPod(pod *corev1.Pod) Pod {
 		Terminating: pod.DeletionTimestamp != nil,
 		Finished:    pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
 	}
+	view.LastCrash = lastCrashOfLoop(pod)
 	if len(pod.Spec.Containers) > 0 {
 		view.Image = pod.Spec.Containers[0].Image
 	}

@@ -259,12 +259,13 @@ func TestFailureTable(t *testing.T) {
 		{container(waiting("ErrImagePull", pull+"failed to authorize: 503 Service Unavailable"), ""), status.ImagePull, status.SixDebounces, ""},
 		{container(waiting("ErrImagePull", pull+"something new"), ""), status.ImagePull, status.SixDebounces, ""},
 		{container(waiting("ImagePullBackOff", "Back-off"), `Failed: Failed to pull image "registry.example/not-found-500:1": manifest unknown`), status.ImagePull, status.OneDebounce, ""},
-		{container(waiting("CreateContainerError", ""), ""), status.ContainerConfig, status.OneDebounce, ""},
+		{container(waiting("CreateContainerConfigError", ""), ""), status.ContainerConfig, status.OneDebounce, ""},
+		{container(waiting("CreateContainerError", ""), ""), status.ContainerConfig, status.SixDebounces, ""},
 		{container(crashed(2, 1), ""), status.CrashLoop, status.Never, "has exited"},
 		{container(crashed(3, 1), "Unhealthy: Liveness probe failed"), status.CrashLoop, status.AtOnce, "keeps exiting"},
 		{container(crashed(3, 137), "Unhealthy: Liveness probe failed"), status.CrashLoop, status.AtOnce, "startupProbe"},
 		{container(corev1.ContainerStatus{RestartCount: 9}, ""), "", 0, ""}, // restarts from before the wait
-		{rerunning(-time.Minute), status.CrashLoop, status.Never, "has exited"},
+		{rerunning(-time.Minute), status.CrashLoop, status.AtOnce, "keeps exiting"},
 		{rerunning(time.Hour), "", 0, ""}, // it was ready after its last crash
 		{container(corev1.ContainerStatus{}, "Unhealthy: Readiness probe failed"), status.ProbeFailing, status.Never, ""},
 		{refused("exceeded quota", false), status.PodsForbidden, status.OneDebounce, "resourcequota"},

@@ -8,7 +8,7 @@ import (
 // loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
 const loopGenerations = 6
 
-// warningRules are about one Deployment each. OperatorSilent is not among them: only package wait knows how long a silence has lasted.
+// warningRules are about one Deployment each. OperatorSilent and Restarting are not among them: they need the time, which only package wait has.
 var warningRules = []struct {
 	reason Reason
 	check  func(*evaluation, *rollout) string
@@ -55,16 +55,19 @@ func (ev *evaluation) mixedDigests(r *rollout) string {
 	if !r.view.CarriesSpec {
 		return ""
 	}
-	digests := map[string]string{}
+	// Nodes may know one image by different digests, such as that of its index and that of their architecture.
+	type place struct{ node, container string }
+	digests := map[place]string{}
 	for _, pod := range r.pods {
 		for _, status := range pod.Status.ContainerStatuses {
 			// An ID without a repository is the runtime's own, and differs between kinds of node.
 			_, digest, ok := strings.Cut(status.ImageID, "@")
-			if seen := digests[status.Name]; ok && seen != "" && seen != digest {
+			where := place{pod.Spec.NodeName, status.Name}
+			if seen := digests[where]; ok && seen != "" && seen != digest {
 				return fmt.Sprintf("the pods of %s run different digests of %s. To bring them level: %s",
 					r.view.Name, status.Image, ev.kubectl("seldon restart %s", ev.current.Name))
 			} else if ok {
-				digests[status.Name] = digest
+				digests[where] = digest
 			}
 		}
 	}

@@ -24,11 +24,27 @@ func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
 	}
 	u.Problems = paused(u.Problems)
 	for _, p := range u.Problems {
-		if p.Patience != status.Never && now.Sub(p.Since) >= time.Duration(p.Patience)*t.options.Debounce {
+		if t.failsNow(p.Problem, now) {
 			t.end(&u, Failed, p.Reason, p.Message, &p.Problem)
 			return u
 		}
 	}
 	t.end(&u, Progressing, u.Reason, u.Message, likeliest(u.Problems))
 	return u
+}
+
+// failsNow judges a problem by its timestamps. A single look has no later try to wait for, so a past one counts.
+func (t *Tracker) failsNow(p status.Problem, now time.Time) bool {
+	patience, tries := t.patience(p), p.Tries
+	switch {
+	case p.Patience == status.Never:
+		return false
+	case tries.UnderWay && !now.Before(tries.Next): // until then, it is just the next round of a crash loop
+		return false
+	case !tries.Needed:
+		return p.Patience == status.AtOnce || now.Sub(p.Since) >= patience
+	case !tries.Last.IsZero() && tries.Last.Sub(tries.First) >= patience:
+		return true
+	}
+	return tries.LongestGap > 0 && now.Sub(p.Since) >= patience+nextTryWithin(tries, p.Since.Add(patience))
 }

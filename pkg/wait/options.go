@@ -84,7 +84,7 @@ type Options struct {
 
 // Warnings lists the reasons that Options.FailOn takes.
 func Warnings() []status.Reason {
-	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent}
+	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent, status.Restarting}
 }
 
 // Validate reports a malformed option.

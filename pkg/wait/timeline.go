@@ -112,7 +112,7 @@ func (l *timeline) operator(u *Update) {
 	l.once(u, StateChanged, "", message)
 }
 
-func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, ends bool) {
+func (l *timeline) problem(u *Update, p status.Problem, outlook string) {
 	message := p.Message
 	if len(p.Details) > 0 {
 		message += ": " + p.Details[0]
@@ -122,12 +122,12 @@ func (l *timeline) problem(u *Update, p status.Problem, patience time.Duration, 
 	if p.Reason == status.OperatorError {
 		key += u.Report.Operator.Description
 	}
-	if l.reported[key] || p.Patience == status.AtOnce && ends {
-		return // the Result tells of one that ends the wait at once
+	if l.reported[key] {
+		return
 	}
 	l.reported[key] = true
-	if patience > 0 && ends {
-		message += fmt.Sprintf(" (a failure if it lasts %s)", words.Duration(patience))
+	if outlook != "" {
+		message += " (" + outlook + ")"
 	}
 	u.add(ProblemFound, p.Reason, message)
 }

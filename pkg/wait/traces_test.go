@@ -17,7 +17,7 @@ import (
 func checkVerdict(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {
 	t.Helper()
 	got, want := run.Result, tr.Expect
-	if got.Outcome != want.Outcome || got.Reason != want.Reason {
+	if got.Outcome != want.Outcome || want.Reason != "" && got.Reason != want.Reason {
 		t.Fatalf("got %s (%s) at line %d: %s %v; want %s (%s)", got.Outcome, got.Reason, run.Line, got.Message, got.Report.Drift, want.Outcome, want.Reason)
 	}
 	if got.Outcome == wait.Available && run.Line < want.NotBeforeLine {

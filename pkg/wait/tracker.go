@@ -25,6 +25,8 @@ type Tracker struct {
 	last Update
 	// watched is the clock of debounces: it stands still during an outage.
 	watched time.Duration
+	// specBegan is when, by that clock, the wait began on this spec.
+	specBegan time.Duration
 
 	problems map[string]*episode
 	// reacted and silent are when, by that clock, each condition began.
@@ -147,6 +149,7 @@ func (t *Tracker) beginSpec(u *Update) {
 	t.evaluator = t.target.evaluator
 	u.Changes, u.Warnings = t.evaluator.Changes(), nil
 	t.problems, t.reacted, t.silent, t.stable = map[string]*episode{}, since{}, since{}, stability{}
+	t.specBegan = t.watched
 	t.timeline.begin(u)
 }
 

@@ -1,0 +1,96 @@
+package status
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/words"
+)
+
+const maxEvictionsKept = 100
+
+// An eviction is why a pod was ended by something other than its controller.
+type eviction int
+
+const (
+	notEvicted eviction = iota
+	// overOwnLimit and refusedByKubelet will happen to its replacement too.
+	overOwnLimit
+	refusedByKubelet
+	// displaced is node pressure or preemption, which says nothing against the spec.
+	displaced
+)
+
+var (
+	ownLimit        = regexp.MustCompile(`exceeds the total limit of containers|exceeded its local ephemeral storage limit|EmptyDir volume .* exceeds the limit`)
+	kubeletRefusals = []string{"UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden", "AppArmor", "PodOSNotSupported"}
+)
+
+func evictionOf(pod *corev1.Pod) eviction {
+	reason, disruption := pod.Status.Reason, pods.Condition(pod, corev1.DisruptionTarget)
+	switch {
+	case reason == "Evicted" && ownLimit.MatchString(pod.Status.Message):
+		return overOwnLimit
+	case reason == "Evicted", reason == "Preempting", disruption.Status == corev1.ConditionTrue && disruption.Reason == corev1.PodReasonPreemptionByScheduler:
+		return displaced
+	case strings.HasPrefix(reason, "OutOf"), slices.Contains(kubeletRefusals, reason):
+		return refusedByKubelet
+	}
+	return notEvicted
+}
+
+// podsEvicted is needed because each replacement counts as progress, so that the Deployment's deadline never passes.
+func podsEvicted(g *podGroup) []Problem {
+	if g.awaited == "" {
+		return nil
+	}
+	recent := g.recentEvictions()
+	if len(recent) == 0 {
+		return nil
+	}
+	own := slices.DeleteFunc(slices.Clone(recent), func(pod *corev1.Pod) bool { return evictionOf(pod) == displaced })
+	last := recent[len(recent)-1]
+	if len(own) > 0 {
+		last = own[len(own)-1]
+	}
+	why := cmp.Or(strings.TrimSpace(last.Status.Message), pods.Condition(last, corev1.DisruptionTarget).Message, last.Status.Reason)
+	p := Problem{Reason: PodsEvicted, Key: g.id, Patience: Never, Pod: last.Name, Since: last.CreationTimestamp.Time,
+		Details: []string{why}, Next: g.kubectl("describe pod %s", last.Name)}
+	switch evictionOf(last) {
+	case overOwnLimit:
+		p.Message, p.Next = "new pods are evicted for exceeding their own limits", "raise that limit, or write less to the pod's local disk"
+	case refusedByKubelet:
+		p.Message = "the kubelet refuses new pods (" + last.Status.Reason + ")"
+	default:
+		p.Message = "a new pod had to make room on its node"
+	}
+	if len(own) >= int(g.options.MaxRestarts) {
+		p.Patience, p.Tries.Past = AtOnce, !slices.ContainsFunc(own, g.evictedInWait)
+		p.Details = append(p.Details, "that has happened to "+words.Count(len(own), "pod"))
+	}
+	return []Problem{p}
+}
+
+// recentEvictions leaves out pods that were evicted long before the newest one was created, since those stay listed for months.
+func (g *podGroup) recentEvictions() []*corev1.Pod {
+	var newest time.Time
+	for _, pod := range slices.Concat(g.active, g.inactive) {
+		if created := pod.CreationTimestamp.Time; created.After(newest) {
+			newest = created
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(g.history.evictions[g.id]), func(pod *corev1.Pod) bool {
+		return !g.evictedInWait(pod) && newest.Sub(pod.CreationTimestamp.Time) > longRun
+	})
+}
+
+func (g *podGroup) evictedInWait(pod *corev1.Pod) bool {
+	before := g.history.originPods[pod.UID]
+	return before == nil || pods.IsActive(before)
+}

@@ -1,0 +1,124 @@
+package status
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"example.com/kubectl-seldon/internal/pods"
+)
+
+// A podHistory is what a single Snapshot cannot show: how the pods stood as the wait began, and what has come and gone since.
+type podHistory struct {
+	origin       Snapshot
+	originPods   map[types.UID]*corev1.Pod
+	originEvents map[types.UID]events
+
+	pulls map[containerID]pullHistory
+	// quotas has the names of all that have been seen, so that a deleted one is told from one that was never read.
+	quotas sets.Set[string]
+	// evictions and failures are by the id of a podGroup.
+	evictions map[string][]*corev1.Pod
+	failures  map[string]*Problem
+}
+
+type containerID struct {
+	pod  types.UID
+	name string
+}
+
+// A pullHistory shows a failed try without events: the status goes from ImagePullBackOff back to ErrImagePull.
+type pullHistory struct{ backedOff, failedAgain bool }
+
+func newPodHistory(origin Snapshot) *podHistory {
+	h := &podHistory{origin: origin, originPods: map[types.UID]*corev1.Pod{}, originEvents: eventsByObject(origin.Events),
+		pulls: map[containerID]pullHistory{}, quotas: sets.New[string](), evictions: map[string][]*corev1.Pod{}, failures: map[string]*Problem{}}
+	for _, pod := range origin.Pods {
+		h.originPods[pod.UID] = pod
+	}
+	return h
+}
+
+func (h *podHistory) containerAtOrigin(pod *corev1.Pod, name string) *container {
+	old := h.originPods[pod.UID]
+	if old == nil {
+		return nil
+	}
+	for _, c := range containersOf(old, h.originEvents[pod.UID]) {
+		if c.Name == name {
+			return &c
+		}
+	}
+	return nil
+}
+
+func (h *podHistory) observe(s *Snapshot) {
+	for _, quota := range s.Quotas {
+		h.quotas.Insert(quota.Name)
+	}
+	pulls := map[containerID]pullHistory{}
+	for _, pod := range s.Pods {
+		if h.originPods[pod.UID] != nil && !pods.IsReady(pod) {
+			maps.Copy(pulls, h.pullsOf(pod, s.Events))
+		}
+	}
+	h.pulls = pulls
+}
+
+func (h *podHistory) pullsOf(pod *corev1.Pod, all events) map[containerID]pullHistory {
+	pulls := map[containerID]pullHistory{}
+	for _, c := range containersOf(pod, nil) {
+		id := containerID{pod.UID, c.Name}
+		pull := h.pulls[id]
+		switch c.waiting().Reason {
+		case "ImagePullBackOff":
+			// The status lags one try behind the events, so the next ErrImagePull may be of a try that they have shown already.
+			last := eventsByObject(all)[pod.UID].of(c.Name).last(isAboutPull)
+			pull.backedOff = pull.backedOff || last == nil || !isFailedPull(last)
+		case "ErrImagePull":
+			pull.failedAgain = pull.backedOff
+		}
+		pulls[id] = pull
+	}
+	return pulls
+}
+
+// rememberEvictions keeps the evicted pods, which some controllers delete at once.
+func (g *podGroup) rememberEvictions() {
+	for _, pod := range g.inactive {
+		known := g.history.evictions[g.id]
+		if evictionOf(pod) != notEvicted && !slices.ContainsFunc(known, func(other *corev1.Pod) bool { return other.UID == pod.UID }) {
+			known = append(known, pod)
+			g.history.evictions[g.id] = known[max(0, len(known)-max(maxEvictionsKept, int(g.options.MaxRestarts))):]
+		}
+	}
+}
+
+// rememberFailure keeps the pods' worst problem until one of them is ready, in case an autoscaler takes them away.
+func (g *podGroup) rememberFailure() {
+	if slices.ContainsFunc(g.active, pods.IsReady) {
+		delete(g.history.failures, g.id)
+		return
+	}
+	for _, p := range podProblems(g) {
+		if p.Key == g.id+"/"+crashKey || p.Patience == AtOnce || p.Patience == OneDebounce {
+			g.history.failures[g.id] = &p
+			return
+		}
+	}
+	// A container that has got past a failed pull or a missing Secret has nothing against it.
+	if len(g.active) > 0 {
+		delete(g.history.failures, g.id)
+	}
+}
+
+// scaledAway returns the problem that the pods had as an autoscaler took the last of them away, or nil.
+func (g *podGroup) scaledAway() *Problem {
+	if g.deployment == nil || g.deployment.Spec.Replicas == nil || *g.deployment.Spec.Replicas > 0 {
+		return nil
+	}
+	return g.history.failures[g.id]
+}

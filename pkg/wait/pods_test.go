@@ -1,0 +1,203 @@
+package wait_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
+)
+
+func TestRealFailuresAreFoundSoonAndNamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		within time.Duration
+		says   string
+	}{
+		"image-missing":    {45 * time.Second, "not found"},
+		"secret-missing":   {45 * time.Second, "model-credentials"},
+		"crash-loop":       {60 * time.Second, "exited 1"},
+		"exits-zero":       {60 * time.Second, "exited 0"},
+		"evicted-again":    {60 * time.Second, "ephemeral"},
+		"model-missing":    {70 * time.Second, "modelUri"},
+		"memory-typo":      {70 * time.Second, "did you mean 512Mi?"},
+		"no-command":       {70 * time.Second, "no such file"},
+		"out-of-memory":    {90 * time.Second, "limit of 64Mi"},
+		"post-start-fails": {90 * time.Second, "PostStart"},
+		"volume-missing":   {135 * time.Second, "thresholds"},
+		"liveness-kills":   {260 * time.Second, "startupProbe"},
+	} {
+		r := tracetest.Load(t, "real-node/"+name).Run(t, wait.Options{}).Result
+		if r.Outcome != wait.Failed || r.Elapsed > c.within {
+			t.Errorf("%s: %s after %s", name, r.Outcome, r.Elapsed)
+			continue
+		}
+		text := fmt.Sprint(r.Message, r.Problem.Details, r.Problem.Events, r.Next)
+		if !strings.Contains(text, c.says) || strings.Contains(text, "statuscode: 503") {
+			t.Errorf("%s: %s", name, text)
+		}
+		t.Logf("%s after %s: %s", name, r.Elapsed, text)
+	}
+}
+
+// lateWait plays a trace to a wait that begins after this line.
+func lateWait(t *testing.T, name string, line int, o wait.Options, change func(*status.Snapshot)) *story {
+	tr := tracetest.Load(t, name)
+	start := tr.Lines[line-2].Time
+	s := &story{t: t, tracker: wait.NewTracker(wait.Target{}, nil, start, o), start: start}
+	for _, l := range tr.Lines[line-2:] {
+		snapshot := tr.Snapshot(l.Number)
+		if change != nil {
+			change(&snapshot)
+		}
+		if s.at(l.Time.Sub(start), snapshot).last.Result != nil {
+			break
+		}
+	}
+	return s
+}
+
+func withoutEvents(s *status.Snapshot) { s.Events, s.Unreadable = nil, []string{"Event"} }
+
+func TestBackOffFromBeforeTheWaitNeedsAnotherTry(t *testing.T) {
+	for _, c := range []struct {
+		trace    string
+		line     int
+		change   func(*status.Snapshot)
+		reason   status.Reason
+		from, to time.Duration
+		says     string
+	}{
+		{"crash-loop", 144, nil, status.CrashLoop, 39 * time.Second, 42 * time.Second, "the next try is due in about 3"},
+		{"model-missing", 112, nil, status.ModelDownload, 39 * time.Second, 41 * time.Second, "the next try is due in about 2"},
+		{"out-of-memory", 151, nil, status.OutOfMemory, 46 * time.Second, 47 * time.Second, "a new try is under way"},
+		{"image-missing", 125, nil, status.ImagePull, 30 * time.Second, 31 * time.Second, "before this wait"},
+		{"secret-missing", 121, nil, status.ContainerConfig, 24 * time.Second, 26 * time.Second, "if it lasts 20s"},
+		{"secret-missing", 121, withoutEvents, status.ContainerConfig, 35 * time.Second, 35 * time.Second, "if it lasts 20s"},
+		{"evicted-again", 190, nil, status.PodsEvicted, 12 * time.Second, 13 * time.Second, "before this wait"},
+	} {
+		s := lateWait(t, "real-node/"+c.trace, c.line, wait.Options{}, c.change)
+		if u := s.last; u.Reason != c.reason || u.Elapsed < c.from || u.Elapsed > c.to || !strings.Contains(fmt.Sprint(s.told), c.says) {
+			t.Errorf("%s: %s (%s) after %s\n%v", c.trace, u.Outcome, u.Reason, u.Elapsed, s.told)
+		}
+	}
+}
+
+func TestWithoutEventsASlowPullPassesAndAMissingImageFails(t *testing.T) {
+	if u := lateWait(t, "real-node/slow-pull-retried", 78, wait.Options{}, withoutEvents).last; u.Outcome != wait.Available {
+		t.Errorf("a slow pull: %s: %s", u.Outcome, u.Message)
+	}
+	for _, line := range []int{76, 111} { // before the first failure, and in the back-off after it
+		if u := lateWait(t, "real-node/image-missing", line, wait.Options{}, withoutEvents).until(time.Hour).last; u.Reason != status.ImagePull || u.Elapsed < 2*time.Minute {
+			t.Errorf("a missing image, from line %d: %s after %s", line, u.Reason, u.Elapsed)
+		}
+	}
+}
+
+func TestNoDebounceDoesNotFailAPullUnderWay(t *testing.T) {
+	if u := lateWait(t, "real-node/slow-pull-retried", 112, wait.Options{Debounce: wait.None}, nil).last; u.Outcome != wait.Available {
+		t.Errorf("%s: %s", u.Outcome, u.Message)
+	}
+}
+
+func TestOneLookAtAFailureIsSteady(t *testing.T) {
+	for _, name := range []string{"1.17.1/crash-loop", "1.17.1/model-missing", "real-node/crash-loop", "real-node/out-of-memory", "real-node/no-command",
+		"real-node/post-start-fails", "real-node/model-missing", "real-node/liveness-kills", "real-node/evicted-again", "real-node/secret-missing", "real-node/volume-missing"} {
+		tr := tracetest.Load(t, name)
+		run := tr.Run(t, wait.Options{})
+		for _, l := range tr.Lines[run.Line-2:min(len(tr.Lines), run.Line+60)] {
+			if l.Time.Before(run.Updates[len(run.Updates)-1].Time) {
+				continue
+			}
+			if u := wait.Now(wait.Target{}, l.Time, tr.Snapshot(l.Number), wait.Options{}); u.Outcome != wait.Failed || u.Reason != run.Result.Reason {
+				t.Errorf("%s, line %d: %s (%s)", name, l.Number, u.Outcome, u.Reason)
+			}
+		}
+	}
+}
+
+func TestOneLookAtARetryThatIsSucceeding(t *testing.T) {
+	for name, line := range map[string]int{"slow-pull-retried": 112, "out-of-memory": 151} {
+		tr := tracetest.Load(t, "real-node/"+name)
+		if u := wait.Now(wait.Target{}, tr.Lines[line-2].Time.Add(140*time.Second), tr.Snapshot(line), wait.Options{}); u.Outcome != wait.Progressing {
+			t.Errorf("%s: %s: %s", name, u.Outcome, u.Message)
+		}
+	}
+}
+
+// restarted gives the first pod's model a count of restarts, the last after a run of this length.
+func restarted(s status.Snapshot, count int32, ran time.Duration, ended time.Time, ready bool) status.Snapshot {
+	s.Pods = slices.Clone(s.Pods)
+	s.Pods[0] = s.Pods[0].DeepCopy()
+	c := &s.Pods[0].Status.ContainerStatuses[0]
+	c.RestartCount, c.Ready, c.State.Running = count, ready, &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(ended)}
+	c.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: metav1.NewTime(ended.Add(-ran)), FinishedAt: metav1.NewTime(ended)}
+	if !ready {
+		s.Pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(ended)}}
+	}
+	return s
+}
+
+func TestRestartsFromLongBeforeTheWaitDoNotCount(t *testing.T) {
+	const day = 24 * time.Hour
+	s := newStory(t, wait.Target{}, nil, wait.Options{StableFor: time.Minute})
+	good := healthy(t)
+	s.at(0, restarted(good, 9, day, s.start.Add(-day), true)).at(time.Second, restarted(good, 10, day, s.start, false))
+	if r := s.at(time.Minute, restarted(good, 10, day, s.start, true)).ended(wait.Available, "", 2*time.Minute); len(r.Warnings) > 0 {
+		t.Errorf("warnings = %v", r.Warnings)
+	}
+	if u := wait.Now(wait.Target{}, s.start, restarted(good, 10, day, s.start, false), wait.Options{}); u.Outcome != wait.Progressing {
+		t.Errorf("one look: %s", u.Outcome)
+	}
+}
+
+func TestRestartingWarning(t *testing.T) {
+	now := time.Date(2026, 12, 25, 4, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		count    int32
+		ran, ago time.Duration
+		warns    bool
+	}{
+		{4, time.Minute, time.Minute, true},
+		{1, time.Minute, time.Minute, false},
+		{4, time.Hour, time.Minute, false},
+		{4, time.Minute, time.Hour, false},
+	} {
+		u := wait.Now(wait.Target{}, now, restarted(healthy(t), c.count, c.ran, now.Add(-c.ago), true), wait.Options{})
+		if warns := len(u.Warnings) == 1 && u.Warnings[0].Reason == status.Restarting; u.Outcome != wait.Available || warns != c.warns {
+			t.Errorf("%+v: %s, %v", c, u.Outcome, u.Warnings)
+		}
+	}
+}
+
+func TestDeadlineFromBeforeTheWaitLeavesItToTheNextTry(t *testing.T) {
+	passed := func(s *status.Snapshot) {
+		if s.Deployments[0].Status.ReadyReplicas == 0 {
+			c := &s.Deployments[0].Status.Conditions
+			*c = append((*c)[:0:0], deadlineCondition(s.ReplicaSets[0].Name))
+		}
+	}
+	if u := lateWait(t, "real-node/credentials-mended", 52, wait.Options{}, passed).last; u.Outcome != wait.Available {
+		t.Errorf("%s: %s", u.Outcome, u.Message)
+	}
+}
+
+func deadlineCondition(replicaSet string) appsv1.DeploymentCondition {
+	return appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Reason: "ProgressDeadlineExceeded", Message: fmt.Sprintf("ReplicaSet %q has timed out", replicaSet)}
+}
+
+func TestRefusalFromBeforeTheWaitGetsTheControllersBackOff(t *testing.T) {
+	s := newStory(t, wait.Target{}, nil, wait.Options{})
+	refused := healthy(t)
+	refused.Pods = nil
+	refused.ReplicaSets[0].Status.Conditions = []appsv1.ReplicaSetCondition{{Type: "ReplicaFailure", Status: "True", Reason: "FailedCreate",
+		Message: "violates PodSecurity", LastTransitionTime: metav1.NewTime(s.start.Add(-time.Minute))}}
+	s.at(0, refused).ended(wait.Failed, status.PodsForbidden, 3*time.Minute)
+}
