@@ -40,14 +40,17 @@ type Outcome struct {
 	// Operation is kubectl's word, such as created, configured or unchanged, and Answer the stored object. Both are empty if Err is set.
 	Operation string
 	Answer    *unstructured.Unstructured
-	Warnings  []string
-	Err       *joberr.Error
+	// DryRun is what kubectl adds to the Operation if nothing was stored.
+	DryRun   string
+	Warnings []string
+	Err      *joberr.Error
 	// With Err, Tried is set if a request was made at all, and InDoubt if a write was sent and never answered.
 	Tried, InDoubt bool
 }
 
 // Apply writes the objects, and reports on each in their order. Like kubectl, it goes on after one is refused.
-func (p *Plan) Apply(ctx context.Context, report func(Outcome)) []Outcome {
+// What the server says goes through the masker. Even with none, a refusal does not repeat the object's own secrets.
+func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Outcome)) []Outcome {
 	var outcomes []Outcome
 	var gaveUp atomic.Pointer[joberr.Error]
 	for rest := p.items; len(rest) > 0; {
@@ -66,12 +69,23 @@ func (p *Plan) Apply(ctx context.Context, report func(Outcome)) []Outcome {
 			}
 		}()
 		for result := range results {
-			outcomes = append(outcomes, <-result)
+			outcomes = append(outcomes, masked(<-result, masker))
 			report(outcomes[len(outcomes)-1])
 		}
 		rest = rest[n:]
 	}
 	return outcomes
+}
+
+func masked(o Outcome, masker *redact.Masker) Outcome {
+	if masker == nil && (o.Err != nil || o.Manifest.GetKind() == "Secret") {
+		masker = redact.New(o.Manifest.Unstructured)
+	}
+	o.Warnings = masker.Lines(o.Warnings)
+	if o.Err != nil {
+		o.Err.Message = masker.Text(o.Err.Message)
+	}
+	return o
 }
 
 // applyOne sets gaveUp if the server stays out of order, so that the remaining objects do not each wait for it.
@@ -94,8 +108,9 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[job
 	})
 	outcome.Warnings = a.warnings
 	if err != nil {
-		if outcome.Err = p.explain(it, outcome, err); worthRetrying(err) {
-			gaveUp.Store(outcome.Err)
+		outcome.Err = p.explain(it, outcome, err)
+		if worthRetrying(err) {
+			gaveUp.Store(new(*outcome.Err))
 		}
 		return outcome
 	}
@@ -105,9 +120,7 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[job
 		outcome.Warnings = append(outcome.Warnings, "the answer to the write of "+outcome.Name+" was lost; the object was then found to be as in the manifest")
 	}
 	outcome.InDoubt = false
-	if mode := map[cmdutil.DryRunStrategy]string{cmdutil.DryRunClient: " (dry run)", cmdutil.DryRunServer: " (server dry run)"}[p.options.DryRun]; mode != "" {
-		outcome.Operation += mode
-	}
+	outcome.DryRun = map[cmdutil.DryRunStrategy]string{cmdutil.DryRunClient: "(dry run)", cmdutil.DryRunServer: "(server dry run)"}[p.options.DryRun]
 	return outcome
 }
 
@@ -131,7 +144,8 @@ type attempt struct {
 
 func (a *attempt) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := a.next.RoundTrip(request.WithContext(a.ctx))
-	if a.lost = nil; err != nil {
+	a.lost = nil
+	if err != nil {
 		a.lost = &url.Error{Op: request.Method, URL: request.URL.Path, Err: err}
 	}
 	gatewayFailed := err == nil && (response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout)
@@ -201,7 +215,6 @@ func (p *Plan) explain(it item, outcome Outcome, err error) *joberr.Error {
 		cause = cause[i+len(strict):]
 	}
 	cause, _, conflicts := strings.Cut(cause, "\nPlease review the fields above")
-	cause = redact.New(it.Unstructured).Text(cause)
 	refusal := joberr.New(status.Rejected, "%s: %s was refused: %s", it.Source, outcome.Name, cause)
 	_, lost := errors.AsType[*url.Error](err)
 	switch {

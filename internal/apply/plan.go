@@ -126,8 +126,8 @@ func (p *Plan) validate() error {
 	return nil
 }
 
-// Denied returns what the user would need to be allowed, and is not.
-func (p *Plan) Denied(ctx context.Context) []cluster.Need {
+// Require returns a *cluster.DeniedError if the user may not make the writes.
+func (p *Plan) Require(ctx context.Context) error {
 	denied := make([][]cluster.Need, len(p.items))
 	var group errgroup.Group
 	group.SetLimit(parallelism)
@@ -138,7 +138,10 @@ func (p *Plan) Denied(ctx context.Context) []cluster.Need {
 		})
 	}
 	_ = group.Wait() // none of them fails
-	return slices.Concat(denied...)
+	if all := slices.Concat(denied...); len(all) > 0 {
+		return cluster.Missing(all)
+	}
+	return nil
 }
 
 func (p *Plan) denied(ctx context.Context, it item) []cluster.Need {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,13 +13,8 @@ import (
 	"k8s.io/kubectl/pkg/validation"
 
 	"example.com/kubectl-seldon/internal/apply"
-	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/output"
 	"example.com/kubectl-seldon/internal/preview"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -41,7 +37,8 @@ type applyFlags struct {
 	sourceFlags
 	waitFlags
 	apply.Options
-	wait, rollback, recreate bool
+	wait, rollback, recreate, restartOnConfigChange bool
+	refuseOn                                        []status.Reason
 }
 
 func (c *command) applyCommand() *cobra.Command {
@@ -53,19 +50,16 @@ func (c *command) applyCommand() *cobra.Command {
 			if err := c.completeApply(cmd, &f); err != nil {
 				return err
 			}
-			if !f.wait {
-				c.view = c.newView(formatPlain, false)
-				return c.applyOnly(cmd.Context(), &f)
-			}
-			return c.waiting(cmd.Context(), &f.waitFlags, func(ctx context.Context, w *waiter) error { return w.applyAndWait(ctx, cmd.Context(), &f) })
+			return c.apply(cmd.Context(), &f)
 		},
 	}
-	f.sourceFlags.addTo(cmd)
 	f.waitFlags.addTo(cmd)
+	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", false, "Block until the rollout has converged, or cannot")
 	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If the rollout fails or times out, put the previous SeldonDeployment back, and wait for that")
 	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
+	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models whose pods read a ConfigMap or Secret that this apply changes")
 	flags.AddFlagSet(f.set)
 	flags.BoolVar(&f.ServerSide, "server-side", false, "Apply on the server")
 	flags.BoolVar(&f.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other managers")
@@ -80,10 +74,12 @@ func (c *command) applyCommand() *cobra.Command {
 }
 
 func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
-	if f.DryRun, err = cmdutil.GetDryRunStrategy(cmd); err != nil {
+	f.DryRun, err = cmdutil.GetDryRunStrategy(cmd)
+	if err != nil {
 		return err
 	}
-	if f.Validation, err = cmdutil.GetValidationDirective(cmd); err != nil {
+	f.Validation, err = cmdutil.GetValidationDirective(cmd)
+	if err != nil {
 		return err
 	}
 	f.FieldManager = kubectlapply.GetApplyFieldManagerFlag(cmd, f.ServerSide)
@@ -97,131 +93,46 @@ func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
 		return errors.New("--server-side goes with --dry-run=server, not client")
 	case f.wait && f.DryRun != cmdutil.DryRunNone:
 		return errors.New("a dry run stores nothing to --wait for")
+	case f.DryRun == cmdutil.DryRunServer:
+		return cmp.Or(f.refuse("--wait", "fail-on"), f.takeRefuseOn(), f.validate())
 	case !f.wait && f.format != "":
-		return errors.New("--output is for waiting, and needs --wait")
+		return errors.New("--output is for waiting, and needs --wait or --dry-run=server")
 	case !f.wait:
 		return cmp.Or(f.refuse("--wait"), f.validate())
 	}
-	return f.validate()
+	return cmp.Or(f.takeRefuseOn(), f.validate())
 }
 
-// prepare finds out, side by side and before anything is written, whether the manifests can be applied and what read says.
-// It returns what the user may not read apart from the error, since an apply that does not wait can do without.
-func prepare(ctx context.Context, m manifests, o apply.Options, read func(context.Context) error) (plan *apply.Plan, denied []cluster.Need, unread watch.Denied, err error) {
-	readDone := make(chan error, 1)
-	go func() { readDone <- read(ctx) }()
-	if plan, err = apply.NewPlan(ctx, m.client, m.objects, m.namespace, o); err != nil {
-		return nil, nil, nil, cmp.Or(ctx.Err(), err)
-	}
-	denied = plan.Denied(ctx)
-	if err = <-readDone; errors.As(err, &unread) {
-		err = nil
-	}
-	return plan, denied, unread, err
+func (c *command) apply(ctx context.Context, f *applyFlags) error {
+	c.keepRunningWithoutOutput()
+	return c.run(ctx, &f.waitFlags, f.wait, func(bounded context.Context) (verb, error) {
+		client, manifests, err := c.readManifests(bounded, f.sourceFlags)
+		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+			o.Recreates = f.recreate
+			return rollout.Apply(ctx, client, rollout.ApplyOptions{Manifests: manifests, Apply: f.Options, WaitOptions: o,
+				RefuseOn: f.refuseOn, Rollback: f.rollback, RestartOnConfigChange: f.restartOnConfigChange}, c.view)
+		}, err
+	})
 }
 
-func (c *command) applyOnly(ctx context.Context, f *applyFlags) error {
-	m, err := c.readManifests(ctx, f.sourceFlags)
-	if err != nil {
-		return err
+// takeRefuseOn moves the warnings that are known before a write out of --fail-on, which keeps those of the wait.
+func (f *applyFlags) takeRefuseOn() error {
+	early := rollout.EarlyWarnings()
+	if !f.wait {
+		early = slices.Concat(early, wait.Warnings(), preview.Warnings())
 	}
-	watcher := watch.New(m.client, scopesOf(m.sdeps)...)
-	plan, denied, unread, err := prepare(ctx, m, f.Options, watcher.ListOnce)
-	if err != nil {
-		return err
-	}
-	options, previews := status.Options{ShowEnvValues: f.showEnvValues}, f.DryRun == cmdutil.DryRunServer
-	if previews {
-		denied = append(denied, unread...)
-	}
-	if len(denied) > 0 {
-		return nothingApplied(cluster.Missing(denied).Explained)
-	}
-	if !previews {
-		if err := c.warnOfTraps(m, watcher, options, false); err != nil {
-			return err
+	var rest []string
+	for _, name := range f.failOn {
+		switch {
+		case slices.Contains(early, status.Reason(name)):
+			f.refuseOn = append(f.refuseOn, status.Reason(name))
+		case !f.wait:
+			slices.Sort(early)
+			return fmt.Errorf("%q is not a warning; the warnings are %v", name, slices.Compact(early))
+		default:
+			rest = append(rest, name)
 		}
 	}
-	outcomes := plan.Apply(ctx, c.view.Applied)
-	for _, o := range outcomes {
-		if !previews || o.Err != nil || !sdep.Is(o.Manifest) {
-			continue
-		}
-		p, err := preview.Of(o.Answer, watcher.Store.Snapshot(store.KeyOf(o.Answer)), options)
-		if err == nil {
-			err = output.Preview(c.Out, o.Answer.GetName(), p)
-		}
-		if err != nil {
-			return joberr.From(err, status.BadManifest)
-		}
-	}
-	return c.applyError(ctx, outcomes, f.DryRun != cmdutil.DryRunNone)
-}
-
-// warnOfTraps gives the warnings of a preview. With prove, it also refuses a change that the wait could not see through.
-func (c *command) warnOfTraps(m manifests, watcher *watch.Watcher, o status.Options, prove bool) error {
-	for _, object := range m.sdeps {
-		key := store.KeyOf(object)
-		now := watcher.Store.Snapshot(key)
-		next, err := apply.Predict(object.Unstructured, now.SeldonDeployment)
-		var p preview.Preview
-		if err == nil {
-			p, err = preview.Of(next, now, o)
-		}
-		if err == nil && prove && now.SeldonDeployment != nil {
-			err = watcher.CanProve(now.SeldonDeployment, next, o)
-		}
-		if err != nil {
-			return nothingApplied(joberr.From(err, status.BadManifest))
-		}
-		for _, trap := range p.Warnings {
-			c.view.Notice(output.Notice{Key: key, Reason: trap.Reason, Message: trap.Message})
-		}
-	}
+	f.failOn = rest
 	return nil
-}
-
-// applyAndWait takes the context of the whole command too, since a rollback outlives --timeout.
-func (w *waiter) applyAndWait(ctx, unbounded context.Context, f *applyFlags) error {
-	m, err := w.readManifests(ctx, f.sourceFlags)
-	if err != nil {
-		return err
-	}
-	if len(m.sdeps) == 0 {
-		return nothingApplied(joberr.New(status.Usage, "there is no SeldonDeployment in the manifests to wait for"))
-	}
-	w.expect(keysOf(m.sdeps)...)
-	watcher := watch.New(m.client, scopesOf(m.sdeps)...)
-	plan, denied, unread, err := prepare(ctx, m, f.Options, watcher.Prepare)
-	if err != nil {
-		return err
-	}
-	if denied = slices.Concat(denied, unread, deniedMends(ctx, m, f)); len(denied) > 0 {
-		return nothingApplied(cluster.Missing(denied).Explained)
-	}
-	if err := w.warnOfTraps(m, watcher, w.options.Options, true); err != nil {
-		return err
-	}
-
-	outcomes := plan.Apply(ctx, w.view.Applied)
-	var targets []wait.Target
-	for _, o := range outcomes {
-		switch key := store.KeyOf(o.Manifest); {
-		case !sdep.Is(o.Manifest):
-		case o.Err == nil:
-			targets = append(targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Applied: o.Answer, Previous: watcher.Store.Find(key)})
-		case ctx.Err() == nil:
-			w.record(wait.Result{Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error, Reason: o.Err.Reason, Message: o.Err.Message, Next: o.Err.Next})
-		}
-	}
-	applyErr := w.applyError(ctx, outcomes, false)
-	if len(targets) == 0 {
-		return applyErr
-	}
-	w.options.Recreates = f.recreate
-	results, err := w.follow(ctx, watcher, w.session(m.client, watcher, targets))
-	if w.record(results...); err == nil && f.rollback {
-		w.rollBack(unbounded, m, f.Options, targets)
-	}
-	return cmp.Or(applyErr, err)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -111,7 +112,7 @@ func TestJSONFollowsTheSchemaAndEndsInAResult(t *testing.T) {
 		t.Fatal(err)
 	}
 	terminated, terminate := context.WithCancelCause(t.Context())
-	terminate(ErrTerminated)
+	terminate(Signal(syscall.SIGTERM))
 	for _, c := range []struct {
 		ctx  context.Context
 		args []string

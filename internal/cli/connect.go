@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -40,6 +41,22 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 	client, err := cluster.Connect(config)
 	return client, namespace, err
 }
+
+// kubectlFlags returns the flags that chose the cluster, quoted for a shell. Credentials are left out.
+func (c *command) kubectlFlags() string {
+	var given []string
+	for _, flag := range []struct{ name, value string }{{"kubeconfig", *c.kube.KubeConfig}, {"context", *c.kube.Context}, {"cluster", *c.kube.ClusterName}, {"user", *c.kube.AuthInfoName}} {
+		if needsQuotes.MatchString(flag.value) {
+			flag.value = "'" + strings.ReplaceAll(flag.value, "'", `'\''`) + "'"
+		}
+		if flag.value != "" {
+			given = append(given, "--"+flag.name+" "+flag.value)
+		}
+	}
+	return strings.Join(given, " ")
+}
+
+var needsQuotes = regexp.MustCompile(`[^\w@%+=:,./-]`)
 
 // sdepTypes are the ways in which kubectl lets one name the resource.
 var sdepTypes = []string{"sdep", "sdeps", "seldondeployment", "seldondeployments"}

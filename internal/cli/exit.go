@@ -4,16 +4,22 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"syscall"
 
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// ErrTerminated is the cause with which to cancel the context on SIGTERM.
-var ErrTerminated = errors.New("terminated")
+// A Signal is the cause with which to cancel the context when one is received.
+type Signal syscall.Signal
+
+func (s Signal) Error() string { return syscall.Signal(s).String() }
+
+// Unwrap is for net/http, which returns a context's cause in place of its error.
+func (Signal) Unwrap() error { return context.Canceled }
 
 const exitCodesHelp = `Exit codes:
   0         Available
@@ -21,13 +27,10 @@ const exitCodesHelp = `Exit codes:
   3         Failed
   4         TimedOut, or Progressing from a one-shot status
   5         Superseded: the SeldonDeployment was deleted, or someone else changed its spec
-  130, 143  interrupted; the rollout goes on
+  128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on
 With several SeldonDeployments, the code is the first that occurs of 1, 3, 5, 4.`
 
-const (
-	exitError      = 1
-	exitTerminated = 143
-)
+const exitError = 1
 
 // exitCodes is in the order of precedence. 2 is left out, because a Go panic exits with it.
 var exitCodes = []struct {
@@ -50,63 +53,51 @@ func exitCode(outcomes []wait.Outcome) int {
 	return 0
 }
 
-// expect notes SeldonDeployments that must have a result, however the command ends.
-func (c *command) expect(keys ...store.Key) {
-	for _, key := range keys {
-		c.result(key)
-	}
-}
-
-func (c *command) result(key store.Key) *output.Result {
-	i := slices.IndexFunc(c.results, func(r output.Result) bool { return r.Namespace == key.Namespace && r.Name == key.Name })
-	if i < 0 {
-		i, c.results = len(c.results), append(c.results, output.Result{Result: wait.Result{Namespace: key.Namespace, Name: key.Name}})
-	}
-	return &c.results[i]
-}
-
-func (c *command) record(results ...wait.Result) {
-	for _, r := range results {
-		c.result(store.Key{Namespace: r.Namespace, Name: r.Name}).Result = r
-	}
-}
-
 // finish gives a result to whatever has none, has the view say the last word, and returns the exit code.
 func (c *command) finish(ctx context.Context, err error) int {
-	var ending output.Ending
+	ending := output.Ending{Results: c.results}
 	var outcomes []wait.Outcome
 	if err != nil {
-		cut := wait.Result{Elapsed: c.now().Sub(c.start)}
-		switch {
-		case errors.Is(err, context.Canceled):
-			cut.Outcome, cut.Message = wait.Interrupted, "stopped by a signal, or from the keyboard"
-		case errors.Is(err, context.DeadlineExceeded):
-			cut.Outcome, cut.Reason, cut.Message = wait.TimedOut, status.Unreachable, err.Error()
-		default:
-			ending.Err = joberr.From(err, status.Usage)
-			cut.Outcome, cut.Reason, cut.Message, cut.Next = wait.Error, ending.Err.Reason, ending.Err.Message, ending.Err.Next
+		var cut wait.Result
+		cut, ending.Err = c.resultOf(err)
+		outcomes = append(outcomes, cut.Outcome)
+		if len(ending.Results) == 0 {
+			ending.Results = []rollout.Result{{}}
 		}
-		if outcomes = append(outcomes, cut.Outcome); len(c.results) == 0 {
-			c.expect(store.Key{})
-		}
-		for i, r := range c.results {
-			if cut.Namespace, cut.Name = r.Namespace, r.Name; r.Outcome == "" {
-				c.results[i].Result = cut
+		for i, r := range ending.Results {
+			if r.Outcome == "" {
+				cut.Kind, cut.Namespace, cut.Name = r.Kind, r.Namespace, r.Name
+				ending.Results[i].Result = cut
 			}
 		}
 	}
-	for _, r := range c.results {
-		if outcomes = append(outcomes, r.Outcome); r.Rollback != nil && r.Rollback.Outcome == wait.Interrupted {
+	for _, r := range ending.Results {
+		outcomes = append(outcomes, r.Outcome)
+		if r.Rollback != nil && r.Rollback.Outcome == wait.Interrupted {
 			outcomes = append(outcomes, wait.Interrupted)
 		}
 	}
-	ending.Results, ending.ExitCode = c.results, exitCode(outcomes)
-	if slices.Contains(outcomes, wait.Interrupted) && errors.Is(context.Cause(ctx), ErrTerminated) {
-		ending.ExitCode = exitTerminated
+	ending.ExitCode = exitCode(outcomes)
+	if signal, ok := errors.AsType[Signal](context.Cause(ctx)); ok && slices.Contains(outcomes, wait.Interrupted) {
+		ending.ExitCode = 128 + int(signal)
 	}
-	if err := c.view.Finish(ending); err != nil {
+	err = c.view.Finish(ending)
+	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader such as head may leave early
 		_ = output.Lines(c.ErrOut, "✗ Error: the output could not be written: "+err.Error()) // nothing more can be done
 		return max(ending.ExitCode, exitError)
 	}
 	return ending.ExitCode
+}
+
+// resultOf returns the result of the waits that an error kept from beginning and, unless that was a signal or a timeout, the error to show.
+func (c *command) resultOf(err error) (wait.Result, *joberr.Error) {
+	elapsed := c.now().Sub(c.start)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return wait.Result{Elapsed: elapsed, Outcome: wait.Interrupted, Message: "stopped by a signal, or from the keyboard"}, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return wait.Result{Elapsed: elapsed, Outcome: wait.TimedOut, Reason: status.Unreachable, Message: err.Error()}, nil
+	}
+	shown := joberr.From(err, status.Usage)
+	return wait.Result{Elapsed: elapsed, Outcome: wait.Error, Reason: shown.Reason, Message: shown.Message, Next: shown.Next}, shown
 }

@@ -10,11 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/session"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const replayHelp = `Judge a trace on a simulated clock, with no cluster, and exit as the live wait did.
@@ -76,21 +75,24 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 	if err != nil {
 		return bad(err)
 	}
-	clock := newPlayback(replay.Now, speed)
+	clock := newPlayback(replay.Now(), speed)
 	c.start, c.now = replay.Start, clock.now
 	c.view = c.newView(f.format, speed > 0)
-	for _, target := range replay.Targets {
-		c.expect(session.Key(target))
+	replay.Pace = func(until time.Time) { clock.advance(ctx, until) }
+	last, err := replay.Engine(options, c.view.Update).Run(ctx)
+	if err == nil && ctx.Err() == nil {
+		err = reader.Finish()
 	}
-	s := &session.Session{View: c.view, Options: options, Start: replay.Start, Now: c.now, Targets: replay.Targets, Before: replay.Before}
-	results, err := s.Run(ctx, replay.Store, func(schedule *store.Schedule) error {
-		err := replay.Run(ctx, schedule, func(until time.Time) { clock.advance(ctx, until) })
-		if reader.Truncated {
-			c.view.Notice(output.Notice{Reason: "TraceIncomplete", Message: "the trace breaks off, as it does when the recording process is killed"})
+	if reader.Truncated {
+		c.view.Notice(rollout.Notice{Reason: "TraceIncomplete", Message: "the trace breaks off, as it does when the recording process is killed"})
+	}
+	for i, t := range replay.Targets {
+		c.results = append(c.results, rollout.Result{Result: wait.Result{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
+		if err == nil {
+			c.results[i].Result = *last[i].Result
 		}
-		return err
-	})
-	if c.record(results...); err != nil {
+	}
+	if err != nil {
 		return bad(err)
 	}
 	return nil
@@ -121,7 +123,8 @@ func (p *playback) now() time.Time {
 
 func (p *playback) advance(ctx context.Context, until time.Time) {
 	l := &leg{from: p.leg.Load().to, to: until, began: time.Now()}
-	if p.leg.Store(l); p.speed == 0 {
+	p.leg.Store(l)
+	if p.speed == 0 {
 		return
 	}
 	select {

@@ -14,6 +14,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -22,6 +23,8 @@ type Environment struct {
 	In          io.Reader
 	Out, ErrOut io.Writer
 	Getenv      func(string) string
+	// IgnoreSIGPIPE, if set, keeps the process alive when its output is closed.
+	IgnoreSIGPIPE func()
 }
 
 // A command is one run of the program.
@@ -38,7 +41,7 @@ type command struct {
 
 	// view and results are filled in by the verb, as far as it gets.
 	view    output.View
-	results []output.Result
+	results []rollout.Result
 	// code is set by a verb that has printed its own report.
 	code int
 }
@@ -79,6 +82,13 @@ func Run(ctx context.Context, args []string, env Environment) int {
 		}
 	}
 	return c.finish(ctx, err)
+}
+
+// keepRunningWithoutOutput is for the verbs that write, which a closed pipe must not stop halfway.
+func (c *command) keepRunningWithoutOutput() {
+	if c.IgnoreSIGPIPE != nil {
+		c.IgnoreSIGPIPE()
+	}
 }
 
 func (c *command) root() *cobra.Command {

@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/session"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const statusHelp = `Show where SeldonDeployments stand or, with -w, block until they have converged. It never writes.
@@ -49,7 +51,8 @@ func (c *command) statusCommand() *cobra.Command {
 		Use: "status [NAME... | -l SELECTOR | -f FILE] [-w | --follow]", Short: "Show where SeldonDeployments stand, or wait for them",
 		Long: statusHelp, Example: statusExamples, DisableFlagsInUseLine: true, ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if f.names, err = parseNames(args); err != nil {
+			f.names, err = parseNames(args)
+			if err != nil {
 				return err
 			}
 			if err := f.check(); err != nil {
@@ -58,11 +61,11 @@ func (c *command) statusCommand() *cobra.Command {
 			if !f.watch && !f.follow {
 				return c.report(cmd.Context(), &f)
 			}
-			return c.waiting(cmd.Context(), &f.waitFlags, func(ctx context.Context, w *waiter) error { return w.watchStatus(ctx, &f) })
+			return c.watch(cmd.Context(), &f)
 		},
 	}
-	f.sourceFlags.addTo(cmd)
 	f.waitFlags.addTo(cmd)
+	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Block until converged")
 	flags.BoolVar(&f.follow, "follow", false, "Never end: a dashboard")
@@ -80,8 +83,10 @@ func (f *statusFlags) check() error {
 	switch named := len(f.names) > 0; {
 	case f.watch && f.follow:
 		return errors.New("-w ends and --follow does not: give one of them")
-	case named && (f.selector != "" || f.allNamespaces), f.given() && (named || f.selector != "" || f.allNamespaces):
-		return errors.New("select SeldonDeployments in one way: by name, by manifest, or with -l and -A")
+	case f.allWorkloads && !f.given():
+		return errors.New("--all-workloads is for manifests, and needs -f or -k")
+	case named && f.selector != "", f.given() && (named || f.selector != "" || f.allNamespaces):
+		return errors.New("select SeldonDeployments in one way: by name, by manifest, or with -l")
 	case f.follow:
 		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file"} {
 			if f.set.Lookup(name).Changed {
@@ -96,34 +101,52 @@ func (f *statusFlags) check() error {
 	return f.validate()
 }
 
-func (w *waiter) watchStatus(ctx context.Context, f *statusFlags) error {
-	s, err := w.selection(ctx, f)
+// statusOptions reads the manifests, if there are any, and the kubeconfig.
+func (c *command) statusOptions(ctx context.Context, f *statusFlags) (*cluster.Client, rollout.StatusOptions, error) {
+	if f.given() {
+		client, manifests, err := c.readManifests(ctx, f.sourceFlags)
+		return client, rollout.StatusOptions{Manifests: &manifests}, err
+	}
+	client, namespace, err := c.connect()
+	if f.allNamespaces {
+		namespace.Name = ""
+	}
+	return client, rollout.StatusOptions{Selection: rollout.Selection{Namespace: namespace.Name, Names: f.names, Selector: f.selector}}, err
+}
+
+func (c *command) watch(ctx context.Context, f *statusFlags) error {
+	return c.run(ctx, &f.waitFlags, true, func(bounded context.Context) (verb, error) {
+		client, options, err := c.statusOptions(bounded, f)
+		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+			o.Endless = f.follow
+			options.WaitOptions = o
+			return rollout.Watch(ctx, client, options, c.view)
+		}, err
+	})
+}
+
+// report is the one-shot status.
+func (c *command) report(ctx context.Context, f *statusFlags) error {
+	client, o, err := c.statusOptions(ctx, f)
 	if err != nil {
 		return err
 	}
-	if w.options.Endless = f.follow; !f.follow {
-		for _, t := range s.targets {
-			w.expect(session.Key(t))
-		}
-	}
-	if err := s.watcher.Prepare(ctx); err != nil {
+	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
+	report, err := rollout.Status(ctx, client, o, f.format == "json" || f.format == "yaml")
+	if err != nil {
 		return err
 	}
-	if f.follow {
-		if len(s.watcher.Store.SeldonDeployments()) == 0 {
-			w.view.Notice(output.Notice{Message: s.nothing(f) + " yet"})
-		}
-		_, err = w.follow(ctx, s.watcher, w.session(s.client, s.watcher, s.targets))
-		return cmp.Or(err, ctx.Err())
+	var outcomes []wait.Outcome
+	for _, row := range report.Rows {
+		outcomes = append(outcomes, row.Outcome)
 	}
-	missing := s.resolve()
-	switch {
-	case len(s.targets) == 0:
-		return errors.New(s.nothing(f) + ", so there is nothing to wait for")
-	case missing != nil && len(s.targets) == 1:
-		return missing
+	if report.Missing != nil {
+		outcomes = append(outcomes, wait.Error)
 	}
-	results, err := w.follow(ctx, s.watcher, w.session(s.client, s.watcher, s.targets))
-	w.record(results...)
-	return err
+	c.code = exitCode(outcomes)
+	if report.Remark != "" {
+		_ = output.Lines(c.ErrOut, report.Remark) // its loss is no error
+	}
+	layout := output.Report{Format: f.format, WithNamespace: f.allNamespaces, Tree: report.Single, ExitCode: c.code}
+	return cmp.Or(layout.Print(c.Out, report.Rows), report.Missing)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,10 +53,10 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 }
 
 // refuse is for a command that does not wait: a flag that is passed over would let its user believe that it had.
-func (f *waitFlags) refuse(needs string) error {
+func (f *waitFlags) refuse(needs string, but ...string) error {
 	var err error
 	f.set.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
+		if flag.Changed && !slices.Contains(but, flag.Name) {
 			err = joberr.New(status.Usage, "--%s is for waiting, and needs %s", flag.Name, needs)
 		}
 	})

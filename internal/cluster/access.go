@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,11 +59,6 @@ func (c *Client) review(ctx context.Context, need Need) (bool, error) {
 	return err == nil && review.Status.Allowed, err
 }
 
-// Denied returns the needs that are not met.
-func (c *Client) Denied(ctx context.Context, needs ...Need) []Need {
-	return slices.DeleteFunc(slices.Clone(needs), func(need Need) bool { return c.Allows(ctx, need) })
-}
-
 // A DeniedError is the error for needs that are not met.
 type DeniedError struct {
 	Needs []Need
@@ -102,4 +98,42 @@ func Missing(needs []Need) *DeniedError {
 	}
 	err.Message = "you may not " + strings.Join(phrases, ", ")
 	return &DeniedError{Needs: needs, Explained: err}
+}
+
+// JoinDenials returns the first error that is no DeniedError, or else one for all the needs that are not met, or nil.
+func JoinDenials(errs ...error) error {
+	var needs []Need
+	for _, err := range errs {
+		denied, ok := errors.AsType[*DeniedError](err)
+		if ok {
+			needs = append(needs, denied.Needs...)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(needs) == 0 {
+		return nil
+	}
+	return Missing(needs)
+}
+
+// Require returns a *DeniedError if any of the needs is not met.
+func (c *Client) Require(ctx context.Context, needs ...Need) error {
+	errs := make([]error, len(needs))
+	var group sync.WaitGroup
+	for i, need := range needs {
+		group.Go(func() {
+			if !c.Allows(ctx, need) {
+				errs[i] = Missing([]Need{need})
+			}
+		})
+	}
+	group.Wait()
+	return JoinDenials(errs...)
+}
+
+// IsDenied reports whether an error is a *DeniedError.
+func IsDenied(err error) bool {
+	_, denied := errors.AsType[*DeniedError](err)
+	return denied
 }

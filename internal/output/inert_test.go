@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -26,9 +27,9 @@ func hostileResult() wait.Result {
 
 func show(t *testing.T, view View) {
 	r := hostileResult()
-	view.Notice(Notice{Message: hostile})
+	view.Notice(rollout.Notice{Message: hostile})
 	view.Update(wait.Update{Name: r.Name, Namespace: r.Namespace, Transitions: []wait.Transition{{Message: hostile}}, Result: &r})
-	if err := view.Finish(Ending{Results: []Result{{Result: r}}, Err: &joberr.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
+	if err := view.Finish(Ending{Results: []rollout.Result{{Result: r}}, Err: &joberr.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -65,7 +66,7 @@ func TestJSONIsInertAndKeepsTheText(t *testing.T) {
 
 func TestReportsAreInert(t *testing.T) {
 	r := hostileResult()
-	rows := []Row{{Update: wait.Update{Name: r.Name, Message: hostile, Report: r.Report, Problems: []wait.Pending{{Problem: *r.Problem}}, Result: &r}}}
+	rows := []rollout.Row{{Update: wait.Update{Name: r.Name, Message: hostile, Report: r.Report, Problems: []wait.Pending{{Problem: *r.Problem}}, Result: &r}}}
 	for _, format := range []string{"", "wide", "json", "yaml"} {
 		var out bytes.Buffer
 		if err := (Report{Format: format, Tree: true}).Print(&out, rows); err != nil || !strings.Contains(out.String(), "vector") {

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -52,17 +55,28 @@ func (j *JSON) Applied(o apply.Outcome) {
 	for _, warning := range o.Warnings {
 		j.write(messageLine{head: newHead("notice", j.now(), namespace, name), Message: warning})
 	}
-	line := appliedLine{head: newHead("applied", j.now(), namespace, name), Kind: o.Manifest.GetKind(), Operation: o.Operation}
+	line := appliedLine{head: newHead("applied", j.now(), namespace, name), Kind: o.Manifest.GetKind(), Operation: o.Operation, DryRun: o.DryRun != ""}
 	if o.Err != nil {
-		if line.Operation, line.Error = "failed", o.Err.Message; o.InDoubt {
+		line.Operation, line.Error = "failed", o.Err.Message
+		if o.InDoubt {
 			line.Operation = "unknown"
 		}
 	}
 	j.write(line)
 }
 
+// Previewed writes a line.
+func (j *JSON) Previewed(key store.Key, p preview.Preview) {
+	line := previewLine{head: newHead("preview", j.now(), key.Namespace, key.Name), Message: p.Headline(),
+		Changes: list(p.Changes), Effects: []effectBody{}, Warnings: list(p.Warnings)}
+	for _, effect := range p.Effects {
+		line.Effects = append(line.Effects, effectBody{effect.Action.String(), effect.Deployment, effect.Message})
+	}
+	j.write(line)
+}
+
 // Notice writes a line.
-func (j *JSON) Notice(n Notice) {
+func (j *JSON) Notice(n rollout.Notice) {
 	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), Reason: n.Reason, Message: n.Message})
 }
 

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -40,12 +43,26 @@ func (p *Plain) Applied(o apply.Outcome) {
 		p.errOut.line("Warning: %s", warning)
 	}
 	if o.Err == nil {
-		p.out.line("%s %s", o.Name, o.Operation)
+		p.out.line("%s", strings.TrimSpace(o.Name+" "+o.Operation+" "+o.DryRun))
+	}
+}
+
+// Previewed prints what an apply would do to one SeldonDeployment.
+func (p *Plain) Previewed(key store.Key, would preview.Preview) {
+	p.out.line("%s: %s", p.name(key.Namespace, key.Name), would.Headline())
+	for _, change := range listed(would.Changes) {
+		p.out.line("  %s", change)
+	}
+	for _, effect := range would.Effects {
+		p.out.line("  %s", effect.Message)
+	}
+	for _, warning := range would.Warnings {
+		p.out.line("  Warning (%s): %s", warning.Reason, warning.Message)
 	}
 }
 
 // Notice prints a warning or an announcement.
-func (p *Plain) Notice(n Notice) {
+func (p *Plain) Notice(n rollout.Notice) {
 	text := n.Message
 	if n.Name != "" {
 		text = p.name(n.Namespace, n.Name) + ": " + text

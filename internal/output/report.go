@@ -7,21 +7,14 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/tui"
 	"example.com/kubectl-seldon/pkg/wait"
 )
-
-// A Row is one SeldonDeployment as it stands. Its Update has a Result.
-type Row struct {
-	wait.Update
-	Created time.Time
-}
 
 // Report says how to print Rows.
 type Report struct {
@@ -42,7 +35,7 @@ type statusList struct {
 }
 
 // Print prints the rows.
-func (r Report) Print(out io.Writer, rows []Row) error {
+func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 	switch r.Format {
 	case "json", "yaml":
 		return r.printData(out, rows)
@@ -74,7 +67,7 @@ func printTree(out io.Writer, u wait.Update) error {
 	return Lines(out, strings.Split(strings.TrimSuffix(tree.String(), "\n"), "\n")...)
 }
 
-func (r Report) printData(out io.Writer, rows []Row) error {
+func (r Report) printData(out io.Writer, rows []rollout.Row) error {
 	all := statusList{SchemaVersion: schemaVersion, Type: "list", Items: []resultLine{}}
 	for _, row := range rows {
 		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result), ExitCode: r.ExitCode})
@@ -93,7 +86,7 @@ func (r Report) printData(out io.Writer, rows []Row) error {
 	return Lines(out, strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)
 }
 
-func (r Report) table(rows []Row) [][]string {
+func (r Report) table(rows []rollout.Row) [][]string {
 	table := [][]string{{"NAMESPACE", "NAME", "STATUS", "REASON", "READY", "OLD", "OPERATOR", "AGE", "PREDICTORS", "MESSAGE"}}
 	for _, row := range rows {
 		counts, none := row.Report.Counts, "<none>"
@@ -119,19 +112,4 @@ func (r Report) table(rows []Row) [][]string {
 		table[i] = cells
 	}
 	return table
-}
-
-// Preview prints what an apply would do to one SeldonDeployment.
-func Preview(out io.Writer, name string, p preview.Preview) error {
-	lines := []string{name + ": " + p.Headline()}
-	for _, change := range listed(p.Changes) {
-		lines = append(lines, "  "+change.String())
-	}
-	for _, effect := range p.Effects {
-		lines = append(lines, "  "+effect.Message)
-	}
-	for _, warning := range p.Warnings {
-		lines = append(lines, fmt.Sprintf("  Warning (%s): %s", warning.Reason, warning.Message))
-	}
-	return Lines(out, lines...)
 }

@@ -1,8 +1,10 @@
 package output
 
 import (
+	"cmp"
 	"time"
 
+	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -27,6 +29,21 @@ type appliedLine struct {
 	Kind      string `json:"kind"`
 	Operation string `json:"operation"`
 	Error     string `json:"error,omitempty"`
+	DryRun    bool   `json:"dryRun,omitempty"`
+}
+
+type previewLine struct {
+	head
+	Message  string           `json:"message"`
+	Changes  []status.Change  `json:"changes"`
+	Effects  []effectBody     `json:"effects"`
+	Warnings []status.Warning `json:"warnings"`
+}
+
+type effectBody struct {
+	Action     string `json:"action"`
+	Deployment string `json:"deployment"`
+	Message    string `json:"message"`
 }
 
 type messageLine struct {
@@ -56,6 +73,7 @@ type resultLine struct {
 }
 
 type resultBody struct {
+	Kind          string           `json:"kind"`
 	Applied       bool             `json:"applied"`
 	Changed       bool             `json:"changed"`
 	Outcome       wait.Outcome     `json:"outcome"`
@@ -111,7 +129,7 @@ func list[T any](items []T) []T {
 
 func newResultBody(r wait.Result) resultBody {
 	body := resultBody{
-		Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
+		Kind: cmp.Or(r.Kind, sdep.Kind), Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
 		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts,
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
 		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),

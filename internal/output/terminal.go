@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/term"
 
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/tui"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -67,7 +68,7 @@ func (t *Terminal) Update(u wait.Update) {
 }
 
 // Notice prints at once, or else shows in the timeline now and prints later.
-func (t *Terminal) Notice(n Notice) {
+func (t *Terminal) Notice(n rollout.Notice) {
 	if t.updates == nil {
 		t.Plain.Notice(n)
 		return

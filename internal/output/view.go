@@ -7,41 +7,21 @@ import (
 	"regexp"
 	"strings"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A View shows one command. Its methods are called one at a time, and Finish last.
 type View interface {
-	Applied(apply.Outcome)
-	Notice(Notice)
-	Update(wait.Update)
+	rollout.View
 	Finish(Ending) error
-}
-
-// A Notice is a warning that is no part of a wait, or the announcement of a write.
-type Notice struct {
-	// Key is empty if it is about no one SeldonDeployment.
-	store.Key
-	// Reason is empty for an announcement.
-	Reason  status.Reason
-	Message string
-}
-
-// A Result is a wait's, with that of the rollback if one was tried.
-type Result struct {
-	wait.Result
-	Rollback *wait.Result
 }
 
 // An Ending is how a command ended.
 type Ending struct {
 	// Results has one for each SeldonDeployment that was known of.
-	Results []Result
+	Results []rollout.Result
 	// Err is what kept the job from being done, or from being done in full. It may be nil.
 	Err      *joberr.Error
 	ExitCode int

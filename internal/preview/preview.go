@@ -34,6 +34,10 @@ const (
 	Recreate
 )
 
+func (a Action) String() string {
+	return [...]string{"Settings", "Traffic", "Scale", "MayRoll", "Roll", "Create", "Remove", "Recreate"}[a]
+}
+
 // An Effect is one Action.
 type Effect struct {
 	Action Action

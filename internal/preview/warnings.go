@@ -44,3 +44,8 @@ func (p *prediction) findWarnings(workloads []*sdep.Workload) {
 		}
 	}
 }
+
+// Warnings lists the reasons that a preview gives, beyond those that are warnings in a wait too.
+func Warnings() []status.Reason {
+	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference}
+}

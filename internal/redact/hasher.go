@@ -34,8 +34,8 @@ func NewHasher() *Hasher {
 	return h
 }
 
-// Learn notes an object's secrets, which messages in other objects may repeat.
-func (h *Hasher) Learn(object *unstructured.Unstructured) { h.known = h.known.With(object) }
+// Learn notes the objects' secrets, which messages in other objects may repeat.
+func (h *Hasher) Learn(objects ...*unstructured.Unstructured) { h.known = h.known.With(objects...) }
 
 func (h *Hasher) hash(value string) string {
 	mac := hmac.New(sha256.New, h.key)

@@ -40,6 +40,14 @@ func New(objects ...*unstructured.Unstructured) *Masker {
 	return m.sorted()
 }
 
+// Unless returns nil if values are to be shown, and else what New does.
+func Unless(shown bool, objects ...*unstructured.Unstructured) *Masker {
+	if shown {
+		return nil
+	}
+	return New(objects...)
+}
+
 // With returns a Masker that also knows the secrets in these objects.
 func (m *Masker) With(objects ...*unstructured.Unstructured) *Masker {
 	if m == nil {

@@ -11,6 +11,8 @@ type Connection struct {
 	Reading bool `json:"reading,omitempty"`
 	// Outage says why they may be out of date.
 	Outage string `json:"outage,omitempty"`
+	// Note is worth telling the user, and holds nothing up.
+	Note string `json:"note,omitempty"`
 	// Unreadable and NotInstalled list the kinds that are left out.
 	Unreadable   []string `json:"unreadable,omitempty"`
 	NotInstalled []string `json:"notInstalled,omitempty"`
@@ -18,7 +20,7 @@ type Connection struct {
 
 // Equal reports whether the two say the same.
 func (c Connection) Equal(other Connection) bool {
-	return c.Reading == other.Reading && c.Outage == other.Outage &&
+	return c.Reading == other.Reading && c.Outage == other.Outage && c.Note == other.Note &&
 		slices.Equal(c.Unreadable, other.Unreadable) && slices.Equal(c.NotInstalled, other.NotInstalled)
 }
 
@@ -31,6 +33,6 @@ func (s *Store) Connections() map[string]Connection { return s.connections }
 // Connection returns what holds for a namespace.
 func (s *Store) Connection(namespace string) Connection {
 	own, all := s.connections[namespace], s.connections[""]
-	return Connection{Reading: own.Reading || all.Reading, Outage: cmp.Or(own.Outage, all.Outage),
+	return Connection{Reading: own.Reading || all.Reading, Outage: cmp.Or(own.Outage, all.Outage), Note: cmp.Or(own.Note, all.Note),
 		Unreadable: slices.Concat(own.Unreadable, all.Unreadable), NotInstalled: slices.Concat(own.NotInstalled, all.NotInstalled)}
 }

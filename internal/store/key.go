@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,6 +38,14 @@ func ownerOf(object Object) (Key, bool) {
 		return Key{}, false
 	}
 	return newKey(owner.Kind, object.GetNamespace(), owner.Name), true
+}
+
+// Label names the object within its namespace: churn for a SeldonDeployment, and else as deployment/cache.
+func (k Key) Label() string {
+	if k.Kind == "" {
+		return k.Name
+	}
+	return strings.ToLower(k.Kind) + "/" + k.Name
 }
 
 func (k Key) String() string { return k.Namespace + "/" + k.Name }

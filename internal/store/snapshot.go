@@ -16,7 +16,7 @@ import (
 // Snapshot returns a SeldonDeployment, or another workload, with the objects around it.
 func (s *Store) Snapshot(key Key) status.Snapshot {
 	connection := s.Connection(key.Namespace)
-	snapshot := status.Snapshot{Outage: connection.Outage, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
+	snapshot := status.Snapshot{Outage: connection.Outage, ConnectionNote: connection.Note, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
 		PodsMoving: len(s.moving[key.Namespace]) > 0}
 	if key.Kind == "" {
 		snapshot.SeldonDeployment = s.Find(key)

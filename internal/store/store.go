@@ -4,6 +4,7 @@ package store
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -84,7 +85,8 @@ func (s *Store) Apply(change Change) {
 		s.objects[uid] = change.Object
 		s.file(change.Object, true)
 	}
-	if _, isQuota := change.Object.(*corev1.ResourceQuota); isQuota || wasMoving != (len(s.moving[namespace]) > 0) {
+	_, isQuota := change.Object.(*corev1.ResourceQuota)
+	if isQuota || wasMoving != (len(s.moving[namespace]) > 0) {
 		for _, rs := range s.refused[namespace] {
 			s.touch(rs)
 		}
@@ -219,13 +221,14 @@ func (s *Store) Has(key Key) bool { return s.named[key] != nil }
 // Objects lists all objects, in a fixed order.
 func (s *Store) Objects() []Object { return slices.SortedFunc(maps.Values(s.objects), byAge) }
 
+// All yields all objects, in any order.
+func (s *Store) All() iter.Seq[Object] { return maps.Values(s.objects) }
+
 // Get returns the object with this UID, or nil.
 func (s *Store) Get(uid types.UID) Object { return s.objects[uid] }
 
-// PodsRefused reports whether a ReplicaSet of the namespace cannot create its pods. The namespace "" stands for all.
-func (s *Store) PodsRefused(namespace string) bool {
-	return len(s.refused[namespace]) > 0 || namespace == "" && len(s.refused) > 0
-}
+// PodsRefusedIn lists the namespaces in which a ReplicaSet cannot create its pods.
+func (s *Store) PodsRefusedIn() []string { return slices.Sorted(maps.Keys(s.refused)) }
 
 func byAge[T Object](a, b T) int {
 	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {

@@ -14,8 +14,9 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// Format is the version that is written, and the newest that is read.
-const Format = 1
+// Format is the newest version that is read. Format 2 is written only for a wait that a reader
+// of format 1 would misjudge: one for predictions, or for other workloads.
+const Format = 2
 
 // Header is a trace's first line.
 type Header struct {
@@ -35,12 +36,16 @@ type Wait struct {
 	Start   time.Time `json:"start"`
 	Targets []Target  `json:"targets"`
 	Options Options   `json:"options"`
-	// Unreadable has the kinds that could not be read, by namespace.
+	// Unreadable has the kinds that could not be read before the wait, by namespace.
 	Unreadable map[string][]string `json:"unreadable,omitempty"`
+	// ByNamespace is set if the lines about the connection say all about it, for one namespace each.
+	ByNamespace bool `json:"byNamespace,omitempty"`
 }
 
-// Target is one SeldonDeployment that was waited for.
+// Target is one object that was waited for.
 type Target struct {
+	// Kind is empty for a SeldonDeployment.
+	Kind      string `json:"kind,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Applied means that the answer to its apply is among the lines from AppliedAtLine on, in this order.
@@ -48,7 +53,12 @@ type Target struct {
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
 }
 
-func (t Target) key() store.Key { return store.Key{Namespace: t.Namespace, Name: t.Name} }
+func (t Target) key() store.Key { return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name} }
+
+// KeyOf returns the key of a wait's target.
+func KeyOf(t wait.Target) store.Key {
+	return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}
+}
 
 // Options are wait.Options under names that do not change with the Go type.
 type Options struct {
@@ -99,19 +109,19 @@ type rawLine struct {
 	Object json.RawMessage `json:"object"`
 }
 
-// watchKind is not an object of the cluster, but stands for the connection to
-// it: a change tells of an outage or its end, and its deletion ends the recording.
+// watchKind is not an object of the cluster, but stands for the connection to a namespace,
+// or without one to all. The deletion of the latter ends the recording.
 const watchKind = "Watch"
 
 type watchObject struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	Outage            string `json:"outage,omitempty"`
+	store.Connection  `json:",inline"`
 }
 
-func newWatchObject(outage string) watchObject {
+func newWatchObject(namespace string, c store.Connection) watchObject {
 	return watchObject{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "kubectl-seldon/v1", Kind: watchKind},
-		ObjectMeta: metav1.ObjectMeta{Name: "watch", UID: "watch"}, Outage: outage,
+		TypeMeta:   metav1.TypeMeta{APIVersion: store.APIVersion, Kind: watchKind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "watch", UID: "watch"}, Connection: c,
 	}
 }

@@ -33,9 +33,10 @@ type Line struct {
 	// Number counts from 1, the header.
 	Number int
 	Time   time.Time
-	// Change has no Object on a line about the connection, which has Outage instead.
+	// Change has no Object on a line about the connection, which has the next two instead.
 	store.Change
-	Outage string
+	Namespace  string
+	Connection store.Connection
 }
 
 // A Reader reads a trace line by line.
@@ -94,6 +95,8 @@ func (r *Reader) readLine() ([]byte, error) {
 			return nil, fmt.Errorf("it is larger than the limit of %d MiB or %d lines", maxTraceBytes>>20, maxLines)
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
+		case errors.Is(err, gzip.ErrChecksum):
+			return nil, errors.New("it is damaged: its gzip checksum is wrong")
 		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, fmt.Errorf("line %d: %w", r.number, err)
 		}
@@ -126,6 +129,18 @@ func (r *Reader) Next() (Line, error) {
 	return line, nil
 }
 
+// Finish reads the rest of the trace. Only at its end does a gzipped file show that it is damaged.
+func (r *Reader) Finish() error {
+	for {
+		_, err := r.readLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
 func decodeLine(text []byte) (Line, error) {
 	var raw rawLine
 	if err := json.Unmarshal(text, &raw); err != nil {
@@ -142,10 +157,10 @@ func decodeLine(text []byte) (Line, error) {
 	}
 	line := Line{Time: raw.Time, Change: store.Change{Deleted: raw.Type == deleted}}
 	switch kind.APIVersion + " " + kind.Kind {
-	case newWatchObject("").APIVersion + " " + watchKind:
+	case store.APIVersion + " " + watchKind:
 		var connection watchObject
 		err := json.Unmarshal(raw.Object, &connection)
-		line.Outage = connection.Outage
+		line.Namespace, line.Connection = connection.Namespace, connection.Connection
 		return line, err
 	case "apps/v1 Deployment":
 		line.Object = &appsv1.Deployment{}
@@ -155,6 +170,10 @@ func decodeLine(text []byte) (Line, error) {
 		line.Object = &corev1.Pod{}
 	case "v1 Event":
 		line.Object = &corev1.Event{}
+	case "v1 ResourceQuota":
+		line.Object = &corev1.ResourceQuota{}
+	case store.APIVersion + " " + store.PredictionKind:
+		line.Object = &store.Prediction{}
 	default:
 		line.Object = &unstructured.Unstructured{}
 	}

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
@@ -24,17 +27,20 @@ type Lines interface {
 	Next() (Line, error)
 }
 
-// A Replay runs a trace on a simulated clock.
+// A Replay plays a trace on a simulated clock, as the Source of an engine.
 type Replay struct {
-	Store *store.Store
+	// Pace, if set, is called with the time to come before the simulated clock moves on.
+	Pace func(time.Time)
 	// Start, Targets and Before are what the live wait began with.
 	Start   time.Time
 	Targets []wait.Target
 	Before  map[store.Key]*status.Snapshot
-	// Now is the simulated clock, and Line the number of the last line that has been played.
-	Now  time.Time
+	// Line is the number of the last line that has been played.
 	Line int
 
+	store   *store.Store
+	now     time.Time
+	rounds  int
 	header  Header
 	lines   Lines
 	ahead   *Line
@@ -44,20 +50,21 @@ type Replay struct {
 
 // NewReplay plays a trace up to the beginning of its wait.
 func NewReplay(header Header, lines Lines) (*Replay, error) {
-	r := &Replay{Store: store.New(), Before: map[store.Key]*status.Snapshot{}, header: header, lines: lines}
+	r := &Replay{store: store.New(), Before: map[store.Key]*status.Snapshot{}, header: header, lines: lines}
 	targets := []Target{{Namespace: header.Namespace, Name: header.Name, Applied: header.AppliedAtLine > 0}}
 	if header.Wait != nil {
 		targets = header.Wait.Targets
-		for namespace, kinds := range header.Wait.Unreadable {
-			r.Store.SetConnection(namespace, store.Connection{Unreadable: kinds})
+		for namespace := range header.Wait.Unreadable {
+			r.setConnection(namespace, store.Connection{})
 		}
+		r.setConnection("", store.Connection{})
 	}
 	if err := r.playWhile(func(l *Line) bool { return l.Number < header.AppliedAtLine }); err != nil {
 		return nil, err
 	}
 	for _, t := range targets {
 		if t.Applied {
-			before := r.Store.Snapshot(t.key())
+			before := r.store.Snapshot(t.key())
 			r.Before[t.key()] = &before
 		}
 	}
@@ -68,8 +75,9 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 		}
 		r.Targets = append(r.Targets, target)
 	}
-	if r.Start = r.Now; header.Wait != nil {
-		r.Start = store.Earlier(header.Wait.Start, r.Now)
+	r.Start = r.now
+	if header.Wait != nil {
+		r.Start = engine.Earlier(header.Wait.Start, r.now)
 	}
 	if header.Wait == nil && header.AppliedAtLine > 0 {
 		return r, nil
@@ -79,20 +87,20 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 
 // begin plays the line with which a target's wait begins.
 func (r *Replay) begin(t Target) (wait.Target, error) {
-	target := wait.Target{Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest}
+	target := wait.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest}
 	var more func(*Line) bool
 	switch last := r.Line; {
 	case t.Applied, r.header.Wait != nil && last < max(r.header.AppliedAtLine, 2):
 		more = func(*Line) bool { return r.Line == last }
 	case r.header.Wait == nil:
-		more = func(*Line) bool { return r.Store.Find(t.key()) == nil }
+		more = func(*Line) bool { return r.store.Find(t.key()) == nil }
 	default:
 		return target, nil
 	}
 	if err := r.playWhile(more); err != nil {
 		return target, err
 	}
-	object := r.Store.Find(t.key())
+	object := r.store.Find(t.key())
 	switch {
 	case r.Line < max(r.header.AppliedAtLine, 2):
 		return target, errors.New("it ends before its wait begins")
@@ -104,13 +112,14 @@ func (r *Replay) begin(t Target) (wait.Target, error) {
 	return target, nil
 }
 
-func (r *Replay) sameTime(l *Line) bool { return !l.Time.After(r.Now) }
+func (r *Replay) sameTime(l *Line) bool { return !l.Time.After(r.now) }
 
 // peek returns the next line, or nil at the end.
 func (r *Replay) peek() (*Line, error) {
 	if r.ahead == nil && !r.ended {
 		line, err := r.lines.Next()
-		if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended {
+		r.ended = errors.Is(err, io.EOF)
+		if err != nil && !r.ended {
 			return nil, err
 		} else if err == nil {
 			r.ahead = &line
@@ -133,65 +142,90 @@ func (r *Replay) playWhile(more func(*Line) bool) error {
 
 func (r *Replay) play(line *Line) error {
 	r.ahead, r.Line = nil, line.Number
-	if line.Time.After(r.Now) {
-		r.Now = line.Time
+	if line.Time.After(r.now) {
+		r.now = line.Time
 	}
 	if line.Object == nil {
-		r.Store.SetConnection("", store.Connection{Outage: line.Outage})
+		r.setConnection(line.Namespace, line.Connection)
 		return nil
 	}
 	if object, ok := line.Object.(*unstructured.Unstructured); ok && sdep.Is(object) {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), r.header.Namespace))
 	}
-	if !line.Deleted && r.Store.Get(line.Object.GetUID()) == nil {
-		if r.objects++; r.objects > maxObjects {
+	if !line.Deleted && r.store.Get(line.Object.GetUID()) == nil {
+		r.objects++
+		if r.objects > maxObjects {
 			return fmt.Errorf("it has more than the limit of %d objects", maxObjects)
 		}
 	}
-	r.Store.Apply(line.Change)
+	r.store.Apply(line.Change)
 	return nil
 }
 
-// Run drives the Schedule until it is done or the trace ends. Before the simulated
-// clock moves on it calls pace, which may be nil, with the time to come.
-func (r *Replay) Run(ctx context.Context, schedule *store.Schedule, pace func(time.Time)) error {
-	for rounds := 0; ; rounds++ {
-		schedule.Run(r.Now)
-		next := schedule.Next()
-		if next.Done || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if rounds > 2*maxLines {
-			return errors.New("it spans too long a time")
-		}
-		line, err := r.peek()
-		if err != nil {
-			return err
-		}
-		until := r.header.End
-		if line != nil {
-			until = line.Time
-		}
-		wakes := !next.Wake.IsZero() && (next.Wake.Before(until) || line == nil && next.Wake.Equal(until))
-		if wakes {
-			until = next.Wake
-		}
-		if until.After(r.Now) {
-			if r.Now = until; pace != nil {
-				pace(until)
-			}
-		}
-		switch {
-		case wakes:
-		case line == nil:
-			return nil
-		case r.header.Wait != nil:
-			err = r.playWhile(r.sameTime)
-		default:
-			err = r.play(line)
-		}
-		if err != nil {
-			return err
+// setConnection completes what an older recorder wrote. That did not note which kinds of
+// route were installed, and never blamed a rollout for routes that were missing altogether.
+func (r *Replay) setConnection(namespace string, c store.Connection) {
+	if w := r.header.Wait; w != nil && !w.ByNamespace {
+		c.Unreadable = w.Unreadable[namespace]
+		if namespace == "" {
+			c.NotInstalled = []string{drift.VirtualService, drift.Mapping}
 		}
 	}
+	r.store.SetConnection(namespace, c)
+}
+
+// Objects returns the store.
+func (r *Replay) Objects() *store.Store { return r.store }
+
+// Now reads the simulated clock.
+func (r *Replay) Now() time.Time { return r.now }
+
+// Refresh does nothing: a trace has the fresh reads that were made.
+func (r *Replay) Refresh(string) {}
+
+// Wait plays the next lines, or moves the clock on to wake if that comes first.
+func (r *Replay) Wait(ctx context.Context, wake time.Time, _ <-chan struct{}) error {
+	r.rounds++
+	if r.rounds > 2*maxLines {
+		return errors.New("it spans too long a time")
+	}
+	line, err := r.peek()
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	until := r.header.End
+	if line != nil {
+		until = line.Time
+	}
+	wakes := !wake.IsZero() && (wake.Before(until) || line == nil && wake.Equal(until))
+	if wakes {
+		until = wake
+	}
+	if until.After(r.now) {
+		r.now = until
+		if r.Pace != nil {
+			r.Pace(until)
+		}
+	}
+	switch {
+	case wakes:
+		return nil
+	case line == nil:
+		return io.EOF
+	case r.header.Wait != nil:
+		return r.playWhile(r.sameTime)
+	}
+	return r.play(line)
+}
+
+// Engine returns one that judges the trace.
+func (r *Replay) Engine(o wait.Options, show func(wait.Update)) engine.Engine[wait.Update] {
+	e := engine.Engine[wait.Update]{Source: r, Show: show}
+	for _, target := range r.Targets {
+		e.Keys = append(e.Keys, KeyOf(target))
+	}
+	e.NewTracker = func(key store.Key, _ time.Time) engine.Tracker[wait.Update] {
+		return wait.NewTracker(r.Targets[slices.Index(e.Keys, key)], r.Before[key], r.Start, o)
+	}
+	return e
 }

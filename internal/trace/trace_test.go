@@ -27,7 +27,7 @@ import (
 // record writes a trace again, as a live wait would have.
 func record(t *testing.T, tr *tracetest.Trace) string {
 	path := filepath.Join(t.TempDir(), "trace.jsonl.gz")
-	w, err := trace.Create(path, false)
+	w, err := trace.Create(t.Context(), path, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,9 +39,10 @@ func record(t *testing.T, tr *tracetest.Trace) string {
 	w.Begin(tr.Lines[at-2].Time, []wait.Target{target}, wait.Options{}, before)
 	for _, line := range tr.Lines[at-2:] {
 		w.Change(line.Change)
-		w.Round(line.Time, "")
+		w.Round(line.Time, nil)
 	}
-	if err := w.Close(tr.Header.End); err != nil {
+	w.End(tr.Header.End)
+	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -144,13 +145,11 @@ func judge(data []byte) (*wait.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := store.Key{Namespace: replay.Targets[0].Namespace, Name: replay.Targets[0].Name}
-	tracker := wait.NewTracker(replay.Targets[0], replay.Before[key], replay.Start, reader.Header.Options())
-	err = replay.Run(context.Background(), store.NewSchedule(replay.Store, []store.Key{key}, func(_ store.Key, now time.Time, s status.Snapshot) store.Interest {
-		u := tracker.Observe(now, s)
-		return store.Interest{Wake: u.Wake, Done: u.Result != nil}
-	}), nil)
-	return tracker.Stop(replay.Now, wait.TimedOut).Result, err
+	last, err := replay.Engine(reader.Header.Options(), func(wait.Update) {}).Run(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return last[0].Result, reader.Finish()
 }
 
 func TestOnlyThreeFieldsOfTheHeaderAreRequired(t *testing.T) {
@@ -169,6 +168,17 @@ func TestTraceThatIsCutShortNeverPasses(t *testing.T) {
 	}
 	if result, err := judge(data[:len(data)*3/4]); err != nil || result.Outcome != wait.TimedOut {
 		t.Errorf("%+v, %v", result, err)
+	}
+}
+
+func TestWrongChecksumIsAnErrorEvenAfterTheVerdict(t *testing.T) {
+	data, err := os.ReadFile(tracetest.Path(t, "1.17.1/image"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	data[len(data)-8] ^= 1
+	if _, err := judge(data); err == nil || !strings.Contains(err.Error(), "checksum") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -191,7 +201,7 @@ func TestBadTracesAreNamed(t *testing.T) {
 		"":                                     "it is empty",
 		"kind: Pod\n":                          "it is not a trace",
 		`{"format":1}` + "\n":                  "must have format, name and namespace",
-		`{"format":2,"name":[]}` + "\n":        "upgrade kubectl-seldon",
+		`{"format":3,"name":[]}` + "\n":        "upgrade kubectl-seldon",
 		header:                                 "ends before its wait begins",
 		header + "{]\n":                        "line 2",
 		line("BOOKMARK", "{}"):                 `line 2: the type is "BOOKMARK"`,

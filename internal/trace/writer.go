@@ -2,47 +2,47 @@ package trace
 
 import (
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
-	"os"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A Writer records a live wait. Each round is flushed to the file, which so stays readable after a kill.
 type Writer struct {
-	file   *os.File
+	file   *file
 	zip    *gzip.Writer
 	masker *redact.Hasher
 	err    error
 
 	// header and before are held back until the first round, which fixes AppliedAtLine.
-	header  *Header
-	before  []store.Change
-	pending []store.Change
-	known   map[types.UID]bool
-	outage  string
-	last    time.Time
+	header      *Header
+	before      []store.Change
+	pending     []store.Change
+	known       map[types.UID]bool
+	generations map[types.UID]int64
+	connections map[string]store.Connection
+	last        time.Time
 }
 
-// Create opens a trace that only its owner can read.
-func Create(path string, showEnvValues bool) (*Writer, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // the user names the file
+// Create opens a trace that only its owner can read. A file that is there stays as it is until the wait begins.
+func Create(ctx context.Context, path string, showEnvValues bool) (*Writer, error) {
+	file, err := openFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		if err := file.Chmod(0o600); err != nil { // it may have been there before
-			return nil, errors.Join(err, file.Close())
-		}
-	}
-	w := &Writer{file: file, known: map[types.UID]bool{}}
+	w := &Writer{file: file, known: map[types.UID]bool{}, generations: map[types.UID]int64{}, connections: map[string]store.Connection{}}
 	w.zip, _ = gzip.NewWriterLevel(file, gzip.BestSpeed) // only a wrong level is an error
 	if !showEnvValues {
 		w.masker = redact.NewHasher()
@@ -52,20 +52,26 @@ func Create(path string, showEnvValues bool) (*Writer, error) {
 
 // Begin records how the wait is set up, and the cluster as it was read before any apply.
 func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, before *store.Store) {
-	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}}
+	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}, ByNamespace: true}
 	for namespace, connection := range before.Connections() {
-		setup.Unreadable[namespace] = connection.Unreadable
+		if len(connection.Unreadable) > 0 {
+			setup.Unreadable[namespace] = connection.Unreadable
+		}
 	}
-	w.header, w.last = &Header{Format: Format, Name: targets[0].Name, Namespace: targets[0].Namespace, Wait: setup}, start
+	w.header, w.last = &Header{Format: 1, Name: targets[0].Name, Namespace: targets[0].Namespace, Wait: setup}, start
 	for _, object := range before.Objects() {
+		w.learn(object)
 		w.before = append(w.before, store.Change{Object: object})
 	}
 	for _, t := range targets {
-		target := Target{Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil}
+		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil}
+		if t.Kind != "" {
+			w.header.Format = 2
+		}
 		if t.Applied != nil {
 			applied := t.Applied.DeepCopy()
-			applied.SetManagedFields(nil)
-			w.pending = append(w.pending, store.Change{Object: applied})
+			applied.SetManagedFields(drift.SummarizeWriters(applied.GetManagedFields()))
+			w.Change(store.Change{Object: applied})
 		}
 		if t.Manifest != nil {
 			target.Manifest = &unstructured.Unstructured{}
@@ -75,17 +81,36 @@ func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, b
 	}
 }
 
+// Learn has the secrets in objects that are not recorded, such as Secrets, taken out of messages too.
+func (w *Writer) Learn(objects ...*unstructured.Unstructured) {
+	if w.masker != nil {
+		w.masker.Learn(objects...)
+	}
+}
+
+// learn passes over a change that leaves the spec as it was.
+func (w *Writer) learn(object store.Object) {
+	spec, ok := object.(*unstructured.Unstructured)
+	if ok && sdep.Is(spec) && w.generations[spec.GetUID()] != spec.GetGeneration() {
+		w.generations[spec.GetUID()] = spec.GetGeneration()
+		w.Learn(spec)
+	}
+}
+
 // Change holds a change for the next Round.
-func (w *Writer) Change(change store.Change) { w.pending = append(w.pending, change) }
+func (w *Writer) Change(change store.Change) {
+	w.learn(change.Object)
+	w.pending = append(w.pending, change)
+}
 
 // Round writes the changes that the wait is about to see.
-func (w *Writer) Round(now time.Time, outage string) {
+func (w *Writer) Round(now time.Time, connections map[string]store.Connection) {
 	first := w.header != nil
-	if !first && len(w.pending) == 0 && outage == w.outage {
+	if !first && len(w.pending) == 0 && maps.EqualFunc(connections, w.connections, store.Connection.Equal) {
 		return
 	}
 	if first {
-		// With no apply, the wait begins with the line on the connection, which completes the first reading.
+		// With no apply, the wait begins with the first line on the connection.
 		w.header.AppliedAtLine = 2 + len(w.before)
 		if !w.header.Wait.Targets[0].Applied {
 			w.header.AppliedAtLine += len(w.pending)
@@ -96,12 +121,16 @@ func (w *Writer) Round(now time.Time, outage string) {
 	}
 	w.advance(now)
 	w.writeChanges(w.pending)
-	if w.pending = nil; first {
-		w.writeLine(added, newWatchObject(outage))
-	} else if outage != w.outage {
-		w.writeLine(modified, newWatchObject(outage))
+	w.pending = nil
+	if first {
+		w.writeLine(added, newWatchObject("", store.Connection{}))
 	}
-	w.outage = outage
+	for _, namespace := range slices.Sorted(maps.Keys(connections)) {
+		if c := connections[namespace]; !c.Equal(w.connections[namespace]) {
+			w.writeLine(modified, newWatchObject(namespace, c))
+		}
+	}
+	w.connections = maps.Clone(connections)
 	w.fail(w.zip.Flush())
 }
 
@@ -111,17 +140,15 @@ func (w *Writer) advance(now time.Time) {
 	w.last = w.last.Add(max(now.Sub(w.last), time.Nanosecond))
 }
 
-// Close ends the trace, and reports any error in writing it.
-func (w *Writer) Close(now time.Time) error {
-	if w.header != nil {
-		w.Round(now, "the cluster had not been read yet")
-	}
-	if !w.last.IsZero() {
-		w.advance(now)
-		w.writeLine(deleted, newWatchObject(w.outage))
-	}
-	return errors.Join(w.err, w.zip.Close(), w.file.Close())
+// End marks the end of the wait.
+func (w *Writer) End(now time.Time) {
+	w.advance(now)
+	w.writeLine(deleted, newWatchObject("", w.connections[""]))
+	w.fail(w.zip.Close())
 }
+
+// Close reports any error in writing the trace.
+func (w *Writer) Close() error { return errors.Join(w.err, w.file.Close()) }
 
 func (w *Writer) writeChanges(changes []store.Change) {
 	for _, change := range changes {
@@ -141,9 +168,6 @@ func (w *Writer) writeLine(kind string, object any) {
 }
 
 func (w *Writer) encode(object any) []byte {
-	if o, ok := object.(*unstructured.Unstructured); ok && w.masker != nil {
-		w.masker.Learn(o)
-	}
 	text, err := json.Marshal(object)
 	if err == nil && w.masker != nil {
 		text, err = w.masker.Object(text)

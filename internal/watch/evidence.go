@@ -4,24 +4,22 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// CanProve refuses a change that shows only in a kind that may not be read. One that also
-// rolls a Deployment is proved there, since the operator then gives its state afresh.
-func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.Options) error {
-	snapshot := w.Store.Snapshot(store.KeyOf(previous))
-	if len(snapshot.Unreadable) == 0 {
-		return nil
-	}
+// RequireProof refuses a change that shows only in a kind that cannot be read, and keeps such a kind from being
+// skipped later on. A change that also rolls a Deployment is proved there, since the operator then gives its state afresh.
+func (w *Watcher) RequireProof(previous, next *unstructured.Unstructured, o status.Options) error {
 	from, err := sdep.Decode(previous)
 	if err != nil {
 		return nil //nolint:nilerr // an unreadable previous spec has made nothing that could pass for the new one
@@ -30,7 +28,59 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 	if err != nil {
 		return err
 	}
-	rolls := slices.ContainsFunc(to.Workloads(), func(workload *sdep.Workload) bool {
+	return w.requireProof(store.KeyOf(previous), from, to, o)
+}
+
+// RequireProofOfManifest does the same for a spec that someone else applies, or has applied.
+func (w *Watcher) RequireProofOfManifest(key store.Key, manifest *unstructured.Unstructured, o status.Options) error {
+	stored := w.Store.Find(key)
+	if stored == nil {
+		return nil
+	}
+	differences, err := status.CompareManifest(manifest, stored, o)
+	if err != nil || len(differences) > 0 {
+		return w.RequireProof(stored, manifest, o)
+	}
+	// The previous spec is gone. A write that has left the status alone may have been a shift of traffic.
+	to, err := sdep.Decode(stored)
+	if err != nil || len(to.Spec.Predictors) < 2 || stored.GetGeneration() < 2 || !drift.StatusWrite(stored).Time.Before(drift.SpecWrite(stored).Time) {
+		return err
+	}
+	from := *to
+	from.Spec.Predictors = nil
+	return w.requireProof(key, &from, to, o)
+}
+
+func (w *Watcher) requireProof(key store.Key, from, to *sdep.SeldonDeployment, o status.Options) error {
+	snapshot := w.Store.Snapshot(key)
+	for _, s := range w.streams {
+		if s.importance != optional || s.absent || !s.covers(key.Namespace) {
+			continue
+		}
+		path := changeShownIn(s.name, from, to, snapshot, o)
+		if path == "" || rolls(to, snapshot, o) {
+			continue
+		}
+		s.needed = true
+		if s.unusable == nil {
+			continue
+		}
+		what := "the change to " + path + " of " + key.Name + " shows only in " + s.name + "s"
+		if !cluster.IsDenied(s.unusable) {
+			return joberr.New(status.Unreachable, "%s, which the API server fails to list: %v", what, s.unusable).
+				Advise("try again later, or go on without this proof: --ignore-field %s", path)
+		}
+		resource := s.resource.GroupResource()
+		refusal := cluster.Missing([]cluster.Need{{Verb: "list", Resource: resource, Namespace: key.Namespace}, {Verb: "watch", Resource: resource, Namespace: key.Namespace}})
+		refusal.Explained.Message = what + ", and " + refusal.Explained.Message
+		refusal.Explained.Next = "add that rule, or go on without this proof: --ignore-field " + path
+		return refusal
+	}
+	return nil
+}
+
+func rolls(to *sdep.SeldonDeployment, snapshot status.Snapshot, o status.Options) bool {
+	return slices.ContainsFunc(to.Workloads(), func(workload *sdep.Workload) bool {
 		for _, d := range snapshot.Deployments {
 			if workload.Is(d.Name) {
 				return heeds(o, drift.Template(drift.Input{Want: workload, Deployment: d, Operator: drift.OperatorVersion(snapshot.Deployments)}).Differences)
@@ -38,20 +88,6 @@ func (w *Watcher) CanProve(previous, next *unstructured.Unstructured, o status.O
 		}
 		return true
 	})
-	if rolls {
-		return nil
-	}
-	for _, kind := range snapshot.Unreadable {
-		if path := changeShownIn(kind, from, to, snapshot, o); path != "" {
-			need := cluster.Need{Verb: "list", Resource: Resource(kind), Namespace: to.Namespace}
-			watch := need
-			watch.Verb = "watch"
-			refusal := cluster.Missing([]cluster.Need{need, watch}).Explained
-			refusal.Message = "the change to " + path + " of " + to.Name + " shows only in " + kind + "s, and " + refusal.Message
-			return refusal.Advise("add that rule, or go on without this proof: --ignore-field %s", path)
-		}
-	}
-	return nil
 }
 
 func heeds(o status.Options, differences []fieldpath.Difference) bool {
@@ -63,7 +99,8 @@ func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status
 	i := slices.IndexFunc(drift.Companions, func(c drift.Companion) bool { return c.Kind == kind })
 	if i < 0 {
 		routedElsewhere := slices.ContainsFunc(snapshot.Others, func(other *unstructured.Unstructured) bool {
-			return other.GetKind() == drift.VirtualService || other.GetKind() == drift.Mapping || other.GetAnnotations()[drift.AmbassadorAnnotation] != ""
+			isRoute := other.GetKind() == drift.VirtualService || other.GetKind() == drift.Mapping || other.GetAnnotations()[drift.AmbassadorAnnotation] != ""
+			return isRoute && other.GetKind() != kind
 		})
 		if !routedElsewhere && heeds(o, fieldpath.Diff(drift.TrafficPath, drift.Split(to), drift.Split(from))) {
 			return drift.TrafficPath
@@ -80,18 +117,29 @@ func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status
 	return ""
 }
 
-// Logs returns a function that fetches the last lines of a problem's container, if it has run.
-// Unlike the Watcher, the function may be used on any goroutine, and after ctx has ended.
-func (w *Watcher) Logs(key store.Key, p status.Problem, o status.Options) func(context.Context) []string {
-	object := w.Store.Find(key)
-	return func(ctx context.Context) []string {
-		if !p.Crashed || object == nil {
-			return nil
-		}
-		var masker *redact.Masker
-		if !o.ShowEnvValues {
-			masker = redact.New(object)
-		}
-		return w.client.LastLogs(context.WithoutCancel(ctx), cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}, true, masker)
+// AllDeployments lists those of every SeldonDeployment in the namespaces, also of those outside the Scopes.
+func (w *Watcher) AllDeployments(ctx context.Context) ([]*appsv1.Deployment, error) {
+	streams := w.where(func(s *stream) bool { return s.resource == deployments && s.selected.fields == "" })
+	lists := make([]*list, len(streams))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, s := range streams {
+		r := w.request(s)
+		r.options.LabelSelector = sdep.IDLabel
+		group.Go(func() error {
+			return cluster.Retry(ctx, cluster.IsTransient, func() (err error) {
+				lists[i], err = r.listAll(ctx)
+				return err
+			})
+		})
 	}
+	if err := group.Wait(); err != nil {
+		return nil, w.client.Explain(err)
+	}
+	var all []*appsv1.Deployment
+	for _, l := range lists {
+		for _, object := range l.objects {
+			all = append(all, object.(*appsv1.Deployment))
+		}
+	}
+	return all, nil
 }

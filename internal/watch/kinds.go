@@ -1,12 +1,17 @@
 package watch
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
@@ -23,51 +28,113 @@ type importance int
 const (
 	required    importance = iota // there is no verdict
 	optional                      // its checks are skipped, with a note
-	explanatory                   // messages are poorer
+	explanatory                   // messages are poorer, and the wait more patient
 )
 
-// A kind is one thing that is listed and watched in each namespace.
+// A kind is one thing that is listed and watched.
 type kind struct {
 	name       string
 	resource   schema.GroupVersionResource
 	importance importance
-	// labelled kinds are narrowed by sdep.IDLabel, and others by fields, where they can be.
-	labelled bool
-	fields   string
+	// narrow sets the selectors of its requests in a namespace.
+	narrow func(s *scope, namespace string) selectors
 	// olderVersion is tried where the resource's is not served.
 	olderVersion string
 	// usedWith is the API without which the kind holds nothing of interest, if that is not its own.
 	usedWith schema.GroupVersion
+	// about is the kind that events are about.
+	about string
 }
-
-var (
-	pods       = corev1.SchemeGroupVersion.WithResource("pods")
-	events     = corev1.SchemeGroupVersion.WithResource("events")
-	ambassador = schema.GroupVersion{Group: "getambassador.io", Version: "v2"}
-)
 
 func resource(group, version, name string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: group, Version: version, Resource: name}
 }
 
+var (
+	deployments = resource("apps", "v1", "deployments")
+	replicaSets = resource("apps", "v1", "replicasets")
+	podResource = resource("", "v1", "pods")
+	events      = resource("", "v1", "events")
+	ambassador  = schema.GroupVersion{Group: "getambassador.io", Version: "v2"}
+)
+
+// kinds are read for SeldonDeployments.
 var kinds = []kind{
-	{name: sdep.Kind, resource: sdep.Resource},
-	{name: "Deployment", resource: resource("apps", "v1", "deployments"), labelled: true},
-	{name: "ReplicaSet", resource: resource("apps", "v1", "replicasets"), labelled: true},
-	{name: "Pod", resource: pods, labelled: true},
-	{name: drift.Autoscaler, resource: resource("autoscaling", "v1", "horizontalpodautoscalers"), importance: optional, labelled: true},
-	{name: drift.DisruptionBudget, resource: resource("policy", "v1", "poddisruptionbudgets"), importance: optional, labelled: true, olderVersion: "v1beta1"},
-	{name: drift.ScaledObject, resource: resource("keda.sh", "v1alpha1", "scaledobjects"), importance: optional, labelled: true},
-	{name: drift.VirtualService, resource: resource("networking.istio.io", "v1alpha3", "virtualservices"), importance: optional},
-	{name: drift.Mapping, resource: ambassador.WithResource("mappings"), importance: optional, labelled: true},
-	{name: drift.Service, resource: resource("", "v1", "services"), importance: optional, labelled: true, usedWith: ambassador},
-	{name: "Event", resource: events, importance: explanatory, fields: "involvedObject.kind=Pod,type=Warning"},
-	{name: "Event", resource: events, importance: explanatory, fields: "involvedObject.kind=" + sdep.Kind},
+	{name: sdep.Kind, resource: sdep.Resource, narrow: (*scope).models},
+	{name: "Deployment", resource: deployments, narrow: (*scope).children},
+	{name: "ReplicaSet", resource: replicaSets, narrow: (*scope).children},
+	{name: "Pod", resource: podResource, narrow: (*scope).children},
+	{name: drift.Autoscaler, resource: resource("autoscaling", "v1", "horizontalpodautoscalers"), importance: optional, narrow: (*scope).children},
+	{name: drift.DisruptionBudget, resource: resource("policy", "v1", "poddisruptionbudgets"), importance: optional, narrow: (*scope).children, olderVersion: "v1beta1"},
+	{name: drift.ScaledObject, resource: resource("keda.sh", "v1alpha1", "scaledobjects"), importance: optional, narrow: (*scope).children},
+	{name: drift.VirtualService, resource: resource("networking.istio.io", "v1alpha3", "virtualservices"), importance: optional, narrow: fixed(selectors{})},
+	{name: drift.Mapping, resource: ambassador.WithResource("mappings"), importance: optional, narrow: (*scope).children},
+	{name: drift.Service, resource: resource("", "v1", "services"), importance: optional, narrow: (*scope).children, usedWith: ambassador},
+	{name: "Event", resource: events, importance: explanatory, narrow: (*scope).modelEvents, about: sdep.Kind},
+	neighbours,
 }
 
-// Resource returns the API resource of a kind that is watched.
-func Resource(name string) schema.GroupResource {
-	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })].resource.GroupResource()
+// neighbours are the pods of other SeldonDeployments behind the same Services.
+var neighbours = kind{name: "Pod", resource: podResource, importance: explanatory, narrow: (*scope).neighbours}
+
+// podEvents leaves out the reasons that every pod has, and that its status tells too.
+var podEvents = kind{name: "Event", resource: events, importance: explanatory, about: "Pod",
+	narrow: fixed(selectors{fields: "involvedObject.kind=Pod,reason!=Scheduled,reason!=Created,reason!=Started"})}
+
+// quotaKinds are read only in a namespace where pods are refused. They tell whether there is room again, or soon will be.
+var quotaKinds = []kind{
+	{name: "ResourceQuota", resource: resource("", "v1", "resourcequotas"), importance: explanatory, narrow: fixed(selectors{})},
+	{name: "Pod", resource: podResource, importance: explanatory, narrow: (*scope).strangers},
+}
+
+var workloadResources = map[string]schema.GroupVersionResource{
+	"Deployment": deployments, "StatefulSet": resource("apps", "v1", "statefulsets"),
+	"DaemonSet": resource("apps", "v1", "daemonsets"), "Job": resource("batch", "v1", "jobs"),
+}
+
+// IsWorkload reports whether an object is a Deployment, StatefulSet, DaemonSet or Job.
+func IsWorkload(object *unstructured.Unstructured) bool {
+	known, ok := workloadResources[object.GetKind()]
+	return ok && known.Group == object.GroupVersionKind().Group
+}
+
+// workloadKinds are read for one workload.
+func workloadKinds(workload *unstructured.Unstructured) []kind {
+	name := workload.GetKind()
+	own := fixed(selectors{labels: podSelector(workload)})
+	all := []kind{
+		{name: name, resource: workloadResources[name], narrow: fixed(selectors{fields: "metadata.name=" + fields.EscapeValue(workload.GetName())})},
+		{name: "Pod", resource: podResource, narrow: own},
+	}
+	if name == "Deployment" {
+		all = append(all, kind{name: "ReplicaSet", resource: replicaSets, narrow: own})
+	}
+	return all
+}
+
+// podSelector is empty for a selector that is malformed, which the API server will refuse.
+func podSelector(workload *unstructured.Unstructured) string {
+	found, given, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
+	if !given && workload.GetKind() == "Job" {
+		return "job-name=" + workload.GetName()
+	}
+	var selector metav1.LabelSelector
+	if sdep.Convert(found, &selector) != nil {
+		return ""
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return ""
+	}
+	return parsed.String()
+}
+
+// Resource returns the API resource of a kind that is watched. The kind "" is SeldonDeployment.
+func Resource(name string) schema.GroupVersionResource {
+	if resource, ok := workloadResources[name]; ok {
+		return resource
+	}
+	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == cmp.Or(name, sdep.Kind) })].resource
 }
 
 type listWatcher struct {
@@ -94,6 +161,8 @@ func (k kind) source(c *cluster.Client, namespace string) listWatcher {
 		return adapt(c.Core.Pods(namespace))
 	case "Event":
 		return adapt(c.Core.Events(namespace))
+	case "ResourceQuota":
+		return adapt(c.Core.ResourceQuotas(namespace))
 	default:
 		return adapt(c.Dynamic.Resource(k.resource).Namespace(namespace))
 	}
@@ -101,22 +170,24 @@ func (k kind) source(c *cluster.Client, namespace string) listWatcher {
 
 // keep returns what is stored of an object. It may change the object.
 func (k kind) keep(object runtime.Object) store.Object {
-	var handEdits []metav1.ManagedFieldsEntry
 	switch o := object.(type) {
-	case *appsv1.Deployment:
-		handEdits = slices.DeleteFunc(o.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return !drift.IsHandEdit(entry) })
 	case *appsv1.ReplicaSet:
-		o.Annotations = nil
+		maps.DeleteFunc(o.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "deployment.kubernetes.io/revision") })
 	case *corev1.Pod:
-		// A pod is tied to its template by its owner, so of its spec only the images are of use.
-		spec := corev1.PodSpec{NodeName: o.Spec.NodeName}
-		for _, c := range o.Spec.Containers {
-			spec.Containers = append(spec.Containers, corev1.Container{Name: c.Name, Image: c.Image})
-		}
-		o.Spec, o.Annotations = spec, nil
+		// A pod is tied to its template by its owner, so little of its spec is of use.
+		o.Annotations, o.Spec = nil, corev1.PodSpec{NodeName: o.Spec.NodeName, RestartPolicy: o.Spec.RestartPolicy, ReadinessGates: o.Spec.ReadinessGates,
+			InitContainers: outline(o.Spec.InitContainers), Containers: outline(o.Spec.Containers)}
 	}
 	kept := object.(store.Object)
-	kept.SetManagedFields(handEdits)
+	kept.SetManagedFields(drift.SummarizeWriters(kept.GetManagedFields()))
 	kept.GetObjectKind().SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.name))
 	return kept
+}
+
+func outline(containers []corev1.Container) []corev1.Container {
+	var all []corev1.Container
+	for _, c := range containers {
+		all = append(all, corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits}})
+	}
+	return all
 }

@@ -5,162 +5,205 @@ package watch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	podfacts "example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
+)
+
+const (
+	// With more than fewNamespaces, a kind is read across the cluster if the user may do that.
+	fewNamespaces = 3
+	// skipAfter is how long the server may fail on an optional kind, as when its conversion webhook is down, before it is skipped.
+	skipAfter = 4 * time.Second
 )
 
 // A Watcher keeps a Store in step with the cluster. It is not safe for concurrent use.
 type Watcher struct {
 	Store *store.Store
 
-	client   *cluster.Client
-	streams  []*stream
-	recorder Recorder
+	client  *cluster.Client
+	scope   *scope
+	streams []*stream
+	early   []earlyEvent
+	// quotasRead has the namespaces with streams of quotaKinds.
+	quotasRead sets.Set[string]
+	// following is set once the watches run, and learnt when a spec has come that may widen the scope.
+	following, learnt bool
 }
 
-// New makes no request yet.
+// New makes no request yet. There is one Scope for each namespace.
 func New(client *cluster.Client, scopes ...Scope) *Watcher {
-	w := &Watcher{Store: store.New(), client: client}
-	for _, s := range scopes {
-		narrowed := newScope(s)
-		for _, k := range kinds {
-			w.streams = append(w.streams, &stream{kind: k, scope: narrowed, members: sets.New[types.UID]()})
-		}
-	}
-	return w
+	return &Watcher{Store: store.New(), client: client, scope: newScope(scopes), quotasRead: sets.New[string]()}
 }
 
-// Denied is the error of a read that the user may not make.
-type Denied []cluster.Need
-
-func (d Denied) Error() string { return d.Unwrap().Error() }
-
-// Unwrap returns the error for the user.
-func (d Denied) Unwrap() error { return cluster.Missing(d) }
-
-// Prepare reads everything once, and finds out which kinds can be watched. It comes before Run, and before any write.
+// Prepare reads everything once, and finds out which kinds can be watched. It comes before Follow, and before any write.
+// If a required kind may not be read, the error is a *cluster.DeniedError.
 func (w *Watcher) Prepare(ctx context.Context) error {
-	return w.read(ctx, reading{toWatch: true}, func(*stream) bool { return true })
+	if err := w.readAll(ctx, reading{toWatch: true}); err != nil {
+		return err
+	}
+	return w.ReadExplanations(ctx)
 }
 
-// ListOnce reads everything but events, for a report on the present.
+// ListOnce reads what a report on the present needs, but for ReadExplanations' part.
 func (w *Watcher) ListOnce(ctx context.Context) error {
 	// Picking a few pods out of thousands is slow in etcd, and quick in the API server's
 	// cache. The cache may be behind, so it is believed only if the ReplicaSets bear it out.
-	err := w.read(ctx, reading{cachedPods: true}, func(s *stream) bool { return s.importance != explanatory })
-	if err != nil || w.podsAddUp() {
+	err := w.readAll(ctx, reading{cachedPods: true})
+	if err != nil || podsAddUp(w.Store) {
 		return err
 	}
-	return w.read(ctx, reading{}, func(s *stream) bool { return s.resource == pods })
+	return w.read(ctx, reading{}, w.where(func(s *stream) bool { return s.resource == podResource && s.inUse() }))
 }
 
-// ReadEvents adds the events that ListOnce leaves out.
-func (w *Watcher) ReadEvents(ctx context.Context) error {
-	return w.read(ctx, reading{}, func(s *stream) bool { return s.importance == explanatory })
+// ReadExplanations adds past events where something is amiss, and quotas where pods are refused.
+func (w *Watcher) ReadExplanations(ctx context.Context) error {
+	wanted := w.where(func(s *stream) bool { return s.about != "" && s.unusable == nil && w.needsHistory(s) })
+	return w.read(ctx, reading{history: true}, append(wanted, w.addQuotaStreams()...))
 }
 
-func (w *Watcher) podsAddUp() bool {
-	type tally struct{ pods, ready int32 }
-	counted, claimed := map[types.UID]tally{}, map[types.UID]tally{}
-	for _, object := range w.Store.Objects() {
-		switch o := object.(type) {
-		case *appsv1.ReplicaSet:
-			claimed[o.UID] = tally{o.Status.Replicas, o.Status.ReadyReplicas}
-		case *corev1.Pod:
-			finished := o.Status.Phase == corev1.PodFailed || o.Status.Phase == corev1.PodSucceeded
-			if owner := metav1.GetControllerOfNoCopy(o); owner != nil && o.DeletionTimestamp == nil && !finished {
-				t := counted[owner.UID]
-				t.pods++
-				if podfacts.IsReady(o) {
-					t.ready++
-				}
-				counted[owner.UID] = t
+// Namespaces lists those of the Scopes.
+func (w *Watcher) Namespaces() []string { return slices.Sorted(maps.Keys(w.scope.byNamespace)) }
+
+func (w *Watcher) where(wanted func(*stream) bool) []*stream {
+	return slices.DeleteFunc(slices.Clone(w.streams), func(s *stream) bool { return !wanted(s) })
+}
+
+func (w *Watcher) readAll(ctx context.Context, how reading) error {
+	if w.streams == nil {
+		w.addStreams(ctx)
+	}
+	wanted := func(s *stream) bool { return !s.absent && s.unusable == nil && (how.toWatch || s.about == "") }
+	// The SeldonDeployments come first, since they say which labels the rest have.
+	how.first = true
+	denied := w.read(ctx, how, w.where(func(s *stream) bool { return wanted(s) && s.name == sdep.Kind }))
+	if denied != nil && !cluster.IsDenied(denied) {
+		return denied
+	}
+	how.first = !slices.ContainsFunc(w.streams, func(s *stream) bool { return s.name == sdep.Kind })
+	return cluster.JoinDenials(denied, w.read(ctx, how, w.where(func(s *stream) bool { return wanted(s) && s.name != sdep.Kind })))
+}
+
+func (w *Watcher) addStreams(ctx context.Context) {
+	all := w.Namespaces()
+	withModels := slices.DeleteFunc(slices.Clone(all), func(namespace string) bool { return !w.scope.byNamespace[namespace].hasModels() })
+	shared := append(slices.Clone(kinds), podEvents)
+	where := make([][]string, len(shared))
+	var group sync.WaitGroup
+	for i, k := range shared {
+		where[i] = withModels
+		if k.about == podEvents.about {
+			where[i] = all
+		}
+		group.Go(func() {
+			if len(where[i]) > fewNamespaces && w.mayReadEverywhere(ctx, k) {
+				where[i] = []string{""}
+			}
+		})
+	}
+	group.Wait()
+	for i, k := range shared {
+		for _, namespace := range where[i] {
+			w.addStream(k, namespace)
+		}
+	}
+	for _, namespace := range all {
+		for _, workload := range w.scope.byNamespace[namespace].Workloads {
+			for _, k := range workloadKinds(workload) {
+				w.addStream(k, namespace)
 			}
 		}
 	}
-	for uid, t := range claimed {
-		if counted[uid] != t {
-			return false
-		}
-	}
-	return true
 }
 
-type reading struct{ toWatch, cachedPods bool }
+func (w *Watcher) mayReadEverywhere(ctx context.Context, k kind) bool {
+	return !slices.ContainsFunc([]string{"list", "watch"}, func(verb string) bool {
+		allowed, _ := w.client.Review(ctx, cluster.Need{Verb: verb, Resource: k.resource.GroupResource()})
+		return !allowed
+	})
+}
+
+func (w *Watcher) addQuotaStreams() (added []*stream) {
+	for _, namespace := range w.Store.PodsRefusedIn() {
+		if !w.quotasRead.Has(namespace) {
+			w.quotasRead.Insert(namespace)
+			for _, k := range quotaKinds {
+				added = append(added, w.addStream(k, namespace))
+			}
+		}
+	}
+	return added
+}
+
+type reading struct {
+	// first is set while the server is not yet known to be there.
+	first bool
+	// toWatch asks whether the user may also watch. Without history, events are only prepared for that.
+	toWatch, history bool
+	cachedPods       bool
+}
 
 // A listing is what came of reading one stream.
 type listing struct {
-	objects []store.Object
-	err     error
-	denied  []cluster.Need
+	*list
+	err    error
+	denied []cluster.Need
 	// absent is set for a kind that is not installed, or of no use here.
 	absent bool
 }
 
-func (w *Watcher) read(ctx context.Context, how reading, wanted func(*stream) bool) error {
-	var denied Denied
-	// The SeldonDeployments come first, since they say which labels the rest have.
-	for _, first := range []bool{true, false} {
-		streams := slices.DeleteFunc(slices.Clone(w.streams), func(s *stream) bool { return !wanted(s) || (s.name == sdep.Kind) != first })
-		listings := make([]listing, len(streams))
-		var group sync.WaitGroup
-		for i, s := range streams {
+// read lists the streams side by side.
+func (w *Watcher) read(ctx context.Context, how reading, streams []*stream) error {
+	listings := make([]listing, len(streams))
+	var group sync.WaitGroup
+	for i, s := range streams {
+		s.selected, s.after, listings[i].list = s.narrow(w.scope, s.namespace), "", &list{}
+		if !s.selected.none {
 			group.Go(func() { listings[i] = w.list(ctx, s, how) })
 		}
-		group.Wait()
-		for i, s := range streams {
-			if err := w.accept(s, listings[i]); err != nil {
-				return cmp.Or(ctx.Err(), err)
-			}
-			if s.importance == required {
-				denied = append(denied, listings[i].denied...)
-			}
+	}
+	group.Wait()
+	var denied []cluster.Need
+	for i, s := range streams {
+		if err := w.accept(s, listings[i]); err != nil || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		if s.importance == required {
+			denied = append(denied, listings[i].denied...)
+		}
+		if s.about != "" && !how.history {
+			s.after = s.version
 		}
 	}
+	w.setConnections(time.Now(), "")
 	if len(denied) > 0 {
-		return denied
+		return cluster.Missing(denied)
 	}
 	return nil
-}
-
-func (w *Watcher) request(s *stream) request {
-	return request{kind: s.kind, listWatcher: s.source(w.client, s.scope.Namespace), options: s.scope.options(s.kind)}
 }
 
 func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 	var l listing
 	mayWatch := make(chan bool, 1)
-	need := cluster.Need{Verb: "watch", Resource: s.resource.GroupResource(), Namespace: s.scope.Namespace}
+	need := cluster.Need{Verb: "watch", Resource: s.resource.GroupResource(), Namespace: s.namespace}
 	if s.name == sdep.Kind {
-		need.Name = s.scope.onlyName()
+		need.Name = w.scope.onlyName(s.namespace)
 	}
 	go func() { mayWatch <- !how.toWatch || w.client.Allows(ctx, need) }()
 
-	worthIt := cluster.RetryFirstRequest()
-	if s.name != sdep.Kind { // by now the server is known to be there
-		worthIt = func(err error) bool { return cluster.IsTransient(err) && s.importance != explanatory }
-	}
-	l.err = cluster.Retry(ctx, worthIt, func() (err error) {
-		r := w.request(s)
-		if how.cachedPods && s.resource == pods {
-			r.options.ResourceVersion = "0"
-		}
-		if l.objects, _, err = r.listAll(ctx); apierrors.IsNotFound(err) && s.olderVersion != "" {
+	l.err = cluster.Retry(ctx, worthRetrying(s, how), func() (err error) {
+		l.list, err = w.listAs(ctx, s, how)
+		if apierrors.IsNotFound(err) && s.olderVersion != "" {
 			s.resource.Version, s.olderVersion = s.olderVersion, ""
-			l.objects, _, err = w.request(s).listAll(ctx)
+			l.list, err = w.listAs(ctx, s, how)
 		}
 		return err
 	})
@@ -179,54 +222,42 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 	return l
 }
 
+func (w *Watcher) listAs(ctx context.Context, s *stream, how reading) (*list, error) {
+	r := w.request(s)
+	if s.about != "" && !how.history {
+		return r.listNone(ctx)
+	}
+	if how.cachedPods && s.resource == podResource {
+		r.options.ResourceVersion = "0"
+	}
+	return r.listAll(ctx)
+}
+
+func worthRetrying(s *stream, how reading) func(error) bool {
+	if how.first {
+		return cluster.RetryFirstRequest()
+	}
+	skipAt := time.Now().Add(skipAfter)
+	return func(err error) bool {
+		skipped := s.importance == explanatory || s.importance == optional && cluster.IsServerFault(err) && time.Now().After(skipAt)
+		return cluster.IsTransient(err) && !skipped
+	}
+}
+
 func (w *Watcher) accept(s *stream, l listing) error {
-	// A kind that the server itself fails on, as when its conversion webhook is down, is as good as forbidden.
-	unusable := l.absent || len(l.denied) > 0 || apierrors.IsInternalError(l.err) && s.importance == optional
 	switch {
 	case l.absent && s.name == sdep.Kind:
 		return w.client.NotInstalled()
-	case s.importance == required && l.err != nil, s.importance == optional && l.err != nil && !unusable:
+	case l.absent && s.importance != required:
+		s.absent = true
+	case l.err != nil && (s.importance == required || s.importance == optional && !cluster.IsServerFault(l.err)):
 		return w.client.Explain(l.err)
-	case unusable && s.importance != required:
-		w.streams = slices.DeleteFunc(w.streams, func(other *stream) bool { return other == s })
-		if namespace := s.scope.Namespace; !l.absent && s.importance == optional {
-			w.Store.SetConnection(namespace, store.Connection{Unreadable: append(w.Store.Connections()[namespace].Unreadable, s.name)})
-		}
+	case l.err != nil:
+		s.unusable = l.err
+	case len(l.denied) > 0:
+		s.unusable = cluster.Missing(l.denied)
 	default:
-		w.replace(s, l.objects)
-		for _, object := range l.objects {
-			if s.name == sdep.Kind {
-				s.scope.learn(object.(*unstructured.Unstructured), true)
-			}
-		}
+		w.replace(s, l.list)
 	}
 	return nil
-}
-
-// replace makes a list the stream's whole content.
-func (w *Watcher) replace(s *stream, objects []store.Object) {
-	gone := s.members.Clone()
-	for _, object := range objects {
-		gone.Delete(object.GetUID())
-	}
-	for _, uid := range sets.List(gone) {
-		w.apply(s, store.Change{Object: w.Store.Get(uid), Deleted: true})
-	}
-	for _, object := range objects {
-		if known := w.Store.Get(object.GetUID()); known == nil || known.GetResourceVersion() != object.GetResourceVersion() {
-			w.apply(s, store.Change{Object: object})
-		}
-	}
-}
-
-func (w *Watcher) apply(s *stream, change store.Change) {
-	if change.Deleted {
-		s.members.Delete(change.Object.GetUID())
-	} else {
-		s.members.Insert(change.Object.GetUID())
-	}
-	w.Store.Apply(change)
-	if w.recorder != nil {
-		w.recorder.Change(change)
-	}
 }

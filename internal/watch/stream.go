@@ -2,149 +2,132 @@ package watch
 
 import (
 	"context"
-	"math/rand/v2"
+	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/utils/ptr"
 
+	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/store"
 )
 
-const (
-	pageSize   = 500
-	retryPause = 400 * time.Millisecond
-	// watchLife bounds how long a watch that a proxy has silently stopped serving goes unnoticed.
-	watchLife = 5 * time.Minute
-)
+// maxEarlyEvents is how many events are kept whose pod is not in the store. Most are about pods of no concern.
+const maxEarlyEvents = 1000
 
-// A stream is one kind in one namespace. It does a reflector's job without a reflector's habits,
+// A stream is one kind in one namespace, or in all. It does a reflector's job without a reflector's habits,
 // which suit a controller: a first list that may be stale, and long back-offs that nobody hears of.
 type stream struct {
 	kind
-	scope *scope
-	// members are the objects in the store that came from here.
-	members sets.Set[types.UID]
+	namespace string
+	// members are the objects in the store that came from here. They were selected by selected, and are as of version.
+	members  sets.Set[types.UID]
+	selected selectors
+	version  string
+	// after is set for events whose history was not read, to the version at which they begin.
+	after string
+
+	// absent is set for a kind that is not installed, and unusable says why one that is cannot be read.
+	absent   bool
+	unusable error
+	// needed is set for an optional kind that alone shows a change.
+	needed bool
 
 	// run identifies the goroutine whose messages count, and stop ends it.
 	run  int
 	stop context.CancelFunc
-	// synced is set while the store is up to date with the stream. Otherwise err may say why not.
-	synced bool
+	// behind is since when the store has not been up to date with the stream, or zero. Then err may say why.
+	behind time.Time
 	err    error
+	check  *check
 }
 
-// A message is a stream's news: a whole list, one change, or, with neither, that its watch has ended.
-type message struct {
+func (w *Watcher) addStream(k kind, namespace string) *stream {
+	s := &stream{kind: k, namespace: namespace, members: sets.New[types.UID](), selected: selectors{none: true}}
+	w.streams = append(w.streams, s)
+	return s
+}
+
+func (s *stream) inUse() bool { return !s.absent && s.unusable == nil && !s.selected.none }
+
+func (s *stream) covers(namespace string) bool { return s.namespace == "" || s.namespace == namespace }
+
+// outdated reports whether the scope has widened since the stream was read.
+func (w *Watcher) outdated(s *stream) bool {
+	return !s.absent && s.unusable == nil && s.selected != s.narrow(w.scope, s.namespace)
+}
+
+func (w *Watcher) request(s *stream) request {
+	return request{kind: s.kind, listWatcher: s.source(w.client, s.namespace), after: s.after,
+		options: metav1.ListOptions{LabelSelector: s.selected.labels, FieldSelector: s.selected.fields}}
+}
+
+// replace makes a list the stream's whole content.
+func (w *Watcher) replace(s *stream, all *list) {
+	gone := s.members.Clone()
+	for _, object := range all.objects {
+		gone.Delete(object.GetUID())
+	}
+	for _, uid := range sets.List(gone) {
+		w.apply(s, store.Change{Object: w.Store.Get(uid), Deleted: true})
+	}
+	for _, object := range all.objects {
+		w.apply(s, store.Change{Object: object})
+	}
+	s.version = all.version
+}
+
+func (w *Watcher) apply(s *stream, change store.Change) {
+	object, uid := change.Object, change.Object.GetUID()
+	if !w.scope.holds(object) || !s.members.Has(uid) && (change.Deleted || w.setAside(s, object)) {
+		return
+	}
+	// Selectors may overlap. Then the stream that is ahead counts, and the last one to lose the object removes it.
+	known := w.Store.Get(uid)
+	shared := known != nil && slices.ContainsFunc(w.streams, func(other *stream) bool { return other != s && other.members.Has(uid) })
+	if change.Deleted {
+		s.members.Delete(uid)
+		if !shared {
+			w.Store.Apply(change)
+		}
+		return
+	}
+	s.members.Insert(uid)
+	if known != nil && (known.GetResourceVersion() == object.GetResourceVersion() || shared && newer(known.GetResourceVersion(), object.GetResourceVersion())) {
+		return
+	}
+	w.Store.Apply(change)
+	switch {
+	case s.name == sdep.Kind && (known == nil || known.GetGeneration() != object.GetGeneration()):
+		w.scope.learn(object.(*unstructured.Unstructured), !w.following)
+		w.learnt = true
+	case s.name == "Pod" && known == nil:
+		w.admitEventsOf(object)
+	}
+}
+
+type earlyEvent struct {
+	*corev1.Event
 	stream *stream
-	run    int
-	listed bool
-	list   []store.Object
-	change *store.Change
-	err    error
 }
 
-// A request is what a stream's goroutine needs. It shares nothing that the Watcher changes.
-type request struct {
-	kind
-	listWatcher
-	options metav1.ListOptions
-}
-
-// listAll reads the newest state, unless the options' ResourceVersion allows an older one.
-func (r request) listAll(ctx context.Context) (objects []store.Object, version string, err error) {
-	options := r.options
-	options.Limit = pageSize
-	for {
-		page, err := r.list(ctx, options)
-		if err != nil {
-			return nil, "", err
-		}
-		if err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			objects = append(objects, r.keep(item))
-			return nil
-		}); err != nil {
-			return nil, "", err
-		}
-		list, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, "", err
-		}
-		if options.Continue, options.ResourceVersion = list.GetContinue(), ""; options.Continue == "" {
-			return objects, list.GetResourceVersion(), nil
-		}
+// setAside keeps an event out of the store until its pod is there, and reports whether it has.
+func (w *Watcher) setAside(s *stream, object store.Object) bool {
+	event, ok := object.(*corev1.Event)
+	if !ok || s.about != "Pod" || w.Store.Get(event.InvolvedObject.UID) != nil {
+		return false
 	}
+	w.early = append(w.early[max(0, len(w.early)-maxEarlyEvents):], earlyEvent{event, s})
+	return true
 }
 
-// follow lists and watches until ctx ends. After any break it lists afresh, since
-// a watch that is resumed does not say when it has caught up.
-func (r request) follow(ctx context.Context, send func(message)) {
-	for ctx.Err() == nil {
-		began := time.Now()
-		err := r.listAndWatch(ctx, send)
-		send(message{err: err})
-		if r.importance == explanatory && apierrors.IsForbidden(err) {
-			return
-		}
-		pause := retryPause + rand.N(retryPause/2) - time.Since(began) //nolint:gosec // jitter
-		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
-			pause = time.Duration(seconds) * time.Second
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
-}
-
-func (r request) listAndWatch(ctx context.Context, send func(message)) error {
-	life := watchLife + rand.N(watchLife/5) //nolint:gosec // jitter
-	ctx, cancel := context.WithTimeout(ctx, life+time.Minute)
-	defer cancel()
-	objects, version, err := r.listAll(ctx)
-	if err != nil {
-		return err
-	}
-	options := r.options
-	options.ResourceVersion, options.TimeoutSeconds = version, ptr.To(int64(life.Seconds()))
-	watcher, err := r.watch(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop()
-	send(message{listed: true, list: objects})
-	return r.relay(watcher.ResultChan(), send)
-}
-
-// relay returns nil if the watch has merely ended or expired.
-func (r request) relay(events <-chan apiwatch.Event, send func(message)) error {
-	loops := churn{objects: map[types.UID]*churning{}}
-	for {
-		select {
-		case <-loops.due:
-			for _, change := range loops.release() {
-				send(message{change: change})
-			}
-		case event, open := <-events:
-			switch {
-			case !open:
-				return nil
-			case event.Type == apiwatch.Error:
-				if err := apierrors.FromObject(event.Object); !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-					return err
-				}
-				return nil
-			case event.Type != apiwatch.Bookmark:
-				if change := (store.Change{Object: r.keep(event.Object), Deleted: event.Type == apiwatch.Deleted}); !loops.holds(change) {
-					send(message{change: &change})
-				}
-			}
+func (w *Watcher) admitEventsOf(pod store.Object) {
+	for _, e := range w.early {
+		if e.InvolvedObject.UID == pod.GetUID() {
+			w.apply(e.stream, store.Change{Object: e.Event})
 		}
 	}
 }

@@ -50,6 +50,14 @@ const (
 	OperatorSilent Reason = "OperatorSilent"
 )
 
+// Warnings that are given before an apply.
+const (
+	StaleExport      Reason = "StaleExport"
+	NotWaitedFor     Reason = "NotWaitedFor"
+	ConfigChanged    Reason = "ConfigChanged"
+	MissingReference Reason = "MissingReference"
+)
+
 // Why a wait lost its target.
 const (
 	SpecChanged Reason = "SpecChanged"

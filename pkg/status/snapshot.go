@@ -5,6 +5,7 @@ package status
 
 import (
 	"errors"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,8 @@ type Snapshot struct {
 	NotInstalled []string
 	// Outage says why the snapshot may be out of date, and is empty while it is not.
 	Outage string
+	// ConnectionNote says what is unusual about the way in which the cluster is read, if anything.
+	ConnectionNote string
 	// PodsMoving is set while any watched pod of the namespace is starting or terminating, which may free quota.
 	PodsMoving bool
 }
@@ -63,6 +66,13 @@ type Options struct {
 	MaxRestarts int32
 	// ShowEnvValues stops the masking of environment variables.
 	ShowEnvValues bool
+	// KubectlFlags, such as --context prod, are added to the commands that advice gives.
+	KubectlFlags string
+}
+
+// Kubectl returns a command for advice, such as "describe pod a", in a form that works when it is pasted.
+func (o Options) Kubectl(command, namespace string) string {
+	return strings.TrimSpace("kubectl " + command + " -n " + namespace + " " + o.KubectlFlags)
 }
 
 // Validate reports a malformed option. Evaluation passes over a path that is malformed.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ import (
 // neither Applied nor Manifest, the wait follows whichever spec is the newest.
 type Target struct {
 	Namespace, Name string
+	// Kind is empty for a SeldonDeployment, and else Deployment, StatefulSet, DaemonSet or Job.
+	Kind string
 	// Applied is the API server's answer to the caller's own write.
 	Applied *unstructured.Unstructured
 	// Previous is the object before that write. It is optional, and settles the few changes that content cannot.
@@ -37,6 +40,9 @@ func Written(answer, previous runtime.Object) (Target, error) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
 		return &unstructured.Unstructured{Object: content}, err
 	}
+	if isNil(answer) {
+		return Target{}, errors.New("the API server's answer is nil")
+	}
 	applied, err := convert(answer)
 	if err != nil {
 		return Target{}, err
@@ -45,10 +51,16 @@ func Written(answer, previous runtime.Object) (Target, error) {
 		return Target{}, errors.New("the object has no UID: pass what the API server returned, not what was sent")
 	}
 	target := Target{Namespace: applied.GetNamespace(), Name: applied.GetName(), Applied: applied}
-	if previous != nil {
+	if !isNil(previous) {
 		target.Previous, err = convert(previous)
 	}
 	return target, err
+}
+
+// isNil also holds for a nil pointer, which is what a client's Get leaves in a variable of the object's own type.
+func isNil(object runtime.Object) bool {
+	value := reflect.ValueOf(object)
+	return !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil()
 }
 
 // The defaults of Options.

@@ -141,6 +141,12 @@ func (l *timeline) connection(u *Update, was, is string) {
 	}
 }
 
+func (l *timeline) connectionNote(u *Update, note string) {
+	if note != "" {
+		l.once(u, ConnectionChanged, "", note)
+	}
+}
+
 // heartbeat adds one if it is due, and returns when the next is.
 func (l *timeline) heartbeat(u *Update) time.Time {
 	if !u.Time.Before(l.nextHeartbeat) {

@@ -55,7 +55,7 @@ func NewTracker(target Target, before *status.Snapshot, start time.Time, o Optio
 	t := &Tracker{options: o.withDefaults(), start: start, problems: map[string]*episode{}}
 	t.target = trackedTarget{Target: target, options: o.Options, before: before}
 	t.timeline = newTimeline(start)
-	t.last = Update{Namespace: target.Namespace, Name: target.Name, Time: start, Outcome: Progressing,
+	t.last = Update{Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Time: start, Outcome: Progressing,
 		Reason: status.Unreachable, Message: "the cluster has not been read yet"}
 	return t
 }
@@ -68,6 +68,7 @@ func (t *Tracker) Observe(now time.Time, s status.Snapshot) Update {
 	}
 	u := t.advance(now)
 	t.timeline.connection(&u, t.last.Outage, s.Outage)
+	t.timeline.connectionNote(&u, s.ConnectionNote)
 	u.Outage = s.Outage
 	if u.Outage != "" {
 		u.Outcome, u.Reason, u.Message = Progressing, status.Unreachable, u.Outage
@@ -236,7 +237,7 @@ func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message 
 		return
 	}
 	r := &Result{
-		Namespace: u.Namespace, Name: u.Name, Outcome: outcome, Reason: reason, Message: message,
+		Kind: u.Kind, Namespace: u.Namespace, Name: u.Name, Outcome: outcome, Reason: reason, Message: message,
 		Applied: t.target.Applied != nil, Changes: u.Changes, Problem: problem, Report: u.Report,
 		Flips: t.timeline.flips, Warnings: u.Warnings,
 		Elapsed: u.Elapsed, Unreachable: t.unreachable, Reconciling: t.reconciling,

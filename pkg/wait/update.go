@@ -24,7 +24,9 @@ const (
 // An Update is all that a view needs to show a wait as it stands.
 type Update struct {
 	Namespace, Name string
-	Time            time.Time
+	// Kind is the Target's.
+	Kind string
+	Time time.Time
 	// Elapsed counts from the start of the wait.
 	Elapsed time.Duration
 
@@ -107,7 +109,9 @@ type Flip struct {
 // A Result is how one SeldonDeployment's wait ended.
 type Result struct {
 	Namespace, Name string
-	Outcome         Outcome
+	// Kind is the Target's.
+	Kind    string
+	Outcome Outcome
 	// Reason is empty for Available.
 	Reason  status.Reason
 	Message string

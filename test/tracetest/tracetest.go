@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
@@ -170,17 +169,11 @@ func (tr *Trace) Run(t testing.TB, o wait.Options) Run {
 		t.Fatal(err)
 	}
 	var run Run
-	tracker := wait.NewTracker(replay.Targets[0], replay.Before[tr.Key()], replay.Start, o)
-	err = replay.Run(context.Background(), store.NewSchedule(replay.Store, []store.Key{tr.Key()}, func(_ store.Key, now time.Time, s status.Snapshot) store.Interest {
-		u := tracker.Observe(now, s)
+	_, err = replay.Engine(o, func(u wait.Update) {
 		run.Updates, run.Line = append(run.Updates, u), max(run.Line, replay.Line)
-		return store.Interest{Wake: u.Wake, Done: u.Result != nil}
-	}), nil)
+	}).Run(context.Background())
 	if err != nil {
 		t.Fatal(err)
-	}
-	if run.Updates[len(run.Updates)-1].Result == nil {
-		run.Updates = append(run.Updates, tracker.Stop(replay.Now, wait.TimedOut))
 	}
 	run.Result = *run.Updates[len(run.Updates)-1].Result
 	return run

@@ -67,7 +67,7 @@ func run(ctx context.Context, casesFile, output string) error {
 	err = wait.PollUntilContextTimeout(ctx, 15*time.Second, 30*time.Minute, false, func(ctx context.Context) (bool, error) {
 		err := watcher.ListOnce(ctx)
 		for _, key := range watcher.Store.SeldonDeployments() {
-			if watcher.Store.SeldonDeployment(key).Object["status"] == nil {
+			if watcher.Store.Find(key).Object["status"] == nil {
 				return false, err
 			}
 		}

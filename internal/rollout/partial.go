@@ -1,4 +1,4 @@
-package cli
+package rollout
 
 import (
 	"context"
@@ -7,16 +7,11 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/store"
 )
 
-func nothingApplied(err *joberr.Error) error {
-	err.Details = append(err.Details, "Nothing was applied.")
-	return err
-}
-
 // applyError returns nil if every object was applied. Otherwise it says exactly which were.
-func (c *command) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun bool) error {
+func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun bool) error {
 	var first *joberr.Error
 	var details []string
 	var applied, unknown, not []string
@@ -49,7 +44,7 @@ func (c *command) applyError(ctx context.Context, outcomes []apply.Outcome, dryR
 		}
 	}
 	if ctx.Err() != nil {
-		c.view.Notice(output.Notice{Message: "The apply was cut short. " + strings.Join(account, ". ")})
+		r.announce(store.Key{}, "The apply was cut short. "+strings.Join(account, ". "))
 		return ctx.Err()
 	}
 	first.Details = slices.Concat(details, account)

@@ -1,8 +1,7 @@
-// Package mend has the writes that act on a rollout: restart, rollback and recreation.
-// Each carries a precondition, so that none overwrites a change of someone else's.
-package mend
+package rollout
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -10,39 +9,61 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/settings"
 	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/watch"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// A Write is a SeldonDeployment before and after.
+// A Write is an object before and after. Previous is nil if there was none.
 type Write struct{ Previous, Answer *unstructured.Unstructured }
 
-// rewrite reads the SeldonDeployment and hands it to write, again and again while that meets a conflict.
+func resourceOf(key store.Key) schema.GroupVersionResource {
+	if key.Kind == settings.ConfigMap || key.Kind == settings.Secret {
+		return coreResource(key.Kind)
+	}
+	return watch.Resource(key.Kind)
+}
+
+// rewriteNeeds are the rights that rewrite and replace need.
+func rewriteNeeds(key store.Key) []cluster.Need {
+	resource := resourceOf(key).GroupResource()
+	return []cluster.Need{
+		{Verb: "get", Resource: resource, Namespace: key.Namespace, Name: key.Name},
+		{Verb: "patch", Resource: resource, Namespace: key.Namespace, Name: key.Name},
+	}
+}
+
+// rewrite reads an object and hands it to write, again and again while that meets a conflict.
 // The operator's updates of the status cause many, so write must tell those from a change that matters.
-func rewrite(ctx context.Context, client *cluster.Client, key store.Key, write func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
-	resource := client.Dynamic.Resource(sdep.Resource).Namespace(key.Namespace)
+func (r *run) rewrite(ctx context.Context, key store.Key, write func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
+	resource := r.client.Dynamic.Resource(resourceOf(key)).Namespace(key.Namespace)
 	err := cluster.Retry(ctx, func(err error) bool { return apierrors.IsConflict(err) || cluster.IsTransient(err) }, func() error {
 		live, err := resource.Get(ctx, key.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
+		r.learn(live)
 		return write(resource, live)
 	})
 	switch {
 	case err == nil:
 		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case apierrors.IsNotFound(err):
-		return joberr.New(status.NotFound, "there is no SeldonDeployment %s in namespace %s", key.Name, key.Namespace)
+		return joberr.New(status.NotFound, "there is no %s %s in namespace %s", cmp.Or(key.Kind, sdep.Kind), key.Name, key.Namespace)
 	case apierrors.ReasonForError(err) != "" && !apierrors.IsUnauthorized(err) && !strings.Contains(err.Error(), " cannot "):
-		return joberr.New(status.Rejected, "the change to %s was refused: %v", key.Name, err)
+		return joberr.New(status.Rejected, "the change to %s was refused: %v", key.Label(), err)
 	}
-	return client.Explain(err)
+	return r.client.Explain(err)
 }
 
 // replace turns live into next, provided that it is still live. It is a patch, so that it needs no more rights than an apply.

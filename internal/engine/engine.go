@@ -1,0 +1,240 @@
+// Package engine is the one loop that feeds Snapshots to Trackers, for the commands, wait.For, replay and the
+// tests. Slow work runs beside the loop and reports back to it, so nothing here needs a lock.
+//
+// The type parameter U is always wait.Update. It cannot be named, since package wait calls this one.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// A Source keeps a store up to date: from a cluster, or from a trace.
+type Source interface {
+	Objects() *store.Store
+	Now() time.Time
+	// Wait returns once the store has changed, the time has come (zero is never), or woken is ready.
+	// At the end of a trace it returns io.EOF.
+	Wait(ctx context.Context, until time.Time, woken <-chan struct{}) error
+	// Refresh has a namespace read afresh. Its Connection says Reading until that is done.
+	Refresh(namespace string)
+}
+
+// A Tracker follows one wait. wait.Tracker describes the methods.
+type Tracker[U any] interface {
+	Observe(now time.Time, s status.Snapshot) U
+	Recheck(now time.Time, s status.Snapshot) U
+	Abort(now time.Time, cause error) U
+}
+
+// An Update is what a Tracker makes of a Snapshot.
+type Update[U any] interface {
+	State() State
+	WithLogs(func(status.Problem) []string) U
+}
+
+// State is the part of an Update that the engine and its tasks act on.
+type State struct {
+	// Wake and Decides are as in wait.Update.
+	Wake, Decides time.Time
+	// Ended is set once there is a result, and Passed if that is Available.
+	Ended, Passed bool
+	Report        status.Report
+	// Due are the problems that have lasted long enough to end a wait.
+	Due []status.Problem
+	// Cause is the problem that the result names, or nil.
+	Cause *status.Problem
+}
+
+// A Recorder is told all that the Trackers are shown.
+type Recorder interface {
+	Change(store.Change)
+	// Round ends a batch of changes that are seen together.
+	Round(now time.Time, connections map[string]store.Connection)
+}
+
+// An Engine runs several waits side by side. Source, NewTracker and Show are required.
+type Engine[U Update[U]] struct {
+	Source Source
+	// Keys are what is waited for. With none, it is every SeldonDeployment that there is or will be.
+	Keys       []store.Key
+	NewTracker func(key store.Key, now time.Time) Tracker[U]
+	// Show is called in the loop, with one Update at a time.
+	Show func(U)
+	// Endless is set if the Trackers never come to a result.
+	Endless bool
+
+	// Logs fetches a problem's last log lines for a result and, with LiveLogs, for as long as the problem lasts.
+	Logs     LogReader
+	LiveLogs bool
+	Tasks    []Task
+	Recorder Recorder
+}
+
+// A loop is the state of one Run.
+type loop[U Update[U]] struct {
+	Engine[U]
+	*jobs
+	objects *store.Store
+	// waits is in the order of Keys.
+	waits []*oneWait[U]
+	byKey map[store.Key]*oneWait[U]
+}
+
+type oneWait[U Update[U]] struct {
+	key     store.Key
+	tracker Tracker[U]
+	last    U
+	state   State
+	// changed is set while there is news that the Tracker has not seen, and connection is the one that it saw last.
+	changed    bool
+	connection store.Connection
+	// refreshed is the last State.Decides for which the cluster was read afresh.
+	refreshed time.Time
+	logs      logs
+}
+
+// Run returns each key's last Update once all have a result. The waits that are still open when ctx or
+// a trace ends are given one too. An error is the Source's.
+func (e Engine[U]) Run(ctx context.Context) ([]U, error) {
+	l := &loop[U]{Engine: e, jobs: newJobs(ctx), objects: e.Source.Objects(), byKey: map[store.Key]*oneWait[U]{}}
+	defer l.stop()
+	if e.Recorder != nil {
+		l.objects.OnChange = e.Recorder.Change
+	}
+	for _, key := range e.Keys {
+		l.open(key, e.Source.Now())
+	}
+	err := l.run(ctx)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	for _, w := range l.waits {
+		if !w.state.Ended && !e.Endless {
+			l.publish(w, w.tracker.Abort(e.Source.Now(), whyStopped(ctx)))
+		}
+	}
+	for slices.ContainsFunc(l.waits, func(w *oneWait[U]) bool { return w.logs.holdResult }) {
+		<-l.woken
+		l.takeReports()
+	}
+	var last []U
+	for _, w := range l.waits {
+		last = append(last, w.last)
+	}
+	return last, nil
+}
+
+// whyStopped takes the end of a trace for a deadline.
+func whyStopped(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return context.DeadlineExceeded
+}
+
+func (l *loop[U]) open(key store.Key, now time.Time) {
+	w := &oneWait[U]{key: key, tracker: l.NewTracker(key, now), changed: true, logs: newLogs()}
+	l.waits, l.byKey[key] = append(l.waits, w), w
+}
+
+func (l *loop[U]) run(ctx context.Context) error {
+	for {
+		l.takeReports()
+		wake := l.round(l.Source.Now())
+		if !l.Endless && !slices.ContainsFunc(l.waits, func(w *oneWait[U]) bool { return !w.state.Ended }) {
+			return nil
+		}
+		if err := l.Source.Wait(ctx, wake, l.woken); err != nil {
+			return err
+		}
+	}
+}
+
+// round shows each Tracker what is new to it, and returns when the first wants to look again.
+func (l *loop[U]) round(now time.Time) (wake time.Time) {
+	due := l.refresh(now)
+	if l.Recorder != nil {
+		// A replay must learn of the fresh read before it lets the deadline pass.
+		l.Recorder.Round(Earlier(now, due), l.objects.Connections())
+	}
+	l.noteChanges(now)
+	for _, w := range l.waits {
+		connection := l.objects.Connection(w.key.Namespace)
+		switch {
+		case connection.Reading, w.state.Ended && !w.state.Passed:
+			continue
+		case w.changed && connection.Outage == "", !connection.Equal(w.connection), hasCome(w.state.Wake, now):
+			w.changed, w.connection = false, connection
+			l.look(w, now)
+		}
+		wake = Earlier(wake, w.state.Wake)
+	}
+	return wake
+}
+
+// refresh reads afresh where time alone is about to bring a verdict, since a watch that has
+// gone silent looks just like a problem that lasts. It returns the first such deadline.
+func (l *loop[U]) refresh(now time.Time) (due time.Time) {
+	for _, w := range l.waits {
+		if decides := w.state.Decides; hasCome(decides, now) && !decides.Equal(w.refreshed) {
+			w.refreshed, due = decides, Earlier(due, decides)
+			l.Source.Refresh(w.key.Namespace)
+		}
+	}
+	return due
+}
+
+func (l *loop[U]) noteChanges(now time.Time) {
+	var added []store.Key
+	for key := range l.objects.TakeChanged() {
+		if w := l.byKey[key]; w != nil {
+			w.changed = true
+		} else if len(l.Keys) == 0 && key.Kind == "" && l.objects.Has(key) {
+			added = append(added, key)
+		}
+	}
+	slices.SortFunc(added, store.Key.Compare)
+	for _, key := range added {
+		l.open(key, now)
+	}
+}
+
+func (l *loop[U]) look(w *oneWait[U], now time.Time) {
+	snapshot := l.objects.Snapshot(w.key)
+	observe := w.tracker.Observe
+	if w.state.Passed {
+		observe = w.tracker.Recheck
+	}
+	u := observe(now, snapshot)
+	if w.state.Passed && u.State().Passed {
+		return
+	}
+	l.publish(w, u)
+	if w.state.Ended {
+		return
+	}
+	for _, task := range l.Tasks {
+		task(Look{Key: w.key, State: w.state, Snapshot: snapshot, jobs: l.jobs, objects: l.objects, fail: func(err error) {
+			if !w.state.Ended {
+				l.publish(w, w.tracker.Abort(l.Source.Now(), err))
+			}
+		}})
+	}
+}
+
+func hasCome(when, now time.Time) bool { return !when.IsZero() && !when.After(now) }
+
+// Earlier returns the earlier of two times, of which zero stands for never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// A LogReader returns the last lines of a problem's container, within a few seconds.
+type LogReader func(ctx context.Context, key store.Key, s status.Snapshot, p status.Problem) []string
+
+// ClusterLogs reads them from the cluster. The masker also learns the secrets in the Snapshot's spec.
+func ClusterLogs(client *cluster.Client, masker *redact.Masker) LogReader {
+	return func(ctx context.Context, key store.Key, s status.Snapshot, p status.Problem) []string {
+		container := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
+		return client.LastLogs(ctx, container, true, masker.With(s.SeldonDeployment, s.Workload))
+	}
+}
+
+// logs are those of one wait.
+type logs struct {
+	// asked has the runs of containers whose lines have been asked for, and lines the newest for each problem.
+	asked map[run]bool
+	lines map[string][]string
+	// holdResult is set while the result waits for its lines.
+	holdResult bool
+}
+
+type run struct {
+	problem  string
+	restarts int32
+}
+
+func newLogs() logs { return logs{asked: map[run]bool{}, lines: map[string][]string{}} }
+
+func (l logs) of(p status.Problem) []string { return l.lines[p.Key] }
+
+// publish shows an Update: at once, unless it is a result whose logs have yet to be fetched.
+func (l *loop[U]) publish(w *oneWait[U], u U) {
+	w.last, w.state = u.WithLogs(w.logs.of), u.State()
+	if cause := w.state.Cause; cause != nil && cause.Crashed && l.Logs != nil {
+		w.logs.holdResult = true
+		l.fetchLogs(w, *cause, func() {
+			w.last, w.logs.holdResult = u.WithLogs(w.logs.of), false
+			l.Show(w.last)
+		})
+		return
+	}
+	l.Show(w.last)
+	if !l.LiveLogs || l.Logs == nil || w.state.Ended {
+		return
+	}
+	for _, p := range w.state.Report.Problems {
+		if this := (run{p.Key, p.Restarts}); p.Crashed && !w.logs.asked[this] {
+			w.logs.asked[this] = true
+			l.fetchLogs(w, p, func() { w.changed = true })
+		}
+	}
+}
+
+// fetchLogs calls then in the loop, once the lines have come. A result gets them even after its context's deadline.
+func (l *loop[U]) fetchLogs(w *oneWait[U], p status.Problem, then func()) {
+	snapshot, forResult := l.objects.Snapshot(w.key), w.state.Ended
+	l.Go(func(ctx context.Context) {
+		if forResult {
+			ctx = context.WithoutCancel(ctx)
+		}
+		lines := l.Logs(ctx, w.key, snapshot, p)
+		l.InLoop(func() {
+			if len(lines) > 0 {
+				w.logs.lines[p.Key] = lines
+			}
+			then()
+		})
+	})
+}

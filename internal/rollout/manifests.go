@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// Manifests are the objects that a verb is given.
+type Manifests struct {
+	Objects   []manifest.Object
+	Namespace manifest.Namespace
+	// AllWorkloads waits for the Deployments, StatefulSets, DaemonSets and Jobs among them too.
+	AllWorkloads bool
+}
+
+// awaited returns the objects to wait for, each in its namespace, and the workloads that are left out.
+func (m Manifests) awaited() (awaited, others []manifest.Object, err error) {
+	awaited, err = manifest.SeldonDeployments(m.Objects, m.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, object := range m.Objects {
+		if !watch.IsWorkload(object.Unstructured) {
+			continue
+		}
+		if !m.AllWorkloads {
+			others = append(others, object)
+			continue
+		}
+		if err := m.Namespace.Place(object); err != nil {
+			return nil, nil, err
+		}
+		if key := store.KeyOf(object); slices.Contains(keysOf(awaited), key) {
+			return nil, nil, joberr.New(status.BadManifest, "%s: %s %s is there twice", object.Source, key.Kind, key).
+				Advise("remove or rename one: the second would supersede the first")
+		}
+		awaited = append(awaited, object)
+	}
+	return awaited, others, nil
+}
+
+func (m Manifests) nothingToWaitFor(others []manifest.Object) *joberr.Error {
+	if m.AllWorkloads {
+		return joberr.New(status.Usage, "there is no SeldonDeployment or other workload in the manifests to wait for")
+	}
+	err := joberr.New(status.Usage, "there is no SeldonDeployment in the manifests to wait for")
+	if len(others) > 0 {
+		err.Next = "pass --all-workloads to wait for the other workloads"
+	}
+	return err
+}
+
+func notWaitedFor(others []manifest.Object) status.Warning {
+	var names []string
+	for _, key := range keysOf(others) {
+		names = append(names, key.Label())
+	}
+	return status.Warning{Reason: status.NotWaitedFor, Message: fmt.Sprintf("this does not wait for %s; pass --all-workloads if it should", words.Some(names, 10))}
+}
+
+func keysOf(objects []manifest.Object) []store.Key {
+	var keys []store.Key
+	for _, o := range objects {
+		keys = append(keys, store.KeyOf(o))
+	}
+	return keys
+}
+
+func contentOf(objects []manifest.Object) []*unstructured.Unstructured {
+	var all []*unstructured.Unstructured
+	for _, o := range objects {
+		all = append(all, o.Unstructured)
+	}
+	return all
+}
+
+// scopesOf returns what to watch for these SeldonDeployments and workloads.
+func scopesOf(objects []*unstructured.Unstructured) []watch.Scope {
+	var scopes []watch.Scope
+	for _, o := range objects {
+		i := slices.IndexFunc(scopes, func(s watch.Scope) bool { return s.Namespace == o.GetNamespace() })
+		if i < 0 {
+			i, scopes = len(scopes), append(scopes, watch.Scope{Namespace: o.GetNamespace()})
+		}
+		if scope := &scopes[i]; sdep.Is(o) {
+			scope.Names, scope.Expected = append(scope.Names, o.GetName()), append(scope.Expected, o)
+		} else {
+			scope.Workloads = append(scope.Workloads, o)
+		}
+	}
+	return scopes
+}

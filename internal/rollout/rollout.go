@@ -1,0 +1,139 @@
+// Package rollout is what each verb does, as functions of a context, a client and options.
+// Each write that it makes on its own account carries a precondition, so that none overwrites someone else's change.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// A View is shown what a verb does, with secrets masked. Its methods are called one at a time.
+type View interface {
+	Applied(apply.Outcome)
+	Previewed(store.Key, preview.Preview)
+	Notice(Notice)
+	Update(wait.Update)
+}
+
+// A Notice is a warning that is no part of a wait, or the announcement of a write.
+type Notice struct {
+	// Key is empty if it is about no one object.
+	store.Key
+	// Reason is empty for an announcement.
+	Reason  status.Reason
+	Message string
+}
+
+// A Result is a wait's, with that of the rollback if one was tried. If the verb
+// returns an error, a Result with no Outcome is of a wait that never began.
+type Result struct {
+	wait.Result
+	Rollback *wait.Result
+}
+
+// Key names what the result is about.
+func (r Result) Key() store.Key { return store.Key{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name} }
+
+// WaitOptions are those of every verb that can wait.
+type WaitOptions struct {
+	wait.Options
+	// Wait is set if the verb is to wait. Without it, only ShowEnvValues counts.
+	Wait bool
+	// Start is when the command began. The Timeout counts from then.
+	Start time.Time
+	// LiveLogs fetches the logs of a container that crashes while the wait goes on, and not only for its result.
+	LiveLogs bool
+	// Trace records the wait, but not that for a rollback. It may be nil.
+	Trace *trace.Writer
+}
+
+// Bound returns a context that ends with the Timeout.
+func (o WaitOptions) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadline(ctx, o.Start.Add(o.Timeout))
+}
+
+// A run is one call of a verb.
+type run struct {
+	client  *cluster.Client
+	view    View
+	options WaitOptions
+	masker  *redact.Masker
+	results []Result
+	// warnings have been shown as notices, and are for the results.
+	warnings map[store.Key][]status.Warning
+}
+
+func newRun(client *cluster.Client, o WaitOptions, view View) *run {
+	return &run{client: client, view: view, options: o, masker: redact.Unless(o.ShowEnvValues), warnings: map[store.Key][]status.Warning{}}
+}
+
+// learn has the secrets in these objects masked from now on. Nil ones are passed over.
+func (r *run) learn(objects ...*unstructured.Unstructured) {
+	r.masker = r.masker.With(objects...)
+	if r.options.Trace != nil {
+		r.options.Trace.Learn(objects...)
+	}
+}
+
+func (r *run) announce(key store.Key, message string) {
+	r.view.Notice(Notice{Key: key, Message: r.masker.Text(message)})
+}
+
+func (r *run) warn(key store.Key, w status.Warning) {
+	r.view.Notice(Notice{Key: key, Reason: w.Reason, Message: r.masker.Text(w.Message)})
+}
+
+// expect notes what must have a result, however the verb ends.
+func (r *run) expect(keys ...store.Key) {
+	for _, key := range keys {
+		r.result(key)
+	}
+}
+
+func (r *run) result(key store.Key) *Result {
+	i := slices.IndexFunc(r.results, func(r Result) bool { return r.Key() == key })
+	if i < 0 {
+		i, r.results = len(r.results), append(r.results, Result{Result: wait.Result{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}})
+	}
+	return &r.results[i]
+}
+
+func (r *run) record(results ...wait.Result) {
+	for _, result := range results {
+		key := Result{Result: result}.Key()
+		result.Warnings = slices.Concat(r.warnings[key], result.Warnings)
+		r.result(key).Result = result
+	}
+}
+
+// refused returns the result of a write that was not made.
+func (r *run) refused(key store.Key, err error) wait.Result {
+	refusal := joberr.From(err, status.Unreachable)
+	return wait.Result{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error,
+		Reason: refusal.Reason, Message: r.masker.Text(refusal.Message), Next: refusal.Next}
+}
+
+// finish returns what a verb does: its results, and its error without secrets.
+func (r *run) finish(err error) ([]Result, error) {
+	if known, ok := errors.AsType[*joberr.Error](err); ok {
+		known.Message, known.Details = r.masker.Text(known.Message), r.masker.Lines(known.Details)
+	}
+	return r.results, err
+}

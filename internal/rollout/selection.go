@@ -1,0 +1,64 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// A Selection is the SeldonDeployments that a verb is about: those with these names, or else all that match the selector.
+type Selection struct {
+	// Namespace is empty for all.
+	Namespace string
+	Names     []string
+	Selector  string
+}
+
+func (s Selection) scope() watch.Scope {
+	return watch.Scope{Namespace: s.Namespace, Names: s.Names, Selector: s.Selector}
+}
+
+// named returns the keys that are known before the cluster has been read.
+func (s Selection) named() (keys []store.Key) {
+	for _, name := range s.Names {
+		if s.Namespace != "" {
+			keys = append(keys, store.Key{Namespace: s.Namespace, Name: name})
+		}
+	}
+	return keys
+}
+
+// resolve returns the keys, and an error for names that are not there.
+func (s Selection) resolve(objects *store.Store) ([]store.Key, error) {
+	found := objects.SeldonDeployments()
+	missing := slices.DeleteFunc(slices.Clone(s.Names), func(name string) bool {
+		return slices.ContainsFunc(found, func(key store.Key) bool { return key.Name == name })
+	})
+	if named := s.named(); len(named) > 0 {
+		found = named
+	}
+	if len(missing) == 0 {
+		return found, nil
+	}
+	return found, joberr.New(status.NotFound, "there is no SeldonDeployment %s in %s", words.Some(missing, 5), s.where()).
+		Advise("check the name and the namespace (-A looks in all); to wait for one that is yet to be created, use status -w -f FILE")
+}
+
+func (s Selection) where() string {
+	if s.Namespace == "" {
+		return "any namespace"
+	}
+	return "namespace " + s.Namespace
+}
+
+func (s Selection) nothing() string {
+	if s.Selector != "" {
+		return fmt.Sprintf("no SeldonDeployment in %s matches %s", s.where(), s.Selector)
+	}
+	return "there is no SeldonDeployment in " + s.where()
+}

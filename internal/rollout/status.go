@@ -1,0 +1,101 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// A Row is one SeldonDeployment as it stands. Its Update has a Result.
+type Row struct {
+	wait.Update
+	Created time.Time
+}
+
+// A Report is where SeldonDeployments stand.
+type Report struct {
+	Rows []Row
+	// Single is set if one model was asked for, by its name or its manifest.
+	Single bool
+	// Missing is the error for names that are not there, and Remark says why there are no Rows. Both may be empty.
+	Missing error
+	Remark  string
+}
+
+// Status reports on the present. With details, or for a Single model, the Rows have logs too.
+func Status(ctx context.Context, client *cluster.Client, o StatusOptions, details bool) (Report, error) {
+	r := newRun(client, o.WaitOptions, nil)
+	report, err := r.status(ctx, o, details)
+	_, err = r.finish(err)
+	return report, err
+}
+
+func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report, error) {
+	s, err := r.prepareStatus(ctx, o)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Missing: s.missing, Single: len(s.targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)}
+	s.targets = slices.DeleteFunc(s.targets, func(t wait.Target) bool { return t.Manifest == nil && s.stored(trace.KeyOf(t)) == nil })
+	switch {
+	case len(s.targets) > 0:
+	case s.missing != nil:
+		return report, s.missing
+	case o.Selection.Selector != "":
+		return report, joberr.New(status.NotFound, "%s", o.Selection.nothing()) // a mistyped label must not pass for health
+	default:
+		report.Remark = o.Selection.nothing()
+	}
+	report.Rows = s.rows()
+	if slices.ContainsFunc(report.Rows, func(r Row) bool { return r.Outcome != wait.Available }) {
+		if err := s.watcher.ReadExplanations(ctx); err != nil {
+			return report, err
+		}
+		report.Rows = s.rows()
+	}
+	if details || report.Single {
+		s.addLogs(ctx, report.Rows)
+	}
+	return report, nil
+}
+
+func (s selected) rows() (rows []Row) {
+	now := time.Now()
+	for _, target := range s.targets {
+		key := trace.KeyOf(target)
+		row := Row{Update: wait.Now(target, now, s.watcher.Store.Snapshot(key), s.options.Options)}
+		if object := s.stored(key); object != nil {
+			row.Created = object.GetCreationTimestamp().Time
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (s selected) addLogs(ctx context.Context, rows []Row) {
+	read := engine.ClusterLogs(s.client, s.masker)
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, row := range rows {
+		cause, key := row.Result.Problem, trace.KeyOf(s.targets[i])
+		if cause == nil || !cause.Crashed {
+			continue
+		}
+		snapshot := s.watcher.Store.Snapshot(key)
+		group.Go(func() error {
+			lines := map[string][]string{cause.Key: read(ctx, key, snapshot, *cause)}
+			rows[i].Update = row.WithLogs(func(p status.Problem) []string { return lines[p.Key] })
+			return nil
+		})
+	}
+	_ = group.Wait() // none of them fails
+}

@@ -1,0 +1,118 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// A verb takes three steps: prepare, write, wait. Each is a method of what the step before returns, so the cluster
+// is always read before a write, which tells the old objects from the new, and again after it.
+
+// A prepared run has read the cluster, and has written nothing.
+type prepared struct {
+	*run
+	watcher *watch.Watcher
+}
+
+// prepare returns what it could read even with a *cluster.DeniedError, since a verb that does not wait can do without.
+func (r *run) prepare(ctx context.Context, scopes ...watch.Scope) (*prepared, error) {
+	p := &prepared{run: r, watcher: watch.New(r.client, scopes...)}
+	if r.options.Wait {
+		return p, p.watcher.Prepare(ctx)
+	}
+	return p, p.watcher.ListOnce(ctx)
+}
+
+// stored returns an object as it was read, or nil.
+func (p *prepared) stored(key store.Key) *unstructured.Unstructured { return p.watcher.Store.Find(key) }
+
+// A written run has made its writes, if it has any to make.
+type written struct {
+	*run
+	watcher *watch.Watcher
+	targets []wait.Target
+	// before has the cluster before each target's write.
+	before map[store.Key]*status.Snapshot
+
+	// tasks run beside the wait, and rephrase, if set, changes the message of each result.
+	tasks    []engine.Task
+	rephrase func(string) string
+}
+
+// write calls do, which returns the writes that it has made even with an error.
+func (p *prepared) write(do func() ([]Write, error)) (*written, error) {
+	writes, err := do()
+	w := p.writeNothing(nil)
+	for _, write := range writes {
+		key := store.KeyOf(write.Answer)
+		before := p.watcher.Store.Snapshot(key)
+		if key.Kind == "" {
+			before.SeldonDeployment = write.Previous
+		} else {
+			before.Workload = write.Previous
+		}
+		w.before[key] = &before
+		w.targets = append(w.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Applied: write.Answer, Previous: write.Previous})
+	}
+	return w, err
+}
+
+// writeNothing is the step for a verb that only reads.
+func (p *prepared) writeNothing(targets []wait.Target) *written {
+	return &written{run: p.run, watcher: p.watcher, targets: targets, before: map[store.Key]*status.Snapshot{}}
+}
+
+// wait returns a result for each target. Its context is the whole command's: the Trackers keep the Timeout, so that it ends no wait without a fresh read.
+func (w *written) wait(ctx context.Context) []wait.Result {
+	if len(w.targets) == 0 && !w.options.Endless {
+		return nil
+	}
+	e := engine.Engine[wait.Update]{
+		Endless: w.options.Endless, Tasks: w.tasks, Logs: engine.ClusterLogs(w.client, w.masker), LiveLogs: w.options.LiveLogs,
+		Show: func(u wait.Update) { w.view.Update(w.rephrased(u)) },
+	}
+	for _, target := range w.targets {
+		e.Keys = append(e.Keys, trace.KeyOf(target))
+	}
+	e.NewTracker = func(key store.Key, now time.Time) engine.Tracker[wait.Update] {
+		if i := slices.Index(e.Keys, key); i >= 0 {
+			return wait.NewTracker(w.targets[i], w.before[key], w.options.Start, w.options.Options)
+		}
+		return wait.NewTracker(wait.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, w.options.Options)
+	}
+	if recorder := w.options.Trace; recorder != nil {
+		recorder.Begin(w.options.Start, w.targets, w.options.Options, w.watcher.Store)
+		e.Recorder = recorder
+		defer func() { recorder.End(time.Now()) }()
+	}
+	source := w.watcher.Follow(ctx, len(w.before) > 0)
+	defer source.Stop()
+	e.Source = source
+	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives results
+	var results []wait.Result
+	for _, u := range last {
+		if u.Result != nil {
+			results = append(results, *w.rephrased(u).Result)
+		}
+	}
+	return results
+}
+
+func (w *written) rephrased(u wait.Update) wait.Update {
+	if u.Result != nil && w.rephrase != nil {
+		result := *u.Result
+		result.Message = w.rephrase(result.Message)
+		u.Result, u.Message = &result, result.Message
+	}
+	return u
+}
