@@ -98,9 +98,12 @@ func describeProblem(p status.Problem, withMessage bool) []string {
 	if withMessage {
 		lines = append(lines, fmt.Sprintf("Likely cause (%s): %s", p.Reason, p.Message))
 	}
-	if p.Pod != "" {
+	switch {
+	case p.Pod != "" && p.Predictor == "":
+		lines = append(lines, "pod "+p.Pod)
+	case p.Pod != "":
 		lines = append(lines, fmt.Sprintf("predictor %s, pod %s", p.Predictor, p.Pod))
-	} else if p.Deployment != "" {
+	case p.Predictor != "":
 		lines = append(lines, fmt.Sprintf("predictor %s, Deployment %s", p.Predictor, p.Deployment))
 	}
 	lines = append(lines, listed(p.Details)...)

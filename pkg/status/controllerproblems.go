@@ -25,27 +25,53 @@ func refusal(rs *appsv1.ReplicaSet) *appsv1.ReplicaSetCondition {
 	return nil
 }
 
-// podsForbidden allows for the condition keeping its first message, and its time, through all later tries.
-func podsForbidden(g *podGroup) []Problem {
-	if g.awaited == "" || g.replicaSet == nil {
-		return nil
-	}
+// refusedReplicaSet allows for the condition keeping its first message, and its time, through all later tries.
+func refusedReplicaSet(g *podGroup) *Problem {
 	c := refusal(g.replicaSet)
 	if c == nil {
 		return nil
 	}
-	p := Problem{Reason: PodsForbidden, Key: g.id, Patience: OneDebounce, Since: c.LastTransitionTime.Time,
-		Message: "new pods may not be created", Details: []string{c.Message}, Next: g.kubectl("describe replicaset %s", g.replicaSet.Name)}
 	// The cause may have been fixed before this wait, or be a ServiceAccount that is on its way.
-	p.Tries = Tries{Needed: g.refusedAtOrigin() || strings.Contains(c.Message, "not found"), First: p.Since, LongestGap: longestCreateBackOff}
-	if !strings.Contains(c.Message, "exceeded quota") {
+	mayBeFixed := g.refusedAtOrigin() || strings.Contains(c.Message, "not found")
+	return &Problem{Since: c.LastTransitionTime.Time, Details: []string{c.Message}, Next: g.kubectl("describe replicaset %s", g.replicaSet.Name),
+		Tries: Tries{Needed: mayBeFixed, First: c.LastTransitionTime.Time, LongestGap: longestCreateBackOff}}
+}
+
+// refusedWorkload serves the kinds that create pods themselves, and report a refusal only in an event.
+func refusedWorkload(g *podGroup) *Problem {
+	refusals := g.events[g.snapshot.Workload.GetUID()].where(func(e *corev1.Event) bool {
+		return e.Reason == "FailedCreate" && !slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool { return e.LastTimestamp.Before(&pod.CreationTimestamp) })
+	})
+	if len(refusals) == 0 {
+		return nil
+	}
+	first, last := refusals.span()
+	return &Problem{Since: first, Details: []string{refusals[len(refusals)-1].Message},
+		Next: g.kubectl("describe %s %s", strings.ToLower(g.owner.Kind), g.owner.Name), Tries: Tries{Needed: true, First: first, Last: last}}
+}
+
+func podsForbidden(g *podGroup) []Problem {
+	var refused *Problem
+	switch {
+	case g.awaited == "":
+	case g.replicaSet != nil:
+		refused = refusedReplicaSet(g)
+	case g.lacksPods:
+		refused = refusedWorkload(g)
+	}
+	if refused == nil {
+		return nil
+	}
+	p := *refused
+	p.Reason, p.Key, p.Patience, p.Message = PodsForbidden, g.id, OneDebounce, "new pods may not be created"
+	if !strings.Contains(p.Details[0], "exceeded quota") {
 		return []Problem{p}
 	}
 	p.Next = g.kubectl("describe resourcequota") + "; an update needs room for one more pod"
-	switch room := g.quotaRoom(c.Message); {
+	switch room := g.quotaRoom(p.Details[0]); {
 	case room == hasRoom:
 		p.Patience, p.Message = Never, "new pods were refused, but the quota has room again"
-		p.Next = "wait for the ReplicaSet's next try, which may be up to 17 minutes away"
+		p.Next = "wait for the controller's next try, which may be up to 17 minutes away"
 	case g.snapshot.PodsMoving: // quota comes free as other rollouts finish
 		p.Patience = Never
 	case room == isFull:
@@ -102,7 +128,7 @@ func deadlineExceeded(g *podGroup) []Problem {
 // The other rules then judge that try.
 func (g *podGroup) triesAgainAfter(deadline time.Time) bool {
 	return g.refusedAtOrigin() || slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool {
-		if pod.CreationTimestamp.After(deadline) {
+		if pod.CreationTimestamp.After(deadline) || pods.IsReady(pod) && pods.Condition(pod, corev1.PodReady).LastTransitionTime.After(deadline) {
 			return true
 		}
 		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil && !pods.IsReady(pod) {

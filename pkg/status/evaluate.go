@@ -56,6 +56,10 @@ func newPlan(object *unstructured.Unstructured) (*plan, error) {
 func NewEvaluator(origin Origin, o Options) *Evaluator {
 	o.MaxRestarts = cmp.Or(o.MaxRestarts, DefaultMaxRestarts)
 	e := &Evaluator{origin: origin, options: o, templates: map[types.UID]*templateMemo{}}
+	if isWorkload(origin.Applied) {
+		e.changes = o.changesByApply(origin)
+		return e
+	}
 	if origin.Applied == nil {
 		return e
 	}
@@ -76,7 +80,7 @@ func (e *Evaluator) Changes() []Change { return e.changes }
 
 // Changed reports whether there was an apply, and it gave the operator something to do.
 func (e *Evaluator) Changed() bool {
-	before, applied := e.origin.Before.SeldonDeployment, e.origin.Applied
+	before, applied := e.origin.Before.subject(), e.origin.Applied
 	if applied == nil {
 		return false
 	}
@@ -104,6 +108,9 @@ type evaluation struct {
 
 // Evaluate reports on the next Snapshot.
 func (e *Evaluator) Evaluate(s Snapshot) Report {
+	if s.Workload != nil {
+		return e.evaluateWorkload(s)
+	}
 	if s.SeldonDeployment == nil {
 		return Report{Awaiting: NotApplied, Message: "the SeldonDeployment does not exist"}
 	}
@@ -127,6 +134,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 	ev.conclude()
 	ev.findProblems()
 	ev.findWarnings()
+	ev.report.addActivity()
 	ev.hideSecrets()
 	return ev.report
 }
@@ -136,7 +144,7 @@ func (ev *evaluation) hideSecrets() {
 	if ev.options.ShowEnvValues || len(ev.report.Problems) == 0 {
 		return
 	}
-	masker := redact.New(ev.current.source, ev.origin.Before.SeldonDeployment)
+	masker := redact.New(ev.snapshot.subject(), ev.origin.Before.subject())
 	ev.report.Operator.Description = masker.Text(ev.report.Operator.Description)
 	ev.report.Message = masker.Text(ev.report.Message)
 	for i := range ev.report.Problems {

@@ -3,14 +3,13 @@ package status
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/sdep"
 )
 
 // A podGroup is the pods that run this spec, with all that the pod rules need to know of them.
@@ -28,9 +27,10 @@ type podGroup struct {
 	awaited string
 	// modelURIs has what each model initializer downloads.
 	modelURIs map[string]string
-	// runsToCompletion is set for a Job, whose containers are meant to exit.
-	runsToCompletion bool
-	// deployment and replicaSet are nil for other kinds.
+	// lacksPods is set while a plain workload has not created all its pods.
+	lacksPods bool
+	// Each of these is nil for the other kinds.
+	job        *batchv1.Job
 	deployment *appsv1.Deployment
 	replicaSet *appsv1.ReplicaSet
 }
@@ -102,17 +102,6 @@ func (ev *evaluation) findPodGroups() {
 	}
 }
 
-// modelURIsOf reads what the model initializers of a template download: their first argument.
-func modelURIsOf(template *corev1.PodTemplateSpec) map[string]string {
-	all := map[string]string{}
-	for _, c := range template.Spec.InitContainers {
-		if strings.HasSuffix(c.Name, sdep.InitializerSuffix) && len(c.Args) > 0 {
-			all[c.Name] = c.Args[0]
-		}
-	}
-	return all
-}
-
 // A container is one container of one pod, now and as the wait began.
 type container struct {
 	corev1.ContainerStatus
@@ -141,7 +130,7 @@ func containersOf(pod *corev1.Pod, podEvents events) []container {
 // awaitedContainers returns those of a pod that are neither ready nor done.
 func (g *podGroup) awaitedContainers(pod *corev1.Pod) []container {
 	all := slices.DeleteFunc(containersOf(pod, g.events[pod.UID]), func(c container) bool {
-		return c.Ready || succeeded(c.ContainerStatus) && (g.runsToCompletion || c.isInit && !c.isSidecar())
+		return c.Ready || succeeded(c.ContainerStatus) && (g.job != nil || c.isInit && !c.isSidecar())
 	})
 	for i := range all {
 		all[i].before = g.history.containerAtOrigin(pod, all[i].Name)

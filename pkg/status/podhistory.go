@@ -4,11 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/sdep"
 )
 
 // A podHistory is what a single Snapshot cannot show: how the pods stood as the wait began, and what has come and gone since.
@@ -38,6 +40,12 @@ func newPodHistory(origin Snapshot) *podHistory {
 		pulls: map[containerID]pullHistory{}, quotas: sets.New[string](), evictions: map[string][]*corev1.Pod{}, failures: map[string]*Problem{}}
 	for _, pod := range origin.Pods {
 		h.originPods[pod.UID] = pod
+	}
+	if origin.Workload != nil && origin.Workload.GetKind() == "Deployment" {
+		d := &appsv1.Deployment{}
+		if sdep.Convert(origin.Workload.Object, d) == nil { // one that cannot be read is reported by Evaluate
+			h.origin.Deployments = []*appsv1.Deployment{d}
+		}
 	}
 	return h
 }

@@ -12,13 +12,14 @@ type failureRule func(*evaluation) []Problem
 // failureRules is the table "Failed" of docs/reasons.md, with the most direct causes first.
 var failureRules = []failureRule{
 	eachPodGroup(podProblems),                     // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
+	eachPodGroup(jobFailed),                       // JobFailed
 	eachPodGroup(failingWhenScaledAway),           // the same, once KEDA has removed the pods
 	eachPodGroup(podsEvicted),                     // PodsEvicted
 	eachPodGroup(podsForbidden),                   // PodsForbidden
 	eachPodGroup(deadlineExceeded),                // ProgressDeadlineExceeded
 	eachDeployment((*evaluation).specNotHonoured), // SpecNotHonoured
 	eachDeployment((*evaluation).operatorBlocked), // OperatorBlocked
-	(*evaluation).operatorFailure,                 // SelectorImmutable, OperatorError
+	ofOperator((*evaluation).operatorFailure),     // SelectorImmutable, OperatorError
 }
 
 func (ev *evaluation) findProblems() {
@@ -55,6 +56,16 @@ func eachDeployment(rule func(*evaluation, *rollout) []Problem) failureRule {
 			}
 		}
 		return all
+	}
+}
+
+// ofOperator applies a rule only to a SeldonDeployment.
+func ofOperator(rule failureRule) failureRule {
+	return func(ev *evaluation) []Problem {
+		if ev.snapshot.Workload != nil {
+			return nil
+		}
+		return rule(ev)
 	}
 }
 

@@ -11,6 +11,7 @@ const (
 	StalePods        Reason = "StalePods"
 	OperatorNotReady Reason = "OperatorNotReady"
 	NotStable        Reason = "NotStable"
+	JobNotComplete   Reason = "JobNotComplete"
 )
 
 // Problems that can end a wait.
@@ -27,6 +28,7 @@ const (
 	ModelDownload            Reason = "ModelDownload"
 	PodsForbidden            Reason = "PodsForbidden"
 	PodsEvicted              Reason = "PodsEvicted"
+	JobFailed                Reason = "JobFailed"
 )
 
 // Problems that never end a wait by themselves, since autoscalers and big models are slow.

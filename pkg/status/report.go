@@ -15,6 +15,8 @@ type Report struct {
 	// Awaiting and Message name the first thing that keeps it from being Available.
 	Awaiting Reason
 	Message  string
+	// Activity is what an awaited pod is doing, or is empty. Message ends with it.
+	Activity string
 	// Next is advice for when that does not come. It may be empty.
 	Next string
 
@@ -65,6 +67,8 @@ type Counts struct {
 
 // A Deployment is one that the spec calls for, or that the SeldonDeployment still owns.
 type Deployment struct {
+	// Kind is set only for a plain workload, which is then the Report's one Deployment and gives its name to the one Predictor.
+	Kind string
 	Name string
 	// Predictor is empty for a Deployment that has left the spec.
 	Predictor string
@@ -102,6 +106,13 @@ type Pod struct {
 	Finished bool `json:"finished"`
 	// Stale says why the pod is stale, and is empty if it is not.
 	Stale string `json:"why,omitempty"`
+	// Activity is what it is doing, such as "pulling image x", and Since when that began. A ready or finished pod has neither.
+	Activity string    `json:"activity,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	// Container is the one that it waits for, if any.
+	Container string `json:"container,omitempty"`
+	// ModelURI is what its first model initializer downloads, if it has one.
+	ModelURI string `json:"modelUri,omitempty"`
 	// LastCrash is when a container last ended in a series of short runs, or zero.
 	LastCrash time.Time `json:"-"`
 }

@@ -42,7 +42,7 @@ func (ev *evaluation) countPods(r *rollout) {
 }
 
 func (ev *evaluation) countPod(r *rollout, pod *corev1.Pod, current bool) Pod {
-	view := viewPod(pod)
+	view := ev.pods.describe(pod)
 	switch {
 	case r.workload == nil:
 		view.Stale = "its Deployment has left the spec"

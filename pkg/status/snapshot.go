@@ -4,6 +4,7 @@
 package status
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -89,3 +90,6 @@ func (o Options) Validate() error {
 }
 
 func (o Options) ignores(path string) bool { return fieldpath.MatchesAny(o.IgnoreFields, path) }
+
+// subject returns the object that is waited for, or nil.
+func (s Snapshot) subject() *unstructured.Unstructured { return cmp.Or(s.Workload, s.SeldonDeployment) }

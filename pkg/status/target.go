@@ -7,9 +7,12 @@ import (
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
-// CompareManifest returns where a stored SeldonDeployment differs from a manifest, allowing for
+// CompareManifest returns where a stored SeldonDeployment or plain workload differs from a manifest, allowing for
 // the server's defaults. It is empty once the manifest has been applied.
 func CompareManifest(manifest, stored *unstructured.Unstructured, o Options) ([]Drift, error) {
+	if isWorkload(stored) {
+		return o.compareWorkload(manifest, stored)
+	}
 	want, err := sdep.Decode(manifest)
 	if err != nil {
 		return nil, err
@@ -21,8 +24,12 @@ func CompareManifest(manifest, stored *unstructured.Unstructured, o Options) ([]
 	return o.drift(sdep.Kind+" "+stored.GetName(), drift.Arrival(want, got)), nil
 }
 
-// Changes lists what the operator would find different between two versions of a SeldonDeployment.
+// Changes lists what the operator would find different between two versions of a SeldonDeployment,
+// or what differs between the specs of a plain workload.
 func Changes(old, next *unstructured.Unstructured, o Options) ([]Change, error) {
+	if isWorkload(next) {
+		return o.workloadChanges(old, next)
+	}
 	from, err := sdep.Decode(old)
 	if err != nil {
 		return nil, err

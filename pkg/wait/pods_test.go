@@ -112,7 +112,7 @@ func TestOneLookAtAFailureIsSteady(t *testing.T) {
 		"real-node/post-start-fails", "real-node/model-missing", "real-node/liveness-kills", "real-node/evicted-again", "real-node/secret-missing", "real-node/volume-missing"} {
 		tr := tracetest.Load(t, name)
 		run := tr.Run(t, wait.Options{})
-		for _, l := range tr.Lines[run.Line-2:min(len(tr.Lines), run.Line+60)] {
+		for _, l := range tr.Lines[run.Line-2 : min(len(tr.Lines), run.Line+60)] {
 			if l.Time.Before(run.Updates[len(run.Updates)-1].Time) {
 				continue
 			}
@@ -200,4 +200,37 @@ func TestRefusalFromBeforeTheWaitGetsTheControllersBackOff(t *testing.T) {
 	refused.ReplicaSets[0].Status.Conditions = []appsv1.ReplicaSetCondition{{Type: "ReplicaFailure", Status: "True", Reason: "FailedCreate",
 		Message: "violates PodSecurity", LastTransitionTime: metav1.NewTime(s.start.Add(-time.Minute))}}
 	s.at(0, refused).ended(wait.Failed, status.PodsForbidden, 3*time.Minute)
+}
+
+func TestProgressSaysWhatASlowPodIsDoing(t *testing.T) {
+	for name, says := range map[string]string{
+		"real-node/slow-pull":         ": pulling image registry.example/classifier:",
+		"real-node/slow-pull-retried": ": pulling image registry.example/classifier:",
+		"real-node/big-download":      ": downloading gs://",
+		"real-node/slow-start":        ": started, waiting for the readiness probe of classifier",
+		"real-node/crash-loop":        ": waiting to restart classifier",
+		"1.17.1/unschedulable":        ": waiting for a node",
+	} {
+		all := tracetest.Load(t, name).Run(t, wait.Options{}).Transitions()
+		if !slices.ContainsFunc(all, func(t wait.Transition) bool { return t.Kind == wait.Progressed && strings.Contains(t.Message, says) }) {
+			t.Errorf("%s: %v", name, all)
+		}
+	}
+}
+
+func TestPodsSaySinceWhenAndForWhichModel(t *testing.T) {
+	uris, activities := map[string]bool{}, map[string]bool{}
+	for _, u := range tracetest.Load(t, "real-node/model-uri").Run(t, wait.Options{}).Updates {
+		for _, rs := range u.Report.Deployments[0].ReplicaSets {
+			for _, pod := range rs.Pods {
+				uris[pod.ModelURI], activities[pod.Activity+"/"+pod.Container] = true, true
+				if age := u.Time.Sub(pod.Since); pod.Activity != "" && (age < 0 || age > 30*time.Second) || pod.Ready && pod.Activity != "" {
+					t.Fatalf("at %s: %+v", u.Time, pod)
+				}
+			}
+		}
+	}
+	if len(uris) != 2 || uris[""] || !activities["shutting down/"] || !activities["started, waiting for the readiness probe of classifier/classifier"] {
+		t.Error(uris, activities)
+	}
 }

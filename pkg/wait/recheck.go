@@ -10,12 +10,12 @@ import (
 
 // Recheck is Observe for a caller that still waits for others after this wait has ended Available. While
 // that result holds, it returns the same Update. Otherwise the wait is open again, and goes on to a new
-// Result. Neither an outage nor scaling reopens it, and any other Result is final.
+// Result. Neither an outage nor scaling reopens it, and any other Result is final, as is a complete Job.
 func (t *Tracker) Recheck(now time.Time, s status.Snapshot) Update {
 	if t.last.Result == nil {
 		return t.Observe(now, s)
 	}
-	if t.last.Outcome != Available || s.Outage != "" || t.stillAvailable(s) {
+	if t.last.Outcome != Available || t.target.Kind == jobKind || s.Outage != "" || t.stillAvailable(s) {
 		return t.last
 	}
 	t.last.Result, t.last.Outcome, t.stable = nil, Progressing, stability{}

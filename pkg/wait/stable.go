@@ -80,6 +80,9 @@ func recordOf(pod *corev1.Pod, restarts int32) podRecord {
 
 // isStable reports whether Available has held for as long as was asked.
 func (t *Tracker) isStable(u *Update, s status.Snapshot) bool {
+	if t.target.Kind == jobKind { // complete is for ever
+		return u.Report.Available
+	}
 	t.stable.observe(u.Time, u.Report, s.Pods)
 	if !t.stable.holds() {
 		return false

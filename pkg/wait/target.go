@@ -18,7 +18,7 @@ type trackedTarget struct {
 	options status.Options
 	// before is the last Snapshot that did not have that spec, if there was one.
 	before *status.Snapshot
-	// spec is the SeldonDeployment that is waited for, once it is known. Each spec has its own evaluator.
+	// spec is the object that is waited for, once it is known. Each spec has its own evaluator.
 	spec      *unstructured.Unstructured
 	evaluator *status.Evaluator
 	// compared is the last generation that was compared with spec, and changes is what differed.
@@ -52,7 +52,11 @@ func (t *trackedTarget) appliedOrigin(first status.Snapshot) status.Origin {
 	if t.before != nil {
 		return status.Origin{Before: *t.before, Applied: t.Applied}
 	}
-	first.SeldonDeployment = t.Previous
+	if t.Kind == "" {
+		first.SeldonDeployment = t.Previous
+	} else {
+		first.Workload = t.Previous
+	}
 	return status.Origin{Before: first, Applied: t.Applied}
 }
 
@@ -63,10 +67,7 @@ func (t *trackedTarget) begin(spec *unstructured.Unstructured, origin status.Ori
 
 // observe returns nil if the Snapshot has the spec that is waited for. A second call with the same Snapshot gives the same answer.
 func (t *trackedTarget) observe(s status.Snapshot) *targetState {
-	live := s.SeldonDeployment
-	if live != nil && live.GetDeletionTimestamp() != nil {
-		live = nil
-	}
+	live := t.live(s)
 	switch {
 	case t.Applied != nil:
 		if t.spec == nil {
@@ -90,14 +91,38 @@ func (t *trackedTarget) observe(s status.Snapshot) *targetState {
 	}
 }
 
-// compareWithSpec checks that the SeldonDeployment is still the one that was applied.
+const jobKind = "Job"
+
+// kind names the target's in messages.
+func (t *trackedTarget) kind() string { return cmp.Or(t.Kind, sdep.Kind) }
+
+// live returns the object that is waited for, or nil if it is gone or being deleted.
+func (t *trackedTarget) live(s status.Snapshot) *unstructured.Unstructured {
+	object := s.SeldonDeployment
+	if t.Kind != "" {
+		object = s.Workload
+	}
+	if object == nil || object.GetDeletionTimestamp() == nil {
+		return object
+	}
+	// With ttlSecondsAfterFinished, a Job's end and its deletion may arrive together.
+	if t.Kind == jobKind && cmp.Or(t.spec, t.Applied) != nil {
+		report := status.Evaluate(s, t.options)
+		if report.Available || slices.ContainsFunc(report.Problems, func(p status.Problem) bool { return p.Reason == status.JobFailed && p.Patience == status.AtOnce }) {
+			return object
+		}
+	}
+	return nil
+}
+
+// compareWithSpec checks that the object is still the one that was applied.
 func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *targetState {
 	switch {
 	case t.superseded != nil:
 	case live == nil:
-		t.superseded = &targetState{Superseded, status.Deleted, "the SeldonDeployment was deleted"}
+		t.superseded = &targetState{Superseded, status.Deleted, "the " + t.kind() + " was deleted"}
 	case live.GetUID() != t.spec.GetUID():
-		t.superseded = &targetState{Superseded, status.Deleted, "the SeldonDeployment was deleted, and another has taken its name"}
+		t.superseded = &targetState{Superseded, status.Deleted, "the " + t.kind() + " was deleted, and another has taken its name"}
 	case live.GetGeneration() < t.spec.GetGeneration():
 		return notApplied("the API server still shows the spec from before the apply")
 	case len(t.specChanges(live)) > 0:
@@ -114,7 +139,7 @@ func describeChanges(changes []status.Change) string {
 	return "superseded by someone else's change to " + words.Some(paths, 3)
 }
 
-// specChanges lists how the spec has changed, apart from the counts that an autoscaler may write.
+// specChanges lists how the spec has changed, apart from the counts that an autoscaler may write. Of a plain workload, only the template matters.
 func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Change {
 	if live.GetGeneration() == t.compared {
 		return t.changes
@@ -125,6 +150,9 @@ func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Ch
 	}
 	t.compared = live.GetGeneration()
 	t.changes = slices.DeleteFunc(changes, func(c status.Change) bool {
+		if t.Kind != "" {
+			return c.Path != "spec" && !strings.HasPrefix(c.Path, "spec.template")
+		}
 		return !strings.HasPrefix(c.Path, "spec") || sdep.IsReplicaCount(c.Path)
 	})
 	return t.changes
@@ -141,7 +169,7 @@ func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unst
 
 func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) string {
 	if live == nil {
-		return "the SeldonDeployment does not exist yet"
+		return "the " + t.kind() + " does not exist yet"
 	}
 	differences, err := status.CompareManifest(t.Manifest, live, t.options)
 	if err != nil {
@@ -168,9 +196,9 @@ func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstr
 	defer func() { t.before = &s }()
 	switch {
 	case live == nil && t.spec != nil:
-		return &targetState{Error, status.NotFound, "the SeldonDeployment was deleted"}
+		return &targetState{Error, status.NotFound, "the " + t.kind() + " was deleted"}
 	case live == nil:
-		return &targetState{Error, status.NotFound, "there is no such SeldonDeployment in namespace " + t.Namespace}
+		return &targetState{Error, status.NotFound, "there is no such " + t.kind() + " in namespace " + t.Namespace}
 	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:
 		t.beginOnArrival(s, live)
 	}

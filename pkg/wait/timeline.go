@@ -2,6 +2,7 @@ package wait
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/sdep"
@@ -9,7 +10,10 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-const maxChangesShown = 8
+const (
+	maxChangesShown = 8
+	slowAfter       = 5 * time.Second
+)
 
 // A timeline reports each transition once, and knows when a wait last made progress.
 type timeline struct {
@@ -19,6 +23,10 @@ type timeline struct {
 	progressed        time.Time
 	nextHeartbeat     time.Time
 	reconciled        bool
+
+	// activity is the last message, and activityBegan when it was first given.
+	activity      string
+	activityBegan time.Time
 
 	state, failure string
 	flips          []Flip
@@ -67,7 +75,8 @@ func (l *timeline) reach(u *Update, state string) {
 
 func (l *timeline) progress(u *Update) {
 	if u.Outcome == Progressing {
-		l.once(u, Progressed, u.Reason, u.Message)
+		l.once(u, Progressed, u.Reason, strings.TrimSuffix(u.Message, ": "+u.Report.Activity))
+		l.slowActivity(u)
 	} else if u.Result == nil { // a dashboard goes on, and may see the same again
 		if verdict := string(u.Outcome) + ": " + u.Message; !l.reported[verdict] {
 			clear(l.reported)
@@ -84,6 +93,20 @@ func (l *timeline) progress(u *Update) {
 				l.reach(u, rs.Name+pod.State)
 			}
 		}
+	}
+}
+
+// slowActivity adds what a pod is doing once that has taken a while, so that a quick start stays one line.
+func (l *timeline) slowActivity(u *Update) {
+	if u.Message != l.activity {
+		l.activity, l.activityBegan = u.Message, u.Time
+	}
+	switch due := l.activityBegan.Add(slowAfter); {
+	case u.Report.Activity == "" || l.reported[u.Message]:
+	case u.Time.Before(due):
+		u.wakeBy(due)
+	default:
+		l.once(u, Progressed, u.Reason, u.Message)
 	}
 }
 

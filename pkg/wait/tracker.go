@@ -200,6 +200,9 @@ func (t *Tracker) success(u *Update) string {
 	if t.target.Applied == nil || t.evaluator.Changed() {
 		return u.Message
 	}
+	if t.target.Kind == jobKind {
+		return "unchanged; " + u.Message
+	}
 	if t.sawOldPods {
 		return "unchanged, and its earlier rollout has finished; " + u.Message
 	}
