@@ -30,7 +30,10 @@ func newHTTPClient(config *rest.Config, patience time.Duration) (*http.Client, e
 	}
 	// The credentials wrap these, so that a login at the terminal may take its time.
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return boundedAnswer{next: &sharedDial{next: next}, limit: patience}
+		if config.Transport == nil { // the caller's own may make no connections
+			next = &sharedDial{next: next}
+		}
+		return boundedAnswer{next: next, limit: patience}
 	})
 	client, err := rest.HTTPClientFor(config)
 	if err == nil && (config.ExecProvider != nil || config.AuthProvider != nil) {
@@ -81,7 +84,7 @@ func (t *sharedDial) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Context().Err() != nil {
 		finish(false, nil) // that says nothing of the server
 	}
-	finish(err == nil, err) // an answer with no connection comes from a transport of the caller's own
+	finish(err == nil, err) // an answer with no connection comes from a wrapper of the caller's own
 	return response, err
 }
 

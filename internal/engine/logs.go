@@ -16,7 +16,7 @@ type LogReader func(ctx context.Context, key store.Key, s status.Snapshot, p sta
 func ClusterLogs(client *cluster.Client, masker *redact.Masker) LogReader {
 	return func(ctx context.Context, key store.Key, s status.Snapshot, p status.Problem) []string {
 		container := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
-		return client.LastLogs(ctx, container, true, masker.With(s.SeldonDeployment, s.Workload))
+		return client.LastLogs(ctx, container, p.PreviousLogs, masker.With(s.SeldonDeployment, s.Workload))
 	}
 }
 

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -120,8 +121,12 @@ func (f *Follower) sender(ctx context.Context, s *stream) func(message) {
 // pollInstead gives up on watches for the rest of the wait.
 func (f *Follower) pollInstead(why string) {
 	f.polling = why + "; carrying on by listing"
+	held := slices.ContainsFunc(f.streams, func(s *stream) bool { return s.check.pending() && s.check.holds })
 	for _, s := range f.where((*stream).inUse) {
 		f.start(s, true)
+		if held { // a verdict still waits for its fresh read
+			f.startCheck(s, time.Now(), true)
+		}
 	}
 }
 
