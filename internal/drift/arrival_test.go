@@ -1,6 +1,7 @@
 package drift_test
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,9 @@ import (
 func TestManifestHasArrivedExactlyFromItsApplyOn(t *testing.T) {
 	for _, name := range tracetest.Names(t) {
 		t.Run(name, func(t *testing.T) {
+			if strings.HasPrefix(name, "edited/keda-") {
+				t.Skip("its spec was edited, and kubectl's annotation was not")
+			}
 			t.Parallel()
 			decode := func(object *unstructured.Unstructured) *sdep.SeldonDeployment {
 				s, err := sdep.Decode(object)

@@ -3,6 +3,8 @@ package drift
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
 )
@@ -26,6 +28,7 @@ type comparison struct {
 	*sdep.Workload
 	operator Version
 	stage    stage
+	template *corev1.PodTemplateSpec
 
 	differences []fieldpath.Difference
 	// assumed has the paths whose values were taken to be the operator's own.
@@ -34,7 +37,9 @@ type comparison struct {
 	recorded bool
 	// droppedEnv has the paths of the env lists that show the operator's dropping of variables.
 	droppedEnv []string
-	notes      []string
+	// ignored has the paths of values that only the record shows to be overwritten.
+	ignored []string
+	notes   []string
 }
 
 // An assumption may be wrong: the value may be one that an earlier spec asked for.

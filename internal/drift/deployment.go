@@ -39,12 +39,15 @@ type Answer struct {
 	CarriesPrevious bool
 	// DroppedEnv is set if all the differences come from the operator's dropping of a container's variables.
 	DroppedEnv bool
-	Notes      []string
+	// Ignored has the paths of values in the spec that the operator discards.
+	Ignored []string
+	Notes   []string
 }
 
 // Template compares the pod template with the spec.
 func Template(in Input) Answer {
 	now := bestReading(in.Want, in.Deployment, in.Operator)
+	ignored := now.ignoredValues()
 	var before *comparison
 	if in.Previous != nil {
 		before = bestReading(in.Previous, in.Deployment, in.Operator)
@@ -52,9 +55,11 @@ func Template(in Input) Answer {
 	if _, hasRecord := in.Deployment.Annotations[LastAppliedAnnotation]; !hasRecord && !editedByHand(in.Deployment) {
 		now.excuseAdmission(&in.Deployment.Spec.Template.Spec, in.Rewritten, before)
 	}
-	a := Answer{Differences: now.differences, Notes: now.notes}
+	a := Answer{Differences: now.differences, Ignored: ignored, Notes: now.notes}
 	a.DroppedEnv = len(now.differences) > 0 && !slices.ContainsFunc(now.differences, func(d fieldpath.Difference) bool {
-		return d.Got != "" || !slices.ContainsFunc(now.droppedEnv, func(env string) bool { return fieldpath.Within(d.Path, env) })
+		// MLServer's own defaults take the place of the variables that were dropped.
+		dropped := d.Got == "" || isAdditionPath(d.Path)
+		return !dropped || !slices.ContainsFunc(now.droppedEnv, func(env string) bool { return fieldpath.Within(d.Path, env) })
 	})
 	if before == nil {
 		return a

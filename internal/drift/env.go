@@ -146,7 +146,7 @@ func (c *comparison) env(p pair) {
 			c.droppedEnv = append(c.droppedEnv, path)
 		}
 		c.overwrittenEnv(p)
-		if c.stage == inTemplate {
+		if c.stage == inTemplate && getsVariables(p.want.Name) {
 			c.requiredEnv(p)
 		}
 	}
@@ -196,6 +196,11 @@ func (c *comparison) overwrittenEnv(p pair) {
 	p.want.Env = kept
 }
 
+// getsVariables is false for the two names that the operator takes for its own containers.
+func getsVariables(container string) bool {
+	return container != sdep.TFServingContainer && container != sdep.ExecutorContainer
+}
+
 // requiredEnv reports the additions that are missing although they alone show a part of the spec.
 func (c *comparison) requiredEnv(p pair) {
 	server := c.spec().Server(p.node)
@@ -216,6 +221,9 @@ func (c *comparison) requiredEnv(p pair) {
 
 // DropsEnv returns the variable that makes operators from 1.13 drop all of a container's own, or "".
 func DropsEnv(n *sdep.Node, container *corev1.Container) string {
+	if !getsVariables(container.Name) {
+		return ""
+	}
 	for _, v := range container.Env {
 		switch v.Name {
 		case httpPortVariable, "PREDICTIVE_UNIT_GRPC_SERVICE_PORT", "MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT":

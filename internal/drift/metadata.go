@@ -43,11 +43,13 @@ func merged(layers ...map[string]string) map[string]string {
 	return all
 }
 
+func isOperatorLabel(key string) bool {
+	return strings.HasPrefix(key, PredictorLabel) || key == "app.kubernetes.io/managed-by" || key == sdep.IDLabel
+}
+
 func (c *comparison) labels(got map[string]string) {
 	want := merged(map[string]string{"version": c.Predictor.Name}, c.Predictor.Labels, c.Component.Metadata.Labels)
-	overwritten := func(key, _ string) bool {
-		return strings.HasPrefix(key, PredictorLabel) || key == "app.kubernetes.io/managed-by" || key == sdep.IDLabel
-	}
+	overwritten := func(key, _ string) bool { return isOperatorLabel(key) }
 	maps.DeleteFunc(want, overwritten)
 	maps.DeleteFunc(got, overwritten)
 

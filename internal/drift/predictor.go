@@ -33,6 +33,7 @@ func (c *comparison) predictorRecord(env []corev1.EnvVar) {
 	if c.Role == sdep.RunsExecutor {
 		stage = inEarlyRecord
 	}
+	c.ignored = overwrittenEndpoints(c.Predictor, got)
 	record := c.comparePredictor(got, stage)
 	c.recorded = len(record.differences) == 0
 	c.differences = append(c.differences, record.differences...)

@@ -50,13 +50,9 @@ func Routes(s *sdep.SeldonDeployment, kind string, objects []*unstructured.Unstr
 	case VirtualService:
 		all = istioRoutes(s, objects, operator)
 	case Mapping:
-		var mappings []mapping
-		for _, object := range objects {
-			var m mapping
-			if err := sdep.Convert(object.Object["spec"], &m); err != nil {
-				return unreadable(err)
-			}
-			mappings = append(mappings, m)
+		mappings, err := readMappings(kind, objects)
+		if err != nil {
+			return unreadable(err)
 		}
 		all = ambassadorRoutes(s, mappings, true)
 	case Service:
@@ -91,13 +87,18 @@ type virtualService struct {
 	} `json:"http"`
 }
 
+// routesPredictors tells a VirtualService from the explainers'. Before operator 1.12 there is one for each transport.
+func routesPredictors(s *sdep.SeldonDeployment, object *unstructured.Unstructured) bool {
+	suffix, ok := strings.CutPrefix(object.GetName(), sdep.ID(s.Name))
+	return ok && (suffix == "" || suffix == "-http" || suffix == "-grpc")
+}
+
 func istioRoutes(s *sdep.SeldonDeployment, objects []*unstructured.Unstructured, operator Version) []fieldpath.Difference {
 	want := Split(s)
 	var all []fieldpath.Difference
 	found := false
 	for _, object := range objects {
-		// Before operator 1.12 there is one for each transport. The rest are the explainers'.
-		if suffix, ok := strings.CutPrefix(object.GetName(), sdep.ID(s.Name)); !ok || suffix != "" && suffix != "-http" && suffix != "-grpc" {
+		if !routesPredictors(s, object) {
 			continue
 		}
 		found = true
@@ -154,6 +155,31 @@ type mapping struct {
 	Shadow  bool   `json:"shadow"`
 }
 
+// readMappings reads Mappings, or those in the annotations of Services.
+func readMappings(kind string, objects []*unstructured.Unstructured) ([]mapping, error) {
+	var all []mapping
+	for _, object := range objects {
+		if kind == Mapping {
+			var m mapping
+			if err := sdep.Convert(object.Object["spec"], &m); err != nil {
+				return nil, err
+			}
+			all = append(all, m)
+			continue
+		}
+		for document := range strings.SplitSeq(object.GetAnnotations()[AmbassadorAnnotation], "---\n") {
+			var m mapping
+			if err := yaml.Unmarshal([]byte(document), &m); err != nil {
+				return nil, err
+			}
+			if m.Kind == Mapping {
+				all = append(all, m)
+			}
+		}
+	}
+	return all, nil
+}
+
 // ambassadorRoutes checks mappings. As objects they come in pairs, one for each transport.
 func ambassadorRoutes(s *sdep.SeldonDeployment, mappings []mapping, asObjects bool) []fieldpath.Difference {
 	want, explainers := Split(s), map[string]bool{}
@@ -187,17 +213,9 @@ func annotatedRoutes(s *sdep.SeldonDeployment, services []*unstructured.Unstruct
 			return nil
 		}
 	}
-	var mappings []mapping
-	for _, service := range services {
-		for document := range strings.SplitSeq(service.GetAnnotations()[AmbassadorAnnotation], "---\n") {
-			var m mapping
-			if err := yaml.Unmarshal([]byte(document), &m); err != nil {
-				return unreadable(err)
-			}
-			if m.Kind == Mapping {
-				mappings = append(mappings, m)
-			}
-		}
+	mappings, err := readMappings(Service, services)
+	if err != nil {
+		return unreadable(err)
 	}
 	if len(mappings) == 0 {
 		return nil

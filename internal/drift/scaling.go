@@ -112,6 +112,25 @@ func scalerFields(spec map[string]any) map[string]any {
 	return kept
 }
 
+// ScalerMinimum returns the count that a ScaledObject will raise its Deployment to.
+func ScalerMinimum(scaler *unstructured.Unstructured) int32 {
+	annotations := scaler.GetAnnotations()
+	if held, err := strconv.ParseInt(annotations["autoscaling.keda.sh/paused-replicas"], 10, 32); err == nil {
+		return int32(held)
+	}
+	for _, key := range []string{"autoscaling.keda.sh/paused", "autoscaling.keda.sh/paused-scale-out"} {
+		if paused, _ := strconv.ParseBool(annotations[key]); paused {
+			return 0
+		}
+	}
+	// KEDA may hold a Deployment at its idle count, below the minimum.
+	if _, idles, _ := unstructured.NestedFieldNoCopy(scaler.Object, "spec", "idleReplicaCount"); idles {
+		return 0
+	}
+	minimum, _, _ := unstructured.NestedInt64(scaler.Object, "spec", "minReplicaCount")
+	return int32(minimum) //nolint:gosec // the API holds it to 32 bits
+}
+
 // autoscaler is an HPA in a form that all versions of that API can be brought to.
 type autoscaler struct {
 	MinReplicas int32 `json:"minReplicas"`
@@ -125,7 +144,14 @@ func newAutoscaler(minimum *int32, maximum int32, metrics []autoscalingv1.Metric
 		metrics = []autoscalingv1.MetricSpec{cpuTarget(80)} // the API server's default
 	}
 	a := autoscaler{MinReplicas: ptr.Deref(minimum, 1), MaxReplicas: maximum}
+	hasCPUTarget := false
 	for _, metric := range metrics {
+		if r := metric.Resource; r != nil && r.Name == corev1.ResourceCPU && r.TargetAverageUtilization != nil {
+			if hasCPUTarget {
+				continue // autoscaling/v1 shows only the first
+			}
+			hasCPUTarget = true
+		}
 		a.Metrics = append(a.Metrics, describeMetric(metric))
 	}
 	slices.Sort(a.Metrics)

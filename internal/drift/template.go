@@ -20,7 +20,7 @@ const (
 
 // compareTemplate holds a workload against a pod template.
 func compareTemplate(w *sdep.Workload, template *corev1.PodTemplateSpec, operator Version) *comparison {
-	c := &comparison{Workload: w, operator: operator, assumed: map[string]assumption{}}
+	c := &comparison{Workload: w, operator: operator, template: template, assumed: map[string]assumption{}}
 	want, got := w.Component.Spec.DeepCopy(), template.Spec.DeepCopy()
 	c.metadata(template)
 	if w.HasExecutor {

@@ -71,21 +71,32 @@ func (d *differ) compare(path string, want, got reflect.Value) {
 func unwrap(v reflect.Value) reflect.Value {
 	if v.Kind() == reflect.Interface {
 		// Untyped JSON gains and loses empty values each time it passes through a Go type.
-		switch v = v.Elem(); v.Kind() {
-		case reflect.String, reflect.Map, reflect.Slice:
-			if v.Len() == 0 {
-				return reflect.Value{}
-			}
-		case reflect.Bool:
-			if !v.Bool() {
-				return reflect.Value{}
-			}
+		v = v.Elem()
+		if isEmptyJSON(v) {
+			return reflect.Value{}
 		}
 	}
 	if v.Kind() == reflect.Pointer {
 		return v.Elem()
 	}
 	return v
+}
+
+func isEmptyJSON(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.String, reflect.Slice:
+		return v.Len() == 0
+	case reflect.Bool:
+		return !v.Bool()
+	case reflect.Map:
+		for _, entry := range v.Seq2() {
+			if unwrap(entry).IsValid() {
+				return false
+			}
+		}
+		return true
+	}
+	return false
 }
 
 var (

@@ -43,6 +43,15 @@ func TestDiff(t *testing.T) {
 	}
 }
 
+func TestUntypedMapOfEmptyValuesIsAbsent(t *testing.T) {
+	for value, differences := range map[bool]int{false: 0, true: 1} {
+		want := map[string]any{"advanced": map[string]any{"nested": map[string]any{"restore": value}}}
+		if found := Diff("", want, map[string]any{"advanced": map[string]any{}}); len(found) != differences {
+			t.Errorf("with %v: %+v", value, found)
+		}
+	}
+}
+
 func TestPatterns(t *testing.T) {
 	const path = "spec.containers[a.b/c].env[X]"
 	for pattern, want := range map[string]bool{
