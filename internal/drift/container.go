@@ -39,7 +39,8 @@ func (c *comparison) containers(want, got *corev1.PodSpec) {
 		case p.want.Name == sdep.TFServingContainer && proxied != nil:
 			c.tfServing(p, proxied)
 		default:
-			if p.node = c.Predictor.Node(p.want.Name); p.node != nil {
+			p.node = c.Predictor.Node(p.want.Name)
+			if p.node != nil {
 				c.nodeContainer(p)
 			}
 		}

@@ -30,7 +30,8 @@ func SelectorChanges(w *sdep.Workload, d *appsv1.Deployment) bool {
 		if oneKey {
 			key = ServiceLabel
 		}
-		if want[key] = w.Owner.NodeServiceName(w.Predictor, container.Name); w.Predictor.HasNoExecutor() {
+		want[key] = w.Owner.NodeServiceName(w.Predictor, container.Name)
+		if w.Predictor.HasNoExecutor() {
 			want[PredictorLabel] = service
 		}
 	}

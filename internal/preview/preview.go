@@ -86,11 +86,11 @@ type prediction struct {
 
 // Of holds the SeldonDeployment that an apply would store against the cluster as it is.
 func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) (Preview, error) {
-	var p prediction
-	var err error
-	if p.to, err = sdep.Decode(next); err != nil {
+	to, err := sdep.Decode(next)
+	if err != nil {
 		return Preview{}, err
 	}
+	p := prediction{to: to}
 	if stored := now.SeldonDeployment; stored != nil {
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)
@@ -109,6 +109,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	}
 	p.traffic()
 	p.findWarnings(workloads)
+	p.Warnings = slices.Concat(p.Warnings, memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now.Others))
 	return p.Preview, nil
 }
 

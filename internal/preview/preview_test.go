@@ -76,7 +76,7 @@ func TestPredictionsHoldOnEveryTrace(t *testing.T) {
 				return slices.ContainsFunc(p.Warnings, func(w status.Warning) bool { return w.Reason == reason })
 			}
 			run := tr.Run(t, wait.Options{})
-			for _, reason := range []status.Reason{status.SelectorImmutable, status.SpecNotHonoured} {
+			for _, reason := range []status.Reason{status.SelectorImmutable, status.SpecNotHonoured, status.StuckAtZero} {
 				if warns(reason) != (tr.Expect.Reason == reason) {
 					t.Errorf("the warning of %s is wrong: %v", reason, p.Warnings)
 				}
@@ -84,7 +84,8 @@ func TestPredictionsHoldOnEveryTrace(t *testing.T) {
 			// What KEDA does to pods that crash cannot be told from the spec.
 			scaledAway := tr.Expect.Reason == status.CrashLoop && run.Result.Report.Counts.Wanted == 0
 			for _, w := range run.Result.Warnings {
-				if w.Reason != status.OperatorSilent && !scaledAway && !warns(w.Reason) {
+				idled := w.Reason == status.ScaledToZero && slices.ContainsFunc(tr.Snapshot(0).Others, func(o *unstructured.Unstructured) bool { return o.GetKind() == "ScaledObject" })
+				if w.Reason != status.OperatorSilent && w.Reason != status.ValueIgnored && !scaledAway && !idled && !warns(w.Reason) {
 					t.Errorf("no warning of %s", w.Reason)
 				}
 			}

@@ -2,9 +2,16 @@ package preview
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -29,9 +36,14 @@ func (p *prediction) findWarnings(workloads []*sdep.Workload) {
 		if w.Replicas == nil && !w.Autoscaled() && !p.operator.Before(16, 0) {
 			warn(status.RewriteLoop, "no replicas are given for Deployment %s: once it has been updated, operators from 1.16 rewrite it several times a second, for ever. Set replicas", w.Name)
 		}
-		if atZero := w.Replicas != nil && *w.Replicas == 0 || w.Replicas == nil && d != nil && replicas(d) == 0; atZero && needsLastStep {
+		leftAtZero := w.Replicas == nil && d != nil && replicas(d) == 0
+		atZero := leftAtZero || w.Replicas != nil && *w.Replicas == 0
+		switch hpa := w.Component.HPA; {
+		case leftAtZero && w.Component.KEDA == nil && (hpa == nil || ptr.Deref(hpa.MinReplicas, 1) > 0):
+			warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: kubectl scale deployment %s --replicas=1 -n %s", d.Name, d.Name, d.Namespace)
+		case atZero && needsLastStep:
 			warn(status.OperatorBlocked, "Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
-		} else if atZero {
+		case atZero:
 			warn(status.ScaledToZero, "Deployment %s is at zero replicas: while it is, the operator writes no routes and deletes no old Deployment", w.Name)
 		}
 		for i := range w.Component.Spec.Containers {
@@ -47,5 +59,50 @@ func (p *prediction) findWarnings(workloads []*sdep.Workload) {
 
 // Warnings lists the reasons that a preview gives, beyond those that are warnings in a wait too.
 func Warnings() []status.Reason {
-	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference}
+	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference, status.StuckAtZero, status.OutOfMemory}
+}
+
+// maxMillibytes is above any amount that was meant as megabytes. The API server itself writes 0.1Gi as 107374182400m.
+const maxMillibytes = 1_000_000
+
+// memoryWarnings finds amounts of memory with the suffix m, which means thousandths of a byte.
+// It reads the object's text, since a decoded quantity has lost its suffix.
+func memoryWarnings(path string, value any) []status.Warning {
+	var all []status.Warning
+	switch v := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			all = append(all, memoryWarnings(path+"."+key, v[key])...)
+		}
+	case []any:
+		for i, entry := range v {
+			all = append(all, memoryWarnings(fieldpath.Key(path, strconv.Itoa(i)), entry)...)
+		}
+	case string:
+		number, inMillis := strings.CutSuffix(v, "m")
+		amount, err := strconv.ParseFloat(number, 64)
+		isMemory := strings.HasSuffix(path, ".limits.memory") || strings.HasSuffix(path, ".requests.memory")
+		if isMemory && inMillis && err == nil && amount > 0 && amount < maxMillibytes {
+			all = append(all, status.Warning{Reason: status.OutOfMemory,
+				Message: fmt.Sprintf("%s is %s; did you mean %sMi? The suffix m means thousandths of a byte", path, v, number)})
+		}
+	}
+	return all
+}
+
+// ambassadorWarnings is for Ambassador v1, which shows in the annotations of the present Services.
+func ambassadorWarnings(s *sdep.SeldonDeployment, others []*unstructured.Unstructured) []status.Warning {
+	if len(drift.Weights(s, drift.Service, others)) == 0 || s.Annotation("seldon.io/ambassador-config") != "" {
+		return nil
+	}
+	var all []status.Warning
+	for i, p := range s.Spec.Predictors {
+		// The first predictor never has a weight, and takes what the others leave.
+		if i > 0 && p.Traffic == 0 && !p.Shadow && s.Spec.Predictors[0].Traffic > 0 {
+			all = append(all, status.Warning{Reason: status.ValueIgnored, Message: fmt.Sprintf(
+				"with Ambassador v1 the operator leaves out a weight of 0, so predictor %s shares the traffic of %s evenly. Remove the predictor instead",
+				p.Name, s.Spec.Predictors[0].Name)})
+		}
+	}
+	return all
 }

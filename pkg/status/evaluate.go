@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,9 +27,7 @@ type Evaluator struct {
 	changes           []Change
 
 	acceptsUnproven bool
-	// statusWritten is proof that the operator has read the applied spec: its write of the
-	// status would have been refused as a conflict otherwise. Reacted is only a sign of life.
-	statusWritten, reacted bool
+	evidence        operatorEvidence
 
 	current   *plan
 	templates map[types.UID]*templateMemo
@@ -60,19 +57,28 @@ func NewEvaluator(origin Origin, o Options) *Evaluator {
 		e.changes = o.changesByApply(origin)
 		return e
 	}
-	if origin.Applied == nil {
-		return e
+	if origin.Applied != nil {
+		e.readApply()
 	}
-	// A spec that cannot be read is reported by Evaluate, and tells nothing as a previous one.
-	e.applied, _ = newPlan(origin.Applied)
-	if before := origin.Before.SeldonDeployment; before != nil && e.applied != nil && before.GetUID() == e.applied.UID {
-		if previous, err := newPlan(before); err == nil {
-			if e.changes = o.changes(previous.SeldonDeployment, e.applied.SeldonDeployment); len(e.changes) > 0 {
-				e.previous = previous
-			}
-		}
-	}
+	e.evidence = evidenceAtOrigin(origin, e.Changed())
 	return e
+}
+
+func (e *Evaluator) readApply() {
+	// A spec that cannot be read is reported by Evaluate, and tells nothing as a previous one.
+	e.applied, _ = newPlan(e.origin.Applied)
+	before := e.origin.Before.SeldonDeployment
+	if before == nil || e.applied == nil || before.GetUID() != e.applied.UID {
+		return
+	}
+	previous, err := newPlan(before)
+	if err != nil {
+		return
+	}
+	e.changes = e.options.changes(previous.SeldonDeployment, e.applied.SeldonDeployment)
+	if len(e.changes) > 0 {
+		e.previous = previous
+	}
 }
 
 // Changes lists what the apply changed. It is empty after a first apply too, which Changed tells apart.
@@ -87,7 +93,7 @@ func (e *Evaluator) Changed() bool {
 	return before == nil || before.GetUID() != applied.GetUID() || len(e.changes) > 0 || before.GetGeneration() != applied.GetGeneration()
 }
 
-// AcceptUnproven stops Report.Unproven from holding the rollout. It is for when the
+// AcceptUnproven lets the rollout pass in spite of Report.Unproven. It is for when the
 // operator has had the time to act on those changes, and so evidently had nothing to do.
 func (e *Evaluator) AcceptUnproven() { e.acceptsUnproven = true }
 
@@ -121,20 +127,35 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 		}}}
 	}
 	ev := &evaluation{Evaluator: e, snapshot: s, pods: e.newPodContext(&s)}
-	ev.findRollouts()
-	ev.noticeOperator()
-	ev.readNumbering()
+	owned := ev.ownedDeployments()
+	ev.operator = drift.OperatorVersion(owned)
+	ev.rollouts = ev.findRollouts(owned)
+	ev.numbering = ev.portNumbering()
+	e.evidence = ev.operatorEvidence()
+
+	report, status := &ev.report, e.current.Status
+	report.SpecWrite = Write(drift.SpecWrite(s.SeldonDeployment))
+	report.Operator = Operator{State: status.State, Description: status.Description, Reacted: e.evidence.reacted, Unseen: e.evidence.unseen}
+	report.Predictors = e.current.predictors()
 	for _, r := range ev.rollouts {
 		ev.reconcile(r)
 		ev.countPods(r)
 	}
 	ev.findPodGroups()
-	ev.findStrays()
-	ev.checkRoutes()
-	ev.conclude()
+	strays, foreignPods := ev.findStrays()
+	report.StalePods, report.Warnings = append(report.StalePods, strays...), foreignPods
+	report.Counts.Old += int32(len(strays)) //nolint:gosec // a namespace has fewer pods
+	ev.routeDrift, report.Routes = ev.checkRoutes()
+	report.Drift = append(report.Drift, ev.routeDrift...)
+	report.UnreadableShift = ev.unreadableShift()
+
+	report.Awaiting, report.Message, report.Next = ev.awaited()
+	report.Available = report.Awaiting == ""
+	report.Operator.Silence = ev.silence()
 	ev.findProblems()
 	ev.findWarnings()
 	ev.report.addActivity()
+	ev.explainStuckTraffic()
 	ev.hideSecrets()
 	return ev.report
 }
@@ -182,25 +203,12 @@ func (e *Evaluator) read(object *unstructured.Unstructured) error {
 	return nil
 }
 
-// noticeOperator looks for signs that the operator has run since the Origin.
-func (ev *evaluation) noticeOperator() {
-	start := cmp.Or(ev.origin.Applied, ev.origin.Before.SeldonDeployment)
-	if start == nil || !reflect.DeepEqual(start.Object["status"], ev.current.source.Object["status"]) {
-		ev.statusWritten = ev.current.Status.State != ""
+func (p *plan) predictors() []Predictor {
+	var all []Predictor
+	for _, predictor := range p.Spec.Predictors {
+		all = append(all, Predictor{Name: predictor.Name, Traffic: predictor.Traffic, Shadow: predictor.Shadow})
 	}
-	// Events arrive late, so after a change of operator one may be the last word of the previous one.
-	handedOver := ev.previous != nil && ev.previous.Labels[sdep.ControllerIDLabel] != ev.applied.Labels[sdep.ControllerIDLabel]
-	newEvent := func(event *corev1.Event) bool {
-		return !handedOver && event.InvolvedObject.UID == ev.current.UID && !slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool {
-			return old.UID == event.UID && old.Count == event.Count
-		})
-	}
-	ev.reacted = ev.reacted || ev.statusWritten || slices.ContainsFunc(ev.snapshot.Events, newEvent) ||
-		slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.rewritten })
-	ev.report.Operator = Operator{State: ev.current.Status.State, Description: ev.current.Status.Description, Reacted: ev.reacted}
-	for _, p := range ev.current.Spec.Predictors {
-		ev.report.Predictors = append(ev.report.Predictors, Predictor{Name: p.Name, Traffic: p.Traffic, Shadow: p.Shadow})
-	}
+	return all
 }
 
 func (ev *evaluation) note(text string) {

@@ -19,7 +19,7 @@ func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil
 	}
-	p := Problem{Reason: SpecNotHonoured, Patience: OneDebounce, Message: "the operator wrote a Deployment that differs from the spec",
+	p := Problem{Reason: SpecNotHonoured, Patience: OneDebounce, Since: ev.report.SpecWrite.Time, Message: "the operator wrote a Deployment that differs from the spec",
 		Next: fmt.Sprintf("change the spec, or accept the difference with --ignore-field '%s'", r.templateDrift[0].Path)}
 	for _, d := range r.templateDrift {
 		p.Details = append(p.Details, d.String())
@@ -49,10 +49,10 @@ func (ev *evaluation) operatorBlocked(r *rollout) []Problem {
 		undone = append(undone, d.Object+": "+d.String())
 	}
 	// Zero may be left over from the previous spec, and an autoscaler may be about to raise it.
-	if len(undone) == 0 || ev.Changed() && !ev.reacted && r.workload.Replicas == nil {
+	if len(undone) == 0 || ev.Changed() && !ev.evidence.reacted && r.workload.Replicas == nil {
 		return nil
 	}
-	return []Problem{{Reason: OperatorBlocked, Patience: OneDebounce, Details: undone,
+	return []Problem{{Reason: OperatorBlocked, Patience: OneDebounce, Since: ev.report.SpecWrite.Time, Details: undone,
 		Message: "a Deployment at zero replicas keeps the operator from its last step",
 		Next:    "give " + r.view.Name + " at least one replica, or take its predictor out of the spec"}}
 }
@@ -67,11 +67,17 @@ func (ev *evaluation) operatorFailure() []Problem {
 	}
 	p := Problem{Reason: OperatorError, Key: string(OperatorError), Patience: OneDebounce, Message: "the operator says Failed",
 		Details: []string{cmp.Or(status.Description, "it gives no reason")}, Next: ev.kubectl("describe sdep %s", ev.current.Name)}
-	// With no apply of our own, nothing says whether someone else's has just mended it.
-	aboutThisSpec := ev.statusWritten || ev.origin.Applied != nil && !ev.Changed()
+	p.Since = drift.StatusWrite(ev.current.source).Time
+	// Without managedFields, only an apply that changed nothing says that no one has just fixed the spec.
+	timed := !ev.report.SpecWrite.Time.IsZero()
+	aboutThisSpec := ev.evidence.statusIsCurrent || !timed && ev.origin.Applied != nil && !ev.Changed()
+	if timed && !aboutThisSpec && !ev.evidence.failureIsCurrent && !ev.Changed() {
+		p.Patience, p.Since = SixDebounces, ev.report.SpecWrite.Time
+		p.Message = "the operator says Failed, perhaps of an earlier spec"
+	}
 	says := func(text string) bool { return strings.Contains(status.Description, text) }
 	switch {
-	case ev.Changed() && !ev.reacted:
+	case ev.Changed() && !ev.evidence.reacted:
 		p.Patience, p.Message = Never, "the operator says Failed, but has not seen this spec yet"
 	case says("the object has been modified"):
 		p.Patience, p.Details = Never, []string{"a write conflict, which the operator retries"}

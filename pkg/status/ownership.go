@@ -12,10 +12,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/words"
 )
 
-// A rollout is one Deployment with all that hangs from it.
+// A rollout is one Deployment with its ReplicaSets and pods.
 type rollout struct {
 	// workload is nil for a Deployment that has left the spec, and deployment for one that is not there yet.
 	workload   *sdep.Workload
@@ -30,6 +29,8 @@ type rollout struct {
 	current     *appsv1.ReplicaSet
 	// pods are the current ReplicaSet's that are neither finished nor shutting down.
 	pods []*corev1.Pod
+	// edited has those that are left out of pods, since their image was edited by hand.
+	edited []Pod
 
 	answer drift.Answer
 	// templateDrift is the part of drift that is in the pod template.
@@ -62,28 +63,29 @@ func (r *rollout) replicas() int32 { return ptr.Deref(r.deployment.Spec.Replicas
 
 func (r *rollout) exists() bool { return r.deployment != nil && r.deployment.DeletionTimestamp == nil }
 
-// findRollouts follows owner UIDs. Labels would not do: an explainer's selector
+// ownedDeployments follows owner UIDs. Labels would not do: an explainer's selector
 // matches every pod, and an earlier SeldonDeployment of this name had the same ones.
-func (ev *evaluation) findRollouts() {
+func (ev *evaluation) ownedDeployments() []*appsv1.Deployment {
+	return slices.DeleteFunc(slices.Clone(ev.snapshot.Deployments), func(d *appsv1.Deployment) bool { return controller(d) != ev.current.UID })
+}
+
+// findRollouts returns the Deployments that the spec calls for, then those that have left it.
+func (ev *evaluation) findRollouts(owned []*appsv1.Deployment) []*rollout {
+	var all []*rollout
 	for _, w := range ev.current.workloads {
-		ev.rollouts = append(ev.rollouts, &rollout{workload: w, view: Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true}})
+		all = append(all, &rollout{workload: w, view: Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true}})
 	}
-	var owned []*appsv1.Deployment
-	for _, d := range ev.snapshot.Deployments {
-		if controller(d) != ev.current.UID {
-			continue
-		}
-		owned = append(owned, d)
-		i := slices.IndexFunc(ev.rollouts, func(r *rollout) bool { return r.workload != nil && r.deployment == nil && r.workload.Is(d.Name) })
+	for _, d := range owned {
+		i := slices.IndexFunc(all, func(r *rollout) bool { return r.workload != nil && r.deployment == nil && r.workload.Is(d.Name) })
 		if i < 0 {
-			i, ev.rollouts = len(ev.rollouts), append(ev.rollouts, &rollout{})
+			i, all = len(all), append(all, &rollout{})
 		}
-		ev.attach(ev.rollouts[i], d)
+		ev.attach(all[i], d)
 	}
-	ev.operator = drift.OperatorVersion(owned)
 	maps.DeleteFunc(ev.templates, func(uid types.UID, _ *templateMemo) bool {
 		return !slices.ContainsFunc(owned, func(d *appsv1.Deployment) bool { return d.UID == uid })
 	})
+	return all
 }
 
 func (ev *evaluation) attach(r *rollout, d *appsv1.Deployment) {
@@ -132,54 +134,4 @@ func (e *Evaluator) remember(d, before *appsv1.Deployment) *templateMemo {
 	}
 	memo.deployment = d
 	return memo
-}
-
-// findStrays looks at the pods whose chain of owners does not lead to this SeldonDeployment.
-func (ev *evaluation) findStrays() {
-	var foreign []string
-	for _, pod := range ev.snapshot.Pods {
-		why := ev.strayBecause(&ev.snapshot, pod)
-		if why == "" {
-			continue
-		}
-		view, owner := viewPod(pod), metav1.GetControllerOfNoCopy(pod)
-		ofCurrentHash := owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.current != nil && r.current.Name == owner.Name })
-		// One that has come loose since the Origin was ours, or else the watch of pods is behind or ahead
-		// of the others. One that was loose even then, and is not on its way out, is someone else's.
-		wasLoose := slices.ContainsFunc(ev.origin.Before.Pods, func(old *corev1.Pod) bool {
-			return old.UID == pod.UID && ev.strayBecause(&ev.origin.Before, old) != ""
-		})
-		switch {
-		case view.Finished || ofCurrentHash:
-		case owner != nil && owner.Kind == "ReplicaSet" && (view.Terminating || !wasLoose):
-			view.Stale = why
-			ev.report.StalePods = append(ev.report.StalePods, view)
-			ev.report.Counts.Old++
-		case slices.ContainsFunc(ev.current.workloads, func(w *sdep.Workload) bool {
-			return pod.Labels[drift.PredictorLabel] == ev.current.ServiceName(w.Predictor)
-		}):
-			foreign = append(foreign, pod.Name)
-		}
-	}
-	if len(foreign) > 0 {
-		ev.report.Warnings = append(ev.report.Warnings, Warning{Reason: ForeignPods,
-			Message: "pods that this SeldonDeployment does not own have the labels of its Service, and may get its traffic: " + words.Some(foreign, 3)})
-	}
-}
-
-// strayBecause returns "" for a pod of this SeldonDeployment, or of another that has a name of its own.
-func (ev *evaluation) strayBecause(s *Snapshot, pod *corev1.Pod) string {
-	uid := controller(pod)
-	i := slices.IndexFunc(s.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == uid })
-	if i < 0 {
-		return "its ReplicaSet is gone"
-	}
-	uid = controller(s.ReplicaSets[i])
-	if i = slices.IndexFunc(s.Deployments, func(d *appsv1.Deployment) bool { return d.UID == uid }); i < 0 {
-		return "its Deployment is gone"
-	}
-	if owner := metav1.GetControllerOfNoCopy(s.Deployments[i]); owner == nil || owner.Name == ev.current.Name && owner.UID != ev.current.UID {
-		return "left by an earlier SeldonDeployment of this name"
-	}
-	return ""
 }

@@ -79,7 +79,7 @@ func (ev *evaluation) findPodGroups() {
 			g.modelURIs[download.Initializer()] = download.URI
 		}
 		for _, pod := range ev.snapshot.Pods {
-			if controller(pod) == r.current.UID {
+			if controller(pod) == r.current.UID && imageEdit(pod, &r.current.Spec.Template.Spec) == "" {
 				g.add(pod)
 			}
 		}

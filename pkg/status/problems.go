@@ -18,6 +18,7 @@ var failureRules = []failureRule{
 	eachPodGroup(podsForbidden),                   // PodsForbidden
 	eachPodGroup(deadlineExceeded),                // ProgressDeadlineExceeded
 	eachDeployment((*evaluation).specNotHonoured), // SpecNotHonoured
+	eachDeployment((*evaluation).stuckAtZero),     // StuckAtZero
 	eachDeployment((*evaluation).operatorBlocked), // OperatorBlocked
 	ofOperator((*evaluation).operatorFailure),     // SelectorImmutable, OperatorError
 }

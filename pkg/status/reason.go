@@ -19,6 +19,7 @@ const (
 	SelectorImmutable        Reason = "SelectorImmutable"
 	OperatorError            Reason = "OperatorError"
 	OperatorBlocked          Reason = "OperatorBlocked"
+	StuckAtZero              Reason = "StuckAtZero"
 	SpecNotHonoured          Reason = "SpecNotHonoured"
 	ProgressDeadlineExceeded Reason = "ProgressDeadlineExceeded"
 	ImagePull                Reason = "ImagePull"
@@ -48,6 +49,7 @@ const (
 	Restarting     Reason = "Restarting"
 	ScaledToZero   Reason = "ScaledToZero"
 	Recreate       Reason = "Recreate"
+	ValueIgnored   Reason = "ValueIgnored"
 	ForeignPods    Reason = "ForeignPods"
 	OperatorSilent Reason = "OperatorSilent"
 )

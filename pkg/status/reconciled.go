@@ -2,8 +2,6 @@ package status
 
 import (
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -11,22 +9,26 @@ import (
 
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
 )
 
-// readNumbering gathers the ports' numbers, which only the Deployments of several predictors together can show to be old.
-func (ev *evaluation) readNumbering() {
+const kedaCondition = "KedaReady"
+
+// portNumbering gathers the ports' numbers, which only the Deployments of several predictors together can show to be old.
+func (ev *evaluation) portNumbering() drift.Numbering {
 	if len(ev.current.Spec.Predictors) < 2 {
-		return
+		return nil
 	}
-	ev.numbering = drift.Numbering{}
+	numbering := drift.Numbering{}
 	for _, r := range ev.rollouts {
 		if r.workload != nil && r.exists() {
-			ev.numbering.Add(r.workload, r.deployment)
+			numbering.Add(r.workload, r.deployment)
 		}
 	}
+	return numbering
 }
 
-// reconcile checks that a Deployment, and what the operator makes beside it, carry the spec.
+// reconcile checks that a Deployment, and what the operator makes beside it, are up to date.
 func (ev *evaluation) reconcile(r *rollout) {
 	if r.workload == nil || !r.exists() {
 		return
@@ -44,7 +46,8 @@ func (ev *evaluation) reconcile(r *rollout) {
 	object := "Deployment " + r.view.Name
 	r.templateDrift = ev.options.drift(object, slices.Concat(r.answer.Differences, ev.numbering.OutOfOrder(r.workload)))
 	r.drift = slices.Concat(r.templateDrift, ev.options.drift(object, drift.Counts(r.workload, r.deployment)))
-	if r.view.CarriesSpec = len(r.templateDrift) == 0; r.view.CarriesSpec {
+	r.view.CarriesSpec = len(r.templateDrift) == 0
+	if r.view.CarriesSpec {
 		for _, path := range r.answer.Unproven {
 			r.view.CarriesSpec = !ev.unproven(object, path) && r.view.CarriesSpec
 		}
@@ -58,7 +61,7 @@ func (ev *evaluation) reconcile(r *rollout) {
 	ev.report.Drift = append(ev.report.Drift, r.drift...)
 }
 
-// unproven records a change that content cannot settle, and reports whether it holds the rollout.
+// unproven records a change that content cannot settle, and reports whether the wait goes on for it.
 func (ev *evaluation) unproven(object, path string) bool {
 	switch {
 	case ev.options.ignores(path):
@@ -81,7 +84,7 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		return nil
 	}
 	object := ev.companion(companion.Kind, r.view.Name)
-	if writes, _ := ev.operatorWrites("KedaReady"); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
+	if writes, _ := ev.operatorWrites(kedaCondition); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
 		// With KEDA off, as Helm leaves it, the operator makes no scaler. Whether it is off shows only once it has run.
 		if previous != nil && previous.Component.KEDA == nil && !r.rewritten {
 			ev.unproven(name, companion.Field)
@@ -90,6 +93,24 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		return nil
 	}
 	return ev.options.drift(name, companion.Compare(component, object))
+}
+
+// valueIgnored warns of the values in the spec that the operator discards.
+func (ev *evaluation) valueIgnored(r *rollout) string {
+	if !r.view.CarriesSpec {
+		return ""
+	}
+	paths := slices.Concat(r.answer.Ignored, drift.IgnoredScaling(r.workload.Component))
+	writes, says := ev.operatorWrites(kedaCondition)
+	settled := ev.current.Status.State == sdep.StateAvailable && (ev.evidence.statusIsCurrent || !ev.Changed() && ev.evidence.unseen.IsZero())
+	if r.workload.Component.KEDA != nil && says && !writes && settled && ev.companion(drift.ScaledObject, r.view.Name) == nil {
+		paths = append(paths, "kedaSpec")
+	}
+	paths = slices.DeleteFunc(paths, ev.options.ignores)
+	if len(paths) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the operator discards what the spec of Deployment %s gives for %s", r.view.Name, words.Some(paths, 5))
 }
 
 func (ev *evaluation) skip(what, kind string) {
@@ -126,58 +147,4 @@ func (ev *evaluation) companion(kind, name string) *unstructured.Unstructured {
 		}
 	}
 	return nil
-}
-
-var routeKinds = []struct {
-	kind, condition string
-	// settings start the annotations that reach this kind.
-	settings []string
-}{
-	{drift.VirtualService, "istioVirtualServicesReady", []string{"seldon.io/istio-"}},
-	{drift.Mapping, "AmbassadorMappingsReady", []string{"seldon.io/ambassador-", "seldon.io/rest-timeout"}},
-	{drift.Service, "", []string{"seldon.io/ambassador-", "seldon.io/rest-timeout", "seldon.io/grpc-timeout"}},
-}
-
-func (ev *evaluation) checkRoutes() {
-	for _, route := range routeKinds {
-		if slices.Contains(ev.snapshot.Unreadable, route.kind) {
-			ev.skip(drift.TrafficPath, route.kind)
-			continue
-		}
-		objects := slices.DeleteFunc(ev.owned(route.kind), func(o *unstructured.Unstructured) bool {
-			return route.kind == drift.Service && o.GetAnnotations()[drift.AmbassadorAnnotation] == ""
-		})
-		// An operator whose setting has been turned off leaves its old routes as they are.
-		if writes, says := ev.operatorWrites(route.condition); !writes && (says || len(objects) == 0) {
-			continue
-		}
-		name := "the " + route.kind + "s"
-		ev.routeDrift = append(ev.routeDrift, ev.options.drift(name, drift.Routes(ev.current.SeldonDeployment, route.kind, objects, ev.operator))...)
-		if key := ev.changedSetting(route.settings); key != "" && slices.ContainsFunc(objects, ev.untouched) {
-			ev.unproven(name, "metadata.annotations["+key+"]")
-		}
-	}
-	ev.report.Drift = append(ev.report.Drift, ev.routeDrift...)
-}
-
-// changedSetting returns an annotation of the metadata that the apply changed. Unlike
-// one of the spec it rolls no pod, so only the rewriting of the routes shows it.
-func (ev *evaluation) changedSetting(prefixes []string) string {
-	if ev.previous == nil || !maps.Equal(ev.previous.Spec.Annotations, ev.applied.Spec.Annotations) {
-		return ""
-	}
-	for _, change := range ev.changes {
-		key, ok := strings.CutPrefix(change.Path, "metadata.annotations[")
-		if ok && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
-			return strings.TrimSuffix(key, "]")
-		}
-	}
-	return ""
-}
-
-func (ev *evaluation) untouched(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(ev.origin.Before.Others, func(old *unstructured.Unstructured) bool {
-		return old.GetUID() == object.GetUID() && reflect.DeepEqual(old.Object["spec"], object.Object["spec"]) &&
-			maps.Equal(old.GetAnnotations(), object.GetAnnotations())
-	})
 }

@@ -20,6 +20,8 @@ type Report struct {
 	// Next is advice for when that does not come. It may be empty.
 	Next string
 
+	// SpecWrite is the last write by a manager that owns a part of the spec. It is zero without managedFields.
+	SpecWrite   Write
 	Operator    Operator
 	Predictors  []Predictor
 	Deployments []Deployment
@@ -27,6 +29,10 @@ type Report struct {
 	// StalePods includes evicted and completed pods, which hold nothing up.
 	StalePods []Pod
 	Drift     []Drift
+	// Routes has the actual split of traffic, if that differs from the spec's.
+	Routes []Route
+	// UnreadableShift is a kind of route that may not be read, if the last change may be a shift of traffic that shows nowhere else.
+	UnreadableShift string
 	// Unproven has the changes whose old and new results look alike, so that only time can settle them.
 	Unproven []Drift
 	// Problems are in the order of how directly they name a cause.
@@ -37,12 +43,31 @@ type Report struct {
 	Skipped []string
 }
 
+// A Write says who wrote to an object, and when, to the second.
+type Write struct {
+	// Manager is the field manager, such as helm or kubectl-edit.
+	Manager string
+	Time    time.Time
+}
+
+// A Route is the percentage of traffic that one Service should get, and the one that it gets.
+type Route struct {
+	// Predictor is empty for one that has left the spec, or has become a shadow.
+	Predictor string `json:"predictor"`
+	Service   string `json:"service"`
+	Want      int32  `json:"want"`
+	Got       int32  `json:"got"`
+}
+
 // Operator is what is known of the operator's own view.
 type Operator struct {
 	// State and Description are the status as it stands, which may be about an earlier spec.
 	State, Description string
 	// Reacted is set once the operator has shown that it ran since the Origin.
 	Reacted bool
+	// Unseen is the time of a write to the spec that the operator shows no sign of having read, or zero.
+	// The Report may be Available meanwhile, on pods that the operator is about to replace.
+	Unseen time.Time
 	// Silence names the likely causes while something is awaited from an operator that has not reacted.
 	Silence string
 }
@@ -255,7 +280,8 @@ func (o Options) drift(object string, differences []fieldpath.Difference) []Drif
 		if o.ignores(d.Path) {
 			continue
 		}
-		if d = o.shown(d); d.Order {
+		d = o.shown(d)
+		if d.Order {
 			d.Want, d.Got = "the order "+d.Want, "in the order "+d.Got
 		}
 		all = append(all, Drift{Object: object, Path: d.Path, Want: d.Want, Got: d.Got})

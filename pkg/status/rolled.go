@@ -35,6 +35,9 @@ func (ev *evaluation) countPods(r *rollout) {
 	}
 	if r.view.CarriesSpec {
 		r.awaitsPods, r.awaitsOld = ev.awaitedPods(r), awaitedScaleDown(r)
+		if ev.autoscalerHasNotRun(r) {
+			ev.note(fmt.Sprintf("Deployment %s has 1 pod: its new autoscaler has yet to run, and will raise it to %d", r.view.Name, *r.workload.Component.HPA.MinReplicas))
+		}
 	}
 	total, own := &ev.report.Counts, r.view.Counts
 	*total = Counts{total.Wanted + own.Wanted, total.Updated + own.Updated, total.Ready + own.Ready, total.Old + own.Old}
@@ -50,6 +53,8 @@ func (ev *evaluation) countPod(r *rollout, pod *corev1.Pod, current bool) Pod {
 		view.Stale = "its Deployment is being recreated"
 	case !current:
 		view.Stale = "it runs an old template"
+	default:
+		view.Stale = imageEdit(pod, &r.current.Spec.Template.Spec)
 	}
 	if view.Stale != "" {
 		ev.report.StalePods = append(ev.report.StalePods, view)
@@ -65,10 +70,30 @@ func (ev *evaluation) countPod(r *rollout, pod *corev1.Pod, current bool) Pod {
 			counts.Ready++
 		}
 	}
-	if current && !view.Finished && !view.Terminating {
+	switch {
+	case !current || view.Finished || view.Terminating:
+	case view.Stale != "" && r.workload != nil && !r.view.Deleting:
+		r.edited = append(r.edited, view)
+	default:
 		r.pods = append(r.pods, pod)
 	}
 	return view
+}
+
+// imageEdit describes an image that someone has set on the pod itself, or returns "".
+// One that a webhook rewrote differs from the template too, but leaves no entry in managedFields.
+func imageEdit(pod *corev1.Pod, template *corev1.PodSpec) string {
+	i := slices.IndexFunc(pod.ManagedFields, drift.IsImageEdit)
+	if i < 0 {
+		return ""
+	}
+	wanted := slices.Concat(template.Containers, template.InitContainers)
+	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		if want := sdep.Container(wanted, container.Name); want != nil && want.Image != container.Image {
+			return fmt.Sprintf("%s set the image of %s to %s", pod.ManagedFields[i].Manager, container.Name, container.Image)
+		}
+	}
+	return ""
 }
 
 // wanted returns the number of Ready pods to wait for. Whoever keeps adding
@@ -83,11 +108,11 @@ func (ev *evaluation) wanted(r *rollout) int32 {
 		return *asked
 	}
 	lowest, _ := ev.bounds(r)
-	if r.deployment == nil {
+	if r.deployment == nil || ev.isStuckAtZero(r) {
 		return max(lowest, 1)
 	}
 	if r.replicas() == 0 && r.workload.Component.KEDA == nil {
-		return 0 // an HPA leaves a Deployment alone at zero
+		return 0
 	}
 	atOrigin := int32(1)
 	if r.before != nil {
@@ -100,24 +125,39 @@ func (ev *evaluation) wanted(r *rollout) int32 {
 func (ev *evaluation) bounds(r *rollout) (lowest, highest int32) {
 	component := r.workload.Component
 	if component.KEDA != nil {
-		// KEDA may hold a Deployment at its idle count, below the minimum.
 		scaler := ev.companion(drift.ScaledObject, r.view.Name)
-		if _, idles := component.KEDA["idleReplicaCount"]; scaler == nil || idles {
+		if scaler == nil {
 			return 0, 0
 		}
-		minimum, _, _ := unstructured.NestedInt64(scaler.Object, "spec", "minReplicaCount")
-		return int32(minimum), 0 //nolint:gosec // the API holds it to 32 bits
+		return drift.ScalerMinimum(scaler), 0
 	}
-	if component.HPA != nil {
-		return ptr.Deref(component.HPA.MinReplicas, 1), component.HPA.MaxReplicas
+	if component.HPA == nil {
+		return 0, 0
 	}
-	return 0, 0
+	if ev.autoscalerHasNotRun(r) {
+		return 1, component.HPA.MaxReplicas
+	}
+	return ptr.Deref(component.HPA.MinReplicas, 1), component.HPA.MaxReplicas
+}
+
+// autoscalerHasNotRun is true of a new Deployment, which starts with one pod, until its HPA's first round raises it to the minimum.
+func (ev *evaluation) autoscalerHasNotRun(r *rollout) bool {
+	hpa := ev.companion(drift.Autoscaler, r.view.Name)
+	if hpa == nil || r.before != nil || r.deployment == nil || r.replicas() != 1 || r.workload.Component.HPA == nil {
+		return false
+	}
+	desired, _, _ := unstructured.NestedInt64(hpa.Object, "status", "desiredReplicas")
+	return desired == 0 && ptr.Deref(r.workload.Component.HPA.MinReplicas, 1) > 1
 }
 
 func (ev *evaluation) awaitedPods(r *rollout) string {
 	counts, name := r.view.Counts, r.view.Name
 	lowest, highest := ev.bounds(r)
 	switch {
+	case len(r.edited) > 0:
+		return "" // the ReplicaSet counts those as its own, so they are awaited as stale pods
+	case ev.isStuckAtZero(r):
+		return fmt.Sprintf("Deployment %s is at zero replicas, which the spec does not ask for", name)
 	case r.current == nil && r.deployment.Spec.Paused:
 		return fmt.Sprintf("Deployment %s is paused", name)
 	case r.current == nil:

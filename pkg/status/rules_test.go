@@ -199,7 +199,7 @@ func TestLateEventOfThePreviousOperatorIsNoReaction(t *testing.T) {
 		before, after := atRest(t, "1.17.1/create"), atRest(t, "1.17.1/create")
 		firstContainer(after)["image"] = "registry.example/classifier:2"
 		after.SeldonDeployment.SetLabels(map[string]string{"seldon.io/controller-id": id})
-		after.Events = append(after.Events, &corev1.Event{Count: 99, InvolvedObject: corev1.ObjectReference{UID: after.SeldonDeployment.GetUID()}})
+		after.Events = append(after.Events, &corev1.Event{Count: 99, Source: corev1.EventSource{Component: "seldon-controller-manager"}, InvolvedObject: corev1.ObjectReference{UID: after.SeldonDeployment.GetUID()}})
 		got := status.NewEvaluator(status.Origin{Before: *before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(*after).Operator
 		if got.Reacted != reacted || strings.Contains(got.Silence, "controller-id=other") == reacted {
 			t.Errorf("with controller-id %q: %+v", id, got)

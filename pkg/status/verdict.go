@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
@@ -22,19 +21,15 @@ var conditions = []struct {
 	{OperatorNotReady, (*evaluation).awaitedState},
 }
 
-func (ev *evaluation) conclude() {
-	report := &ev.report
+// awaited returns the first condition that does not hold. The reason is empty if all do.
+func (ev *evaluation) awaited() (reason Reason, message, next string) {
 	for _, condition := range conditions {
-		if report.Message, report.Next = condition.unmet(ev); report.Message != "" {
-			report.Awaiting = condition.reason
-			if !ev.reacted && (report.Awaiting == NotReconciled || ev.current.Status.State == "") {
-				report.Operator.Silence = ev.silence()
-			}
-			return
+		message, next = condition.unmet(ev)
+		if message != "" {
+			return condition.reason, message, next
 		}
 	}
-	report.Available = true
-	report.Message = fmt.Sprintf("%s ready on this spec", words.Count(report.Counts.Ready, "pod"))
+	return "", fmt.Sprintf("%s ready on this spec", words.Count(ev.report.Counts.Ready, "pod")), ""
 }
 
 func (ev *evaluation) kubectl(format string, args ...any) string {
@@ -89,6 +84,9 @@ func (ev *evaluation) awaitedReadiness() (message, next string) {
 		if r.awaitsPods == "" {
 			continue
 		}
+		if ev.isStuckAtZero(r) {
+			return r.awaitsPods, ev.scaleUpCommand(r)
+		}
 		next = ev.kubectl("describe deployment %s", r.view.Name)
 		for _, pod := range r.pods {
 			if !viewPod(pod).Ready {
@@ -101,6 +99,12 @@ func (ev *evaluation) awaitedReadiness() (message, next string) {
 }
 
 func (ev *evaluation) awaitedStalePods() (message, next string) {
+	for _, r := range ev.rollouts {
+		if len(r.edited) > 0 {
+			pod := r.edited[0]
+			return fmt.Sprintf("pod %s is stale: %s", pod.Name, pod.Stale), ev.kubectl("delete pod %s", pod.Name) + ", so that its ReplicaSet replaces it"
+		}
+	}
 	var names []string
 	allTerminating := true
 	for _, pod := range ev.report.StalePods {
@@ -163,18 +167,11 @@ func (ev *evaluation) awaitedState() (message, next string) {
 	}
 }
 
-// atZero returns a Deployment that is meant to have no pods, or nil.
-func (ev *evaluation) atZero() *rollout {
-	i := slices.IndexFunc(ev.rollouts, func(r *rollout) bool {
-		return r.view.CarriesSpec && r.replicas() == 0 && r.view.Counts.Wanted == 0
-	})
-	if i < 0 {
-		return nil
-	}
-	return ev.rollouts[i]
-}
-
+// silence names the likely causes while something is awaited from an operator that has not reacted.
 func (ev *evaluation) silence() string {
+	if ev.evidence.reacted || ev.report.Awaiting != NotReconciled && ev.current.Status.State != "" {
+		return ""
+	}
 	what := "the operator has not reacted to this spec"
 	if ev.current.Status.State == "" {
 		what = "the operator has written no status (one inside the last-applied annotation does not count)"

@@ -17,6 +17,7 @@ var warningRules = []struct {
 	{RewriteLoop, (*evaluation).rewriteLoop},
 	{MixedDigests, (*evaluation).mixedDigests},
 	{ScaledToZero, (*evaluation).scaledToZero},
+	{ValueIgnored, (*evaluation).valueIgnored},
 }
 
 func (ev *evaluation) findWarnings() {

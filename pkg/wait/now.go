@@ -12,6 +12,7 @@ import (
 // debounce in, it goes by the cluster's timestamps.
 func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
 	t := NewTracker(target, nil, now, Options{Options: o.Options, Debounce: o.Debounce})
+	t.oneShot = true
 	u := t.Observe(now, s)
 	if u.Result != nil {
 		return u

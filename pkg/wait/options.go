@@ -31,6 +31,9 @@ type Target struct {
 	Previous *unstructured.Unstructured
 	// Manifest is a spec that someone else applies. The wait begins with its arrival.
 	Manifest *unstructured.Unstructured
+	// Dropped has the paths of the Manifest's fields that the cluster's CRD does not store, such as
+	// spec.predictors[0].componentSpecs[0].spec.hostUsers. They are not waited for, and a note names them.
+	Dropped []string
 }
 
 // Written returns the Target for a SeldonDeployment that the caller has created or updated, given the
@@ -96,7 +99,8 @@ type Options struct {
 
 // Warnings lists the reasons that Options.FailOn takes.
 func Warnings() []status.Reason {
-	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent, status.Restarting}
+	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent,
+		status.Restarting, status.ValueIgnored}
 }
 
 // Validate reports a malformed option.

@@ -30,7 +30,12 @@ func (t *Tracker) stillAvailable(s status.Snapshot) bool {
 		return false
 	}
 	report := t.evaluator.Evaluate(s)
-	failing := slices.ContainsFunc(report.Problems, func(p status.Problem) bool { return p.Patience != status.Never }) ||
+	isNewFailure := func(p status.Problem) bool {
+		return p.Patience != status.Never && !slices.ContainsFunc(t.last.Report.Problems, func(known status.Problem) bool {
+			return known.Key == p.Key && known.Patience == p.Patience
+		})
+	}
+	failing := slices.ContainsFunc(report.Problems, isNewFailure) ||
 		slices.ContainsFunc(report.Warnings, func(w status.Warning) bool { return slices.Contains(t.options.FailOn, w.Reason) })
 	return !failing && (report.Available || onlyScaling(t.last.Report, report))
 }

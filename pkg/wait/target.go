@@ -7,6 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/crd"
+	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -34,10 +37,13 @@ type targetState struct {
 	outcome Outcome
 	reason  status.Reason
 	message string
+	// manager and changes describe the write that replaced the spec.
+	manager string
+	changes []status.Change
 }
 
 func notApplied(message string) *targetState {
-	return &targetState{Progressing, status.NotApplied, message}
+	return &targetState{outcome: Progressing, reason: status.NotApplied, message: message}
 }
 
 // changed reports whether the caller's write gave the operator something to do.
@@ -120,23 +126,31 @@ func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *target
 	switch {
 	case t.superseded != nil:
 	case live == nil:
-		t.superseded = &targetState{Superseded, status.Deleted, "the " + t.kind() + " was deleted"}
+		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.kind() + " was deleted"}
 	case live.GetUID() != t.spec.GetUID():
-		t.superseded = &targetState{Superseded, status.Deleted, "the " + t.kind() + " was deleted, and another has taken its name"}
+		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.kind() + " was deleted, and another has taken its name"}
 	case live.GetGeneration() < t.spec.GetGeneration():
 		return notApplied("the API server still shows the spec from before the apply")
 	case len(t.specChanges(live)) > 0:
-		t.superseded = &targetState{Superseded, status.SpecChanged, describeChanges(t.changes)}
+		manager := drift.SpecWrite(live).Manager
+		t.superseded = &targetState{outcome: Superseded, reason: status.SpecChanged, message: describeChanges(manager, t.changes), manager: manager, changes: t.changes}
 	}
 	return t.superseded
 }
 
-func describeChanges(changes []status.Change) string {
-	var paths []string
+func describeChanges(manager string, changes []status.Change) string {
+	var all []string
 	for _, change := range changes {
-		paths = append(paths, change.Path)
+		switch {
+		case change.From == change.To || change.To == fieldpath.Elided: // masked, or too long to show
+			all = append(all, change.Path)
+		case change.To == "":
+			all = append(all, change.Path+" (removed)")
+		default:
+			all = append(all, change.Path+" (now "+change.To+")")
+		}
 	}
-	return "superseded by someone else's change to " + words.Some(paths, 3)
+	return "superseded by " + cmp.Or(manager, "someone else") + "'s change to " + words.Some(all, 3)
 }
 
 // specChanges lists how the spec has changed, apart from the counts that an autoscaler may write. Of a plain workload, only the template matters.
@@ -171,7 +185,8 @@ func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) str
 	if live == nil {
 		return "the " + t.kind() + " does not exist yet"
 	}
-	differences, err := status.CompareManifest(t.Manifest, live, t.options)
+	// A CRD may store fields that its schema lacks, so those are left out of both sides.
+	differences, err := status.CompareManifest(crd.Without(t.Manifest, t.Dropped), crd.Without(live, t.Dropped), t.options)
 	if err != nil {
 		return err.Error()
 	}
@@ -181,6 +196,14 @@ func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) str
 	// The shortest path is the broadest difference.
 	first := slices.MinFunc(differences, func(a, b status.Drift) int { return cmp.Compare(len(a.Path), len(b.Path)) })
 	return "the cluster has another spec: " + first.String()
+}
+
+// notes says what the wait leaves out of the manifest.
+func (t *trackedTarget) notes() []string {
+	if len(t.Dropped) == 0 {
+		return nil
+	}
+	return []string{"the cluster's CRD drops these fields of the manifest, so they have no effect: " + words.Some(t.Dropped, 10)}
 }
 
 // beginOnArrival begins on a spec that someone else applied. If that was seen to happen, the previous one is known.
@@ -196,9 +219,9 @@ func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstr
 	defer func() { t.before = &s }()
 	switch {
 	case live == nil && t.spec != nil:
-		return &targetState{Error, status.NotFound, "the " + t.kind() + " was deleted"}
+		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.kind() + " was deleted"}
 	case live == nil:
-		return &targetState{Error, status.NotFound, "there is no such " + t.kind() + " in namespace " + t.Namespace}
+		return &targetState{outcome: Error, reason: status.NotFound, message: "there is no such " + t.kind() + " in namespace " + t.Namespace}
 	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:
 		t.beginOnArrival(s, live)
 	}

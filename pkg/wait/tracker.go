@@ -19,8 +19,11 @@ type Tracker struct {
 	start   time.Time
 
 	// evaluator is that of the spec which the timers below are about.
-	evaluator *status.Evaluator
-	timeline  timeline
+	evaluator   *status.Evaluator
+	specArrived time.Time
+	// oneShot is set for a verdict on a single Snapshot.
+	oneShot  bool
+	timeline timeline
 	// last is the previous Update. Between two calls of Observe, the world is taken to have stayed as it says.
 	last Update
 	// watched is the clock of debounces: it stands still during an outage.
@@ -147,7 +150,7 @@ func (t *Tracker) decideAt(u *Update, when time.Time) {
 }
 
 func (t *Tracker) beginSpec(u *Update) {
-	t.evaluator = t.target.evaluator
+	t.evaluator, t.specArrived = t.target.evaluator, u.Time
 	u.Changes, u.Warnings = t.evaluator.Changes(), nil
 	t.problems, t.reacted, t.silent, t.stable = map[string]*episode{}, since{}, since{}, stability{}
 	t.specBegan = t.watched
@@ -158,6 +161,7 @@ func (t *Tracker) reportMissingSpec(u *Update, state targetState) {
 	t.stable = stability{}
 	if state.outcome != Progressing && !t.options.Endless {
 		t.end(u, state.outcome, state.reason, state.message, nil)
+		u.Result.SupersededBy, u.Result.SupersededChanges = state.manager, state.changes
 		return
 	}
 	u.Outcome, u.Reason, u.Message, u.Report, u.Problems = state.outcome, state.reason, state.message, status.Report{}, nil
@@ -183,14 +187,19 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 		t.evaluator.AcceptUnproven()
 		u.Report = t.evaluator.Evaluate(s)
 	}
+	u.Report.Notes = append(u.Report.Notes, t.target.notes()...)
 	u.Outcome, u.Reason, u.Message = Progressing, u.Report.Awaiting, u.Report.Message
 	t.sawOldPods = t.sawOldPods || u.Report.Counts.Old > 0
 	t.timeline.operator(u)
 	failure := cmp.Or(t.weighProblems(u), t.weighWarnings(u))
+	stable := t.isStable(u, s)
 	switch {
 	case failure != nil:
 		t.end(u, Failed, failure.Reason, failure.Message, failure)
-	case t.isStable(u, s):
+	case u.Report.Available && u.Report.UnreadableShift != "" && t.refusesUnreadableShift():
+		t.refuseShift(u)
+	case u.Report.Available && t.awaitsOperator(u):
+	case stable:
 		t.end(u, Available, "", t.success(u), nil)
 	}
 	t.timeline.progress(u)

@@ -121,6 +121,10 @@ type Result struct {
 	Applied, Changed bool
 	Changes          []status.Change
 
+	// SupersededBy is the field manager whose write replaced the spec, if that is known, and SupersededChanges is what it changed.
+	SupersededBy      string
+	SupersededChanges []status.Change
+
 	// Problem is what failed the wait or, after another end, the likeliest cause. It may be nil.
 	Problem *status.Problem
 	// Report is the last one.
