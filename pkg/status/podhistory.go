@@ -117,8 +117,8 @@ func (g *podGroup) rememberFailure() {
 			return
 		}
 	}
-	// A container that has got past a failed pull or a missing Secret has nothing against it.
-	if len(g.active) > 0 {
+	// A container that has got past a failed pull or a missing Secret has nothing against it. A crash is not undone by a new pod.
+	if last := g.history.failures[g.id]; last != nil && len(g.active) > 0 && last.Key != g.id+"/"+crashKey {
 		delete(g.history.failures, g.id)
 	}
 }

@@ -108,7 +108,7 @@ func (set *statefulSet) revisions(s *Snapshot) workloadPods {
 		}
 	}
 	if kept > 0 {
-		w.wanted -= int32(kept) //nolint:gosec // it is below the replicas
+		w.wanted -= int32(kept)
 		w.notes = []string{fmt.Sprintf("StatefulSet %s: its partition keeps %s on an old template", set.Name, words.Count(kept, "pod"))}
 	}
 	return w
