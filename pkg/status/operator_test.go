@@ -150,3 +150,23 @@ func TestTrafficThatStillGoesToADeadCanary(t *testing.T) {
 		}
 	}
 }
+
+func TestPortVariableOnAPrepackagedServerIsNamedAsTheCause(t *testing.T) {
+	got := status.Evaluate(*atRest(t, "reported/mlserver-port-advice"), status.Options{}).Problems
+	if len(got) != 1 || got[0].Reason != status.SpecNotHonoured || !strings.HasPrefix(got[0].Next, "remove MLSERVER_HTTP_PORT") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestPausedScalerDoesNotRaiseToItsMinimum(t *testing.T) {
+	for annotation, available := range map[string]bool{"paused-replicas=1": true, "paused-replicas=3": false, "paused=true": true, "paused=false": false} {
+		s := atRest(t, "edited/keda-paused")
+		key, value, _ := strings.Cut(annotation, "=")
+		for _, o := range s.Others {
+			o.SetAnnotations(map[string]string{"autoscaling.keda.sh/" + key: value})
+		}
+		if got := status.Evaluate(*s, status.Options{}); got.Available != available {
+			t.Errorf("%s: %s", annotation, got.Message)
+		}
+	}
+}

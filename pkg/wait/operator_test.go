@@ -89,11 +89,11 @@ func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
 func TestApplyWaitsWhileTheOperatorMayBeWritingTheSpecBefore(t *testing.T) {
 	back := edited(t, written(healthy(t), 0, longAgo), int64(3), "metadata", "generation")
 	target := wait.Target{Applied: back.SeldonDeployment}
-	between := withNewSpec(t, written(healthy(t), -time.Second, longAgo), 2, "grpc")
+	between := withNewSpec(t, written(healthy(t), -time.Second, longAgo), 2)
 	s := newStory(t, target, &between, wait.Options{}).at(0, back).at(time.Second, withEvent(back, operator, "Updated", "", time.Second, "101"))
 	s.at(5*time.Second, edited(t, back, int64(7), "status", "replicas")).ended(wait.Available, "", 5*time.Second)
 
-	seen := withNewSpec(t, written(healthy(t), -2*time.Second, -time.Second), 2, "grpc")
+	seen := withNewSpec(t, written(healthy(t), -2*time.Second, -time.Second), 2)
 	newStory(t, target, &seen, wait.Options{}).at(0, back).ended(wait.Available, "", 0)
 }
 
@@ -161,7 +161,7 @@ func TestFieldThatTheCRDDropsIsNamedAndNotAwaited(t *testing.T) {
 func TestSupersededNamesTheManagerAndTheNewValue(t *testing.T) {
 	creating := inState(t, healthy(t), "Creating", "")
 	r := newStory(t, wait.Target{Applied: creating.SeldonDeployment}, nil, wait.Options{}).at(0, creating).
-		at(time.Second, withNewSpec(t, written(creating, 0, 0), 2, "grpc")).ended(wait.Superseded, status.SpecChanged, time.Second)
+		at(time.Second, withNewSpec(t, written(creating, 0, 0), 2)).ended(wait.Superseded, status.SpecChanged, time.Second)
 	if r.Message != "superseded by helm's change to spec.transport (now grpc)" || r.SupersededBy != "helm" || len(r.SupersededChanges) != 1 {
 		t.Errorf("%+v", r)
 	}

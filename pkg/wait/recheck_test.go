@@ -12,8 +12,8 @@ import (
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
-func withNewSpec(t *testing.T, s status.Snapshot, generation int64, transport string) status.Snapshot {
-	return edited(t, edited(t, s, generation, "metadata", "generation"), transport, "spec", "transport")
+func withNewSpec(t *testing.T, s status.Snapshot, generation int64) status.Snapshot {
+	return edited(t, edited(t, s, generation, "metadata", "generation"), "grpc", "spec", "transport")
 }
 
 func TestRecheck(t *testing.T) {
@@ -31,7 +31,7 @@ func TestRecheck(t *testing.T) {
 			s.Pods, s.Deployments[0].Spec.Replicas = append(s.Pods, pod), new(int32(3))
 			return inState(t, s, "Creating", "")
 		}, wait.Available, ""},
-		"replaced": {func(s status.Snapshot) status.Snapshot { return withNewSpec(t, s, 99, "grpc") }, wait.Superseded, status.SpecChanged},
+		"replaced": {func(s status.Snapshot) status.Snapshot { return withNewSpec(t, s, 99) }, wait.Superseded, status.SpecChanged},
 		"deleted":  {func(status.Snapshot) status.Snapshot { return status.Snapshot{} }, wait.Superseded, status.Deleted},
 		"refused":  {func(s status.Snapshot) status.Snapshot { return inState(t, s, "Failed", "a hiccup") }, wait.Failed, status.OperatorError},
 		"a pod lost": {func(s status.Snapshot) status.Snapshot {
@@ -64,7 +64,7 @@ func TestReopenedWaitCanPassAgain(t *testing.T) {
 
 func TestDashboardRemembersThatItWasSuperseded(t *testing.T) {
 	good := healthy(t)
-	other := withNewSpec(t, good, 2, "grpc")
+	other := withNewSpec(t, good, 2)
 	s := newStory(t, wait.Target{Manifest: good.SeldonDeployment}, nil, wait.Options{Endless: true}).at(0, good)
 	if s.at(time.Second, other).at(2*time.Second, inState(t, other, "Creating", "")).last.Outcome != wait.Superseded {
 		t.Errorf("got %s: %s", s.last.Outcome, s.last.Message)
