@@ -3,8 +3,10 @@
 package tui
 
 import (
+	"errors"
 	"os"
 
+	"github.com/charmbracelet/x/term"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,4 +24,22 @@ func inBackground(fd int) bool {
 	foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	own, _ := unix.Getpgid(0) // cannot fail for the caller's own process
 	return err == nil && foreground != own
+}
+
+// makeRaw has a terminal pass on each key at once, and returns its earlier modes. It keeps those
+// for output: Bubble Tea, when it has no input, expects a line feed to return the carriage too.
+func makeRaw(fd uintptr) (*term.State, error) {
+	before, err := term.MakeRaw(fd)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := term.GetState(fd)
+	if err == nil {
+		raw.Oflag = before.Oflag
+		err = term.SetState(fd, raw)
+	}
+	if err != nil {
+		return nil, errors.Join(err, term.Restore(fd, before))
+	}
+	return before, nil
 }

@@ -1,6 +1,10 @@
 package tui
 
-import "os"
+import (
+	"os"
+
+	"github.com/charmbracelet/x/term"
+)
 
 // openKeyboard returns the console's input, or nil if there is no console.
 func openKeyboard() *os.File {
@@ -14,3 +18,6 @@ func openKeyboard() *os.File {
 
 // inBackground is false, since Windows has no job control.
 func inBackground(int) bool { return false }
+
+// makeRaw has the console pass on each key at once, and returns its earlier modes.
+func makeRaw(fd uintptr) (*term.State, error) { return term.MakeRaw(fd) }

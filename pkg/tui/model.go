@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
+	tea "charm.land/bubbletea/v2"
 )
 
 // A page is one of the things that the screen can show.
@@ -82,19 +82,18 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.rollouts = msg
 	case tea.WindowSizeMsg:
 		m.resize(msg.Width, msg.Height)
-	case tea.KeyMsg:
-		if msg.Type != tea.KeyRunes {
-			m.press(msg.String())
-		} else if !msg.Paste {
-			for _, r := range msg.Runes { // letters that arrive together come as one message
-				m.press(string(r))
-			}
-		}
+	case tea.KeyPressMsg:
+		m.press(msg.String())
 		if m.quit {
 			return m, tea.Quit
 		}
 	}
 	return m, nil
+}
+
+// View implements tea.Model.
+func (m *model) View() tea.View {
+	return tea.View{Content: m.screen(), AltScreen: true}
 }
 
 func (m *model) press(name string) {
@@ -123,7 +122,7 @@ func (m *model) press(name string) {
 		m.move(1)
 	case "pgup", "b":
 		m.move(-m.layout().room)
-	case "pgdown", " ":
+	case "pgdown", "space":
 		m.move(m.layout().room)
 	case "home", "g":
 		m.move(-unlimited)

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -58,11 +56,11 @@ func TestKeysBeforeTheFirstUpdateDoNothing(t *testing.T) {
 
 func TestScrollingKeepsTheHeaderAndStopsAtTheEnds(t *testing.T) {
 	v := watch(until(t, "1.17.1/image", halfway)...).sized(60, 15)
-	top := v.View()
+	top := v.screen()
 	v.hides(t, "stale pods")
 	v.keys("G", "j", "j").shows(t, "churn  Progressing", "3 stale pods", "↑ 5 more")
 	v.keys("k").shows(t, "↑ 4 ↓ 1 more")
-	if got := v.keys("pgup", "k").View(); got != top {
+	if got := v.keys("pgup", "k").screen(); got != top {
 		t.Errorf("not back at the top:\n%s", got)
 	}
 }
@@ -81,23 +79,6 @@ func TestHealthyPodsFold(t *testing.T) {
 	v.keys("f").shows(t, "578d44db57-p0000", "f fold")
 	v.keys("G").shows(t, "5b6fb859df-p0299")
 	v.keys("f").shows(t, "… 298 Ready")
-}
-
-func TestQuitKeys(t *testing.T) {
-	for name, test := range map[string]struct {
-		key  tea.KeyMsg
-		quit bool
-	}{
-		"q":               {tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("q")}, true},
-		"ctrl-c":          {tea.KeyMsg{Type: tea.KeyCtrlC}, true},
-		"q after others":  {tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("jjq")}, true},
-		"escape":          {tea.KeyMsg{Type: tea.KeyEsc}, false},
-		"a pasted phrase": {tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("quota"), Paste: true}, false},
-	} {
-		if _, cmd := watch().Update(test.key); (cmd != nil) != test.quit {
-			t.Errorf("%s: quits is %t, want %t", name, cmd != nil, test.quit)
-		}
-	}
 }
 
 func TestACountdownRunsBetweenUpdates(t *testing.T) {
@@ -148,9 +129,9 @@ func TestTheTimelineIsBoundedAndHasNoHeartbeats(t *testing.T) {
 func TestAFlipOutlastsNewerEntries(t *testing.T) {
 	v := watch(until(t, "1.2.1/memory", finished)...)
 	for _, size := range sizes {
-		view := strings.Join(strings.Fields(v.sized(size[0], size[1]).View()), " ")
+		view := strings.Join(strings.Fields(v.sized(size[0], size[1]).screen()), " ")
 		if !strings.Contains(view, "cleared after 1s (debounced): Operation cannot be fulfilled") {
-			t.Errorf("no flip with its length and cause:\n%s", v.View())
+			t.Errorf("no flip with its length and cause:\n%s", v.screen())
 		}
 	}
 }
@@ -160,7 +141,7 @@ func BenchmarkView(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			v.sized(120, 40)
 			for b.Loop() {
-				v.View()
+				v.screen()
 			}
 		})
 	}

@@ -9,14 +9,14 @@ import (
 	"sync"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
 
-	_ "example.com/kubectl-seldon/internal/noquery" // keeps Bubble Tea from questioning the terminal
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const (
-	// framesPerSecond is low because Bubble Tea wakes at this rate even when nothing changes.
+	// framesPerSecond is low because Bubble Tea keeps waking at this rate, and the clock changes only once a second.
 	framesPerSecond = 10
 	// redrawInterval is the least time between two redraws that Updates cause.
 	redrawInterval = 100 * time.Millisecond
@@ -57,8 +57,16 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 	}
 	m := newModel(o.Now, newPalette(o.Out))
 	m.resize(terminalSize(o.Out))
-	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out),
-		tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
+	program := tea.NewProgram(m, tea.WithInput(nil), tea.WithOutput(o.Out), tea.WithWindowSize(m.width, m.height),
+		tea.WithColorProfile(colorprofile.TrueColor), // converts nothing, since the palette suits the terminal already
+		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
+	if o.In != nil {
+		stopReading, err := readKeys(o.In, program.Send)
+		if err != nil {
+			return fmt.Errorf("reading the keyboard: %w", err)
+		}
+		defer stopReading()
+	}
 
 	running, stop := context.WithCancel(ctx)
 	var (
@@ -68,8 +76,7 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 	)
 	feeds.Go(func() {
 		closed = b.drain(running, updates)
-		// Bubble Tea would take the end of a context as a kill, and not wait for its reader of keys.
-		program.Quit()
+		program.Send(tea.QuitMsg{}) // program.Quit does nothing until the program runs
 	})
 	feeds.Go(func() { b.publish(running, redrawInterval, func(all []*rollout) { program.Send(all) }) })
 	_, err := program.Run()

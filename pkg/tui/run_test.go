@@ -44,7 +44,8 @@ func TestRunEnds(t *testing.T) {
 				t.Errorf("got %v, want %v", err, test.want)
 			}
 			got := out.String()
-			if !strings.Contains(got, ansi.SetAltScreenSaveCursorMode) || !strings.HasSuffix(got, ansi.ResetAltScreenSaveCursorMode+ansi.ShowCursor) {
+			restored := ansi.ResetModeAltScreenSaveCursor + ansi.ShowCursor + ansi.ResetModeBracketedPaste
+			if !strings.Contains(got, ansi.SetModeAltScreenSaveCursor) || !strings.HasSuffix(got, restored) {
 				t.Errorf("the alternate screen was not entered and left: %q", got)
 			}
 		})

@@ -25,8 +25,8 @@ func (l *layout) scroll(height, offset int) {
 	l.offset = min(offset, l.maxOffset())
 }
 
-// View implements tea.Model. It is never taller than the screen, since Bubble Tea would drop its top.
-func (m *model) View() string {
+// screen returns a text of exactly the terminal's height.
+func (m *model) screen() string {
 	l := m.layout()
 	lines := slices.Concat(l.top, l.body[l.offset:l.end()], l.bottom)
 	screen := make([]line, m.height)

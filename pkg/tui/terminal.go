@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
+	"github.com/muesli/termenv"
 	"golang.org/x/term"
 )
 
@@ -54,22 +54,23 @@ func newPalette(out io.Writer) palette {
 	if _, ok := descriptor(out); !ok || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	style := lipgloss.NewRenderer(out).NewStyle()
-	colour := func(rgb, of256, of16 string) lipgloss.Style {
-		return style.Foreground(lipgloss.CompleteColor{TrueColor: rgb, ANSI256: of256, ANSI: of16})
+	profile := termenv.NewOutput(out).EnvColorProfile()
+	colour := func(rgb, of256, of16 string) termenv.Style {
+		byProfile := map[termenv.Profile]string{termenv.TrueColor: rgb, termenv.ANSI256: of256, termenv.ANSI: of16}
+		return profile.String().Foreground(profile.Color(byProfile[profile]))
 	}
-	styles := map[tone]lipgloss.Style{
-		strong:  style.Bold(true),
+	styles := map[tone]termenv.Style{
+		strong:  profile.String().Bold(),
 		faint:   colour("#7d828a", "244", ""), // some themes make the grey of the 16 their background
 		good:    colour("#23964a", "29", "2"),
 		busy:    colour("#2f84e0", "32", "6"),
 		caution: colour("#bd7700", "136", "3"),
-		bad:     colour("#e5484d", "167", "1").Bold(true),
+		bad:     colour("#e5484d", "167", "1").Bold(),
 	}
 	// Rendering each span with its style would cost more than laying out the whole screen.
 	p := palette{}
 	for t, s := range styles {
-		on, off, _ := strings.Cut(s.Render("x"), "x")
+		on, off, _ := strings.Cut(s.Styled("x"), "x")
 		p[t] = codes{on, off}
 	}
 	return p

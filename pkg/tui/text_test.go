@@ -123,7 +123,7 @@ func TestNoTextFromTheClusterControlsTheTerminal(t *testing.T) {
 			v := watch(ended, running).sized(size[0], size[1])
 			for _, key := range []string{"", "enter", "pgdown", "G", "f", "t", "esc", "esc", "j", "enter", "t"} {
 				v.keys(key).fits(t)
-				outputs = append(outputs, v.View())
+				outputs = append(outputs, v.screen())
 			}
 		}
 		if i := slices.IndexFunc(outputs, func(s string) bool { return strings.ContainsFunc(s, controls) }); i >= 0 {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
+	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
@@ -101,7 +101,7 @@ func (v *viewer) keys(names ...string) *viewer {
 
 func (v *viewer) shows(t *testing.T, texts ...string) {
 	t.Helper()
-	view := v.View()
+	view := v.screen()
 	for _, text := range texts {
 		if !strings.Contains(view, text) {
 			t.Errorf("%q is not shown:\n%s", text, view)
@@ -111,7 +111,7 @@ func (v *viewer) shows(t *testing.T, texts ...string) {
 
 func (v *viewer) hides(t *testing.T, texts ...string) {
 	t.Helper()
-	view := v.View()
+	view := v.screen()
 	for _, text := range texts {
 		if strings.Contains(view, text) {
 			t.Errorf("%q is shown:\n%s", text, view)
@@ -121,7 +121,7 @@ func (v *viewer) hides(t *testing.T, texts ...string) {
 
 func (v *viewer) fits(t *testing.T) {
 	t.Helper()
-	view := v.View()
+	view := v.screen()
 	lines := strings.Split(view, "\n")
 	if len(lines) > v.height || slices.ContainsFunc(lines, func(l string) bool { return ansi.StringWidth(l) > v.width }) {
 		t.Fatalf("the view does not fit %dx%d:\n%s", v.width, v.height, view)
@@ -203,7 +203,7 @@ func TestViews(t *testing.T) {
 			var got strings.Builder
 			for _, size := range sizes {
 				v.sized(size[0], size[1]).fits(t)
-				fmt.Fprintf(&got, "=== %dx%d\n%s\n", size[0], size[1], v.View())
+				fmt.Fprintf(&got, "=== %dx%d\n%s\n", size[0], size[1], v.screen())
 			}
 			checkGolden(t, name, got.String())
 		})

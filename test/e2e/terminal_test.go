@@ -85,8 +85,11 @@ func (w window) ends() result {
 	return result{t: w.t, args: w.cmd.Args[1:], code: code, all: screen.String()}
 }
 
-// terminalQuery finds requests for a colour, the cursor's position, the device's attributes or a mode.
-var terminalQuery = regexp.MustCompile(`\x1b(\][\d;]+\?|\[[?>]?\d*(n|c|\$p))`)
+// terminalQuery finds requests for a colour, the cursor's position, the device's attributes, a mode or the keyboard's protocol.
+var terminalQuery = regexp.MustCompile(`\x1b(\][\d;]+\?|\[[?>]?\d*(n|c|\$p)|\[\?u)`)
+
+// colourCode finds what sets a colour or makes text bold.
+var colourCode = regexp.MustCompile(`\x1b\[[\d;:]*[1-9][\d;:]*m`)
 
 func TestTheLiveViewIsLeftForASummary(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -134,10 +137,9 @@ func TestTheLiveViewTakesKeysAndResizes(t *testing.T) {
 		width, height := size[0], size[1]
 		u.must(w.Resize(uint16(width), uint16(height)))
 		w.await("a view of the new size", func(s terminal.Screen) bool {
-			// The title's seconds end at the right edge, and the hints are on the last line. What lies beyond
-			// the edge is from a frame that crossed the resize, and a real terminal would have cut it off.
+			// The title's seconds end at the right edge, and the hints are on the last line.
 			lines := strings.Split(s.String(), "\n")
-			return len(lines) == height && len(s.Rows[0]) >= width && s.Rows[0][width-1].Rune == 's' && strings.Contains(lines[height-1], "q quit")
+			return len(lines) == height && s.Rows[0][width-1].Rune == 's' && strings.Contains(lines[height-1], "q quit")
 		})
 	}
 	w.presses("t").shows("── Timeline", "esc back")
@@ -150,6 +152,18 @@ func TestAReplayPlaysInTheLiveView(t *testing.T) {
 	u := newUser(t).with("KUBECONFIG=/nonexistent")
 	trace := tracetest.Path(t, "1.17.1/slow-recreate")
 	u.seldonInWindow("replay", "--speed", "8", trace).shows("says Failed", "↯ Failed for").ends().exits(0).says("churn Available")
+}
+
+func TestTheLiveViewHonoursNoColor(t *testing.T) {
+	trace := tracetest.Path(t, "1.17.1/image")
+	u := newUser(t)
+	for variable, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=yes": false} {
+		w := u.inWindow("env", variable, plugin, "replay", "--speed", "1", trace).shows("churn  Progressing")
+		if got := colourCode.MatchString(w.Output()); got != want {
+			t.Errorf("with %s, colour is %t, want %t", variable, got, want)
+		}
+		w.presses("q").ends().exits(130)
+	}
 }
 
 // A shell with job control, like timeout(1), puts the command where touching the terminal's modes would stop it.

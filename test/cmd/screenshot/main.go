@@ -77,13 +77,16 @@ func capture(ctx context.Context, cmd *exec.Cmd) (terminal.Screen, error) {
 		return terminal.Screen{}, err
 	}
 	defer t.Close()
-	return t.Await(ctx, func(s terminal.Screen) bool {
+	_, err = t.Await(ctx, func(s terminal.Screen) bool {
 		text := s.String()
 		for _, part := range moment {
 			if !strings.Contains(text, part) {
 				return false
 			}
 		}
-		return s.Y == height-1 // where the cursor rests once a frame is drawn in full
+		return true
 	})
+	// Nothing marks the end of a frame, which a pty may deliver in parts. The next is 100 ms away.
+	time.Sleep(20 * time.Millisecond)
+	return t.Screen(), err
 }

@@ -3,10 +3,11 @@ package terminal
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"charm.land/cvt"
+	uv "github.com/charmbracelet/ultraviolet"
 )
 
 // A Cell is one character. Wide ones are not provided for.
@@ -17,18 +18,15 @@ type Cell struct {
 
 // A Style is how a Cell looks.
 type Style struct {
-	// Colour is #rrggbb, or empty for the default and for any that was not given in 24 bits.
+	// Colour is #rrggbb, or empty for the default.
 	Colour string
 	Bold   bool
 }
 
 // A Screen is what a terminal shows.
 type Screen struct {
-	// Rows are as long as what has been written to them.
 	Rows                    [][]Cell
 	Alternate, CursorHidden bool
-	// X and Y are where the cursor is.
-	X, Y int
 }
 
 // String returns the text, without its trailing spaces.
@@ -44,123 +42,34 @@ func (s Screen) String() string {
 	return strings.TrimRight(strings.Join(lines, "\n"), "\n")
 }
 
-func (s Screen) clone() Screen {
-	s.Rows = slices.Clone(s.Rows)
-	for y, row := range s.Rows {
-		s.Rows[y] = slices.Clone(row)
+// screenOf copies what an emulator shows, below what has scrolled out of its sight.
+func screenOf(e *cvt.Emulator) Screen {
+	s := Screen{Alternate: e.IsAltScreen(), CursorHidden: e.CursorHidden()}
+	addRows := func(count int, at func(x, y int) *uv.Cell) {
+		for y := range count {
+			row := make([]Cell, e.Width())
+			for x := range row {
+				row[x] = cellOf(at(x, y))
+			}
+			s.Rows = append(s.Rows, row)
+		}
 	}
+	if !s.Alternate {
+		addRows(e.ScrollbackLen(), e.ScrollbackCellAt)
+	}
+	addRows(e.Height(), e.CellAt)
 	return s
 }
 
-// An emulator knows the few sequences that Bubble Tea and Lip Gloss write. It neither
-// wraps nor scrolls, so that what would not fit a real screen is there for a test to find.
-type emulator struct {
-	Screen
-	parser *ansi.Parser
-	style  Style
-	// main is the screen under the alternate one, and mainX and mainY its cursor.
-	main         [][]Cell
-	mainX, mainY int
-}
-
-func newEmulator() *emulator {
-	e := &emulator{parser: ansi.NewParser()}
-	e.parser.SetHandler(ansi.Handler{Print: e.print, Execute: e.execute, HandleCsi: e.control})
-	return e
-}
-
-func (e *emulator) write(output []byte) {
-	for _, b := range output {
-		e.parser.Advance(b)
+func cellOf(c *uv.Cell) Cell {
+	if c == nil || c.Content == "" {
+		return Cell{Rune: ' '}
 	}
-}
-
-// crop drops what a window that shrinks no longer shows.
-func (e *emulator) crop(width, height int) {
-	e.Rows = e.Rows[:min(len(e.Rows), height)]
-	for y, row := range e.Rows {
-		e.Rows[y] = row[:min(len(row), width)]
+	cell := Cell{Style: Style{Bold: c.Style.Attrs&uv.AttrBold != 0}}
+	cell.Rune, _ = utf8.DecodeRuneInString(c.Content)
+	if c.Style.Fg != nil {
+		r, g, b, _ := c.Style.Fg.RGBA()
+		cell.Colour = fmt.Sprintf("#%02x%02x%02x", r>>8, g>>8, b>>8)
 	}
-}
-
-// reachRow makes the cursor's row exist.
-func (e *emulator) reachRow() {
-	for len(e.Rows) <= e.Y {
-		e.Rows = append(e.Rows, nil)
-	}
-}
-
-func (e *emulator) print(r rune) {
-	e.reachRow()
-	for len(e.Rows[e.Y]) <= e.X {
-		e.Rows[e.Y] = append(e.Rows[e.Y], Cell{Rune: ' '})
-	}
-	e.Rows[e.Y][e.X] = Cell{r, e.style}
-	e.X++
-}
-
-func (e *emulator) execute(control byte) {
-	switch control {
-	case '\r':
-		e.X = 0
-	case '\n':
-		e.Y++
-	}
-}
-
-func (e *emulator) control(cmd ansi.Cmd, params ansi.Params) {
-	first, _, _ := params.Param(0, 0)
-	switch final := cmd.Final(); {
-	case final == 'H':
-		column, _, _ := params.Param(1, 0)
-		e.X, e.Y = max(column-1, 0), max(first-1, 0)
-	case final == 'J' && first == 2:
-		e.Rows = nil
-	case final == 'J', final == 'K':
-		e.reachRow()
-		kept := min(e.X, len(e.Rows[e.Y]))
-		if first == 2 {
-			kept = 0
-		}
-		e.Rows[e.Y] = e.Rows[e.Y][:kept]
-		if final == 'J' {
-			e.Rows = e.Rows[:e.Y+1]
-		}
-	case final == 'm':
-		e.setStyle(params)
-	case cmd.Prefix() == '?' && (final == 'h' || final == 'l'):
-		e.setMode(ansi.DECMode(first), final == 'h')
-	}
-}
-
-func (e *emulator) setMode(mode ansi.DECMode, on bool) {
-	switch {
-	case mode == ansi.TextCursorEnableMode:
-		e.CursorHidden = !on
-	case mode != ansi.AltScreenSaveCursorMode || on == e.Alternate:
-	case on:
-		e.Alternate, e.main, e.mainX, e.mainY, e.Rows = true, e.Rows, e.X, e.Y, nil
-	default:
-		e.Alternate, e.Rows, e.X, e.Y = false, e.main, e.mainX, e.mainY
-	}
-}
-
-func (e *emulator) setStyle(params ansi.Params) {
-	at := func(i int) int {
-		value, _, _ := params.Param(i, 0)
-		return value
-	}
-	for i := 0; i < max(len(params), 1); i++ {
-		switch {
-		case at(i) == 0:
-			e.style = Style{}
-		case at(i) == 1:
-			e.style.Bold = true
-		case at(i) == 38 && at(i+1) == 2:
-			e.style.Colour = fmt.Sprintf("#%02x%02x%02x", at(i+2), at(i+3), at(i+4))
-			i += 4
-		case at(i) == 38:
-			i += 2
-		}
-	}
+	return cell
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 
+	"charm.land/cvt"
 	"github.com/creack/pty"
 	"golang.org/x/term"
 )
@@ -26,7 +27,7 @@ type Terminal struct {
 	modes    *term.State
 
 	mu       sync.Mutex
-	emulator *emulator
+	emulator *cvt.Emulator
 	output   []byte
 	// drawn holds a token while there is output that Await has not looked at.
 	drawn chan struct{}
@@ -41,7 +42,7 @@ func Start(cmd *exec.Cmd, width, height uint16) (*Terminal, error) {
 		return nil, err
 	}
 	defer tty.Close()
-	t := &Terminal{cmd: cmd, keyboard: keyboard, emulator: newEmulator(), drawn: make(chan struct{}, 1), ended: make(chan struct{})}
+	t := &Terminal{cmd: cmd, keyboard: keyboard, emulator: cvt.NewEmulator(int(width), int(height)), drawn: make(chan struct{}, 1), ended: make(chan struct{})}
 	if cmd.Stdin == nil {
 		cmd.Stdin = tty
 	}
@@ -60,6 +61,7 @@ func Start(cmd *exec.Cmd, width, height uint16) (*Terminal, error) {
 	if err != nil {
 		return nil, errors.Join(err, keyboard.Close())
 	}
+	go func() { _, _ = io.Copy(io.Discard, t.emulator) }() // its answers to queries
 	go func() {
 		_, _ = io.Copy(display{t}, keyboard) // Linux ends it with an error
 		_ = cmd.Wait()                       // Wait gives the exit code
@@ -73,20 +75,19 @@ type display struct{ *Terminal }
 func (d display) Write(output []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.emulator.write(output)
 	d.output = append(d.output, output...)
 	select {
 	case d.drawn <- struct{}{}:
 	default:
 	}
-	return len(output), nil
+	return d.emulator.Write(output)
 }
 
 // Screen returns what is shown now.
 func (t *Terminal) Screen() Screen {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.emulator.clone()
+	return screenOf(t.emulator)
 }
 
 // Output returns all that the command has written, with its escape sequences.
@@ -126,7 +127,7 @@ func (t *Terminal) Type(keys string) error {
 func (t *Terminal) Resize(width, height uint16) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.emulator.crop(int(width), int(height))
+	t.emulator.Resize(int(width), int(height))
 	return pty.Setsize(t.keyboard, &pty.Winsize{Cols: width, Rows: height})
 }
 
@@ -150,5 +151,5 @@ func (t *Terminal) Wait(ctx context.Context) (int, error) {
 func (t *Terminal) Close() error {
 	_ = t.cmd.Process.Kill() // fails if it has ended
 	<-t.ended
-	return t.keyboard.Close()
+	return errors.Join(t.emulator.Close(), t.keyboard.Close())
 }
