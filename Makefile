@@ -39,6 +39,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/redact -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME)
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
 
 # golangci-lint caches findings with the absolute paths of the checkout that it first saw them in.
 # In any other, or after a move, they match no exclusion and no nolint: each path needs its own cache.

@@ -56,22 +56,24 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		t.Fatal(want, err)
 	}
 	for name, text := range map[string]string{
-		"BOM":               "\ufeff" + clean,
-		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
-		"PowerShell":        utf16Of("\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n"), true),
-		"UTF-16BE":          utf16Of("\ufeff"+clean, false),
-		"UTF-16, no BOM":    utf16Of(clean, true),
-		"empty documents":   "# a comment\n---\n---\n" + clean + "--- # the end\n\n---\nnull\n",
-		"directive and end": "%YAML 1.2\n---\n" + clean + "...\n",
-		"helm template":     "---\n# Source: chart/templates/empty.yaml\n---\n# Source: chart/templates/sdep.yaml\n" + clean,
-		"joined files":      "\ufeff# one\n---\n\ufeff" + clean,
-		"anchors":           replace("    - name: main\n", "    - <<: &base {name: other, replicas: 1}\n      name: main\n"),
-		"JSON":              asJSON(t),
-		"JSON with tabs":    strings.ReplaceAll(asJSON(t), `,"`, ",\n\t\""),
-		"JSON after ---":    "---\n" + asJSON(t),
-		"JSON before ---":   asJSON(t) + "\n---\n",
-		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON(t) + "]}",
+		"BOM":             "\ufeff" + clean,
+		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
+		"PowerShell":      utf16Of("\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n"), true),
+		"UTF-16BE":        utf16Of("\ufeff"+clean, false),
+		"Latin-1 comment": "# caf\xe9\n" + replace("replicas: 2", "replicas: 2 # d\xe9j\xe0"),
+		"---#comment":     "# one\n---#two\n" + clean + "---#three\n",
+		"typed list":      `{"apiVersion": "machinelearning.seldon.io/v1", "kind": "SeldonDeploymentList", "items": [{` + asJSON(t)[strings.Index(asJSON(t), `"metadata"`):] + "]}",
+		"empty documents": "# a comment\n---\n---\n" + clean + "--- # the end\n\n---\nnull\n",
+		"end marker":      clean + "...\n",
+		"helm template":   "---\n# Source: chart/templates/empty.yaml\n---\n# Source: chart/templates/sdep.yaml\n" + clean,
+		"joined files":    "\ufeff# one\n---\n\ufeff" + clean,
+		"anchors":         replace("    - name: main\n", "    - <<: &base {name: other, replicas: 1}\n      name: main\n"),
+		"JSON":            asJSON(t),
+		"JSON with tabs":  strings.ReplaceAll(asJSON(t), `,"`, ",\n\t\""),
+		"JSON after ---":  "---\n" + asJSON(t),
+		"JSON before ---": asJSON(t) + "\n---\n",
+		"List":            `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON(t) + "]}",
 		"export": replace("  annotations:\n", "  uid: a\n  resourceVersion: \"1\"\n  generation: 3\n  creationTimestamp: \"2026-01-01T00:00:00Z\"\n"+
 			"  managedFields: [{manager: a}]\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: '{}'\n") + "status: {state: Available}\n",
 	} {
@@ -114,18 +116,49 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		"apiVersion: mlops.seldon.io/v1alpha1\nkind: Model":                "Model is a kind of Seldon Core v2",
 		"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization": "pass its folder with -k",
 		clean + "---\nreplicaCount: 2\n":                                   "line 15: it is not a Kubernetes object",
+		utf16Of(clean, true):                                               "line 1: it is not UTF-8, or UTF-16 with a byte order mark",
+		"%YAML 1.2\n---\n" + clean:                                         "line 1: it is a YAML directive",
+		"---#one\n" + clean:                                                "line 1: a comment after this --- needs a space",
+		clean + "--- " + asJSON(t):                                         "line 14: only a comment may follow ---",
+		clean + "\ufeff---\n" + clean:                                      "line 14: it begins with a byte order mark",
+		strings.ReplaceAll(clean+"---\n"+clean, "\n", "\r"):                "line 14: kubectl would ignore the document",
+		clean + "items: []\n":                                              "take it for an empty list",
+		"{apiVersion: v1, kind: List, items: [secret]}":                    "its items must be a list of objects",
+		"{apiVersion: v1, kind: List, items: [{kind: Secret}]}":            "item 1: it is not a Kubernetes object",
+		asJSON(t) + "\n---\n# two\n\ta: b\n":                               "line 4: it is indented with a tab",
+		asJSON(t) + "\n\n" + asJSON(t) + "\n{}":                            "line 4: it is not a Kubernetes object",
+		strings.Repeat("#\n---\n", maxDocuments+1):                         "more than the limit of 60000 documents",
+		strings.Repeat("{}", maxDocuments+1):                               "more than the limit of 60000 documents",
 		"<html>":                                                           "it is not a Kubernetes object",
 		"a: &a [*a]":                                                       "inside its own anchor",
 		bomb:                                                               "with its aliases expanded",
-		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested deeper than the limit of 100",
-		"a: " + strings.Repeat("[", 50_000):                         "nested deeper than the limit of 100",
-		strings.Repeat(`{"a":`, 200):                                "nested deeper than the limit of 100",
-		"a: " + strings.Repeat("x", maxDocumentBytes):               "larger than the limit of 4 MiB",
-		"a: [" + strings.Repeat("x,", maxValues) + "]":              "more than the limit of 500000 values",
+		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200):        "nested deeper than the limit of 100",
+		"a: " + strings.Repeat("[", 50_000):                                "nested deeper than the limit of 100",
+		strings.Repeat(`{"a":`, 200):                                       "nested deeper than the limit of 100",
+		"a: " + strings.Repeat("x", maxDocumentBytes):                      "larger than the limit of 4 MiB",
+		"a: [" + strings.Repeat("x,", maxValues) + "]":                     "more than the limit of 500000 values",
 	} {
 		objects, err := Parse("m.yaml", []byte(text))
 		if err == nil || !strings.HasPrefix(err.Error(), "m.yaml: ") || !strings.Contains(err.Error(), want) || objects != nil {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestALastLineThatFillsTheReadersBufferIsKept(t *testing.T) {
+	value := strings.Repeat("x", 4096-len("last: "))
+	objects, err := Parse("m.yaml", []byte(clean+"last: "+value))
+	if err != nil || objects[0].Object["last"] != value {
+		t.Errorf("the last line is lost: %v", err)
+	}
+}
+
+func TestAnExportRemembersItsOrigin(t *testing.T) {
+	item := `{kind: ConfigMap, apiVersion: v1, metadata: {name: a, uid: u, generation: 3, resourceVersion: "7"}}`
+	for _, text := range []string{item, "{kind: List, apiVersion: v1, items: [" + item + "]}"} {
+		objects, err := Parse("m.yaml", []byte(text))
+		if err != nil || len(objects) != 1 || objects[0].Export != (Export{"u", 3, "7"}) {
+			t.Errorf("%s: got %v, %v", text, objects, err)
 		}
 	}
 }
@@ -143,7 +176,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 
 // What is accepted must be an object that can be sent, and that reads back the same.
 func FuzzParse(f *testing.F) {
-	fuzztest.Seed(f, 500, []byte(clean), []byte(asJSON(f)), []byte("a: &a {b: c}\n---\n"+clean), []byte(utf16Of(clean, true)))
+	fuzztest.Seed(f, 500, []byte(clean), []byte(asJSON(f)), []byte("a: &a {b: c}\n---\n"+clean), []byte(utf16Of("\ufeff"+clean, true)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		objects, _ := Parse("m.yaml", data)
 		for _, o := range objects {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
+	strictjson "sigs.k8s.io/json"
 
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/sdep"
@@ -19,25 +20,49 @@ import (
 // serverFields are what an export has beyond the manifest that it came from.
 var serverFields = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"}
 
-func appendObjects(objects []Object, content any, source string) ([]Object, error) {
+// appendDocument appends the object in a document, or the items of a list.
+func appendDocument(objects []Object, text []byte, source string) ([]Object, error) {
+	var content any
+	duplicates, err := strictjson.UnmarshalStrict(text, &content, strictjson.DisallowDuplicateFields)
+	if err := errors.Join(append(duplicates, err)...); err != nil {
+		return nil, err
+	}
 	fields, ok := content.(map[string]any)
 	if !ok {
 		return nil, errors.New("it is not a Kubernetes object, with an apiVersion and a kind")
 	}
 	object := &unstructured.Unstructured{Object: fields}
-	if items, isList := fields["items"]; isList && strings.HasSuffix(object.GetKind(), "List") {
-		list, ok := items.([]any)
-		if !ok && items != nil {
-			return nil, errors.New("the items of a List must be a list")
-		}
-		for i, item := range list {
-			var err error
-			if objects, err = appendObjects(objects, item, fmt.Sprintf("%s: item %d", source, i+1)); err != nil {
-				return nil, fmt.Errorf("item %d: %w", i+1, err)
-			}
-		}
-		return objects, nil
+	if _, isList := fields["items"]; !isList || object.GetKind() == "" {
+		return appendObject(objects, object, source)
 	}
+	var list unstructured.UnstructuredList
+	if list.UnmarshalJSON(text) != nil { // its errors quote the document, which may be secret
+		return nil, errors.New("a list needs an apiVersion, and its items must be a list of objects")
+	}
+	if len(list.Items) == 0 && !strings.HasSuffix(list.GetKind(), "List") {
+		return nil, fmt.Errorf("the %s has a field items, so kubectl would take it for an empty list", list.GetKind())
+	}
+	for i, item := range list.Items {
+		objects, err = appendItem(objects, &item, fmt.Sprintf("%s: item %d", source, i+1))
+		if err != nil {
+			return nil, fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return objects, nil
+}
+
+func appendItem(objects []Object, item *unstructured.Unstructured, source string) ([]Object, error) {
+	if !item.IsList() {
+		return appendObject(objects, item, source)
+	}
+	text, err := item.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return appendDocument(objects, text, source)
+}
+
+func appendObject(objects []Object, object *unstructured.Unstructured, source string) ([]Object, error) {
 	if len(objects) == maxObjects {
 		return nil, fmt.Errorf("there are more than the limit of %d objects", maxObjects)
 	}
@@ -45,15 +70,19 @@ func appendObjects(objects []Object, content any, source string) ([]Object, erro
 		return nil, err
 	}
 	export := Export{object.GetUID(), object.GetGeneration(), object.GetResourceVersion()}
-	delete(fields, "status")
+	dropServerFields(object)
+	return append(objects, Object{object, source, export}), nil
+}
+
+func dropServerFields(object *unstructured.Unstructured) {
+	delete(object.Object, "status")
 	for _, field := range serverFields {
-		unstructured.RemoveNestedField(fields, "metadata", field)
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	if annotations := object.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		object.SetAnnotations(annotations)
 	}
-	return append(objects, Object{object, source, export}), nil
 }
 
 func check(object *unstructured.Unstructured) error {

@@ -112,7 +112,8 @@ func (r *reader) read(name string, input io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if r.size += len(data); r.size > maxTotalBytes {
+	r.size += len(data)
+	if r.size > maxTotalBytes {
 		return fmt.Errorf("%s: the manifests are larger than the limit of %d MiB", name, maxTotalBytes>>20)
 	}
 	objects, err := Parse(name, data)
@@ -123,7 +124,8 @@ func (r *reader) read(name string, input io.Reader) error {
 func (r *reader) readPath(pattern string) error {
 	paths := []string{pattern}
 	if _, err := os.Stat(pattern); errors.Is(err, fs.ErrNotExist) {
-		if paths, _ = filepath.Glob(pattern); len(paths) == 0 {
+		paths, _ = filepath.Glob(pattern)
+		if len(paths) == 0 {
 			return fmt.Errorf("%s: no such file or folder", pattern)
 		}
 	}
