@@ -32,6 +32,13 @@ test-e2e: ## Run the tests that start a sandbox
 	go run ./test/cmd/sandbox tools
 	go test -count=1 -p 1 -parallel 8 -timeout 30m ./test/...
 
+.PHONY: compat compat-renew
+compat: ## Check that what the last release offers still works; test-e2e includes this
+	go test -count=1 ./test/compat
+
+compat-renew: ## Make this source the one that compat compares with
+	go test -count=1 ./test/compat -update
+
 FUZZTIME ?= 30s
 fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the same
 	go test ./internal/fieldpath -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
