@@ -6,7 +6,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,18 +15,19 @@ import (
 )
 
 type dependentKind struct {
-	name     string
-	resource schema.GroupVersionResource
+	name string
+	// inReasons is the kind as the reasons of events have it.
+	inReasons string
+	resource  schema.GroupVersionResource
 }
 
 var (
 	istio = schema.GroupVersion{Group: "networking.istio.io", Version: "v1alpha3"}
 
-	services        = dependentKind{"Service", corev1.SchemeGroupVersion.WithResource("services")}
-	autoscalers     = dependentKind{"HorizontalPodAutoscaler", autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")}
-	budgets         = dependentKind{"PodDisruptionBudget", policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")}
-	virtualServices = dependentKind{"VirtualService", istio.WithResource("virtualservices")}
-	dependentKinds  = []dependentKind{services, autoscalers, budgets, virtualServices}
+	services        = dependentKind{"Service", "Service", corev1.SchemeGroupVersion.WithResource("services")}
+	autoscalers     = dependentKind{"HorizontalPodAutoscaler", "HPA", autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")}
+	virtualServices = dependentKind{"VirtualService", "VirtualService", istio.WithResource("virtualservices")}
+	dependentKinds  = []dependentKind{services, autoscalers, virtualServices}
 )
 
 // dependent is an owned object other than a Deployment. All kinds are written in the same way.
@@ -39,16 +39,32 @@ type dependent struct {
 	spec any
 }
 
-func (p *pass) writeDependent(ctx context.Context, d dependent) error {
+// writeDependents writes those of one kind, and reports whether all were up to date already.
+func (p *pass) writeDependents(ctx context.Context, kind dependentKind, all ...dependent) (unchanged bool, err error) {
+	unchanged = true
+	for _, d := range all {
+		if d.kind != kind {
+			continue
+		}
+		written, err := p.writeDependent(ctx, d)
+		if err != nil {
+			return false, err
+		}
+		unchanged = unchanged && !written
+	}
+	return unchanged, nil
+}
+
+func (p *pass) writeDependent(ctx context.Context, d dependent) (written bool, err error) {
 	live, err := p.liveDependent(ctx, d)
 	if err != nil {
-		return err
+		return false, err
 	}
 	// The generation is part of it so that someone else's edit is undone.
 	asked := func(o metav1.Object) string { return jsonText([]any{d.labels, d.spec, o.GetGeneration()}) }
 	exists := live != nil && metav1.IsControlledBy(live, p.sdep)
 	if exists && p.memory.dependents[live.GetUID()] == asked(live) {
-		return nil
+		return false, nil
 	}
 
 	object := &unstructured.Unstructured{}
@@ -59,20 +75,26 @@ func (p *pass) writeDependent(ctx context.Context, d dependent) error {
 	object.SetName(d.name)
 	object.SetLabels(d.labels)
 	object.SetOwnerReferences(ownedBy(p.sdep))
-	if object.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(d.spec); err != nil {
-		return err
+	object.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(d.spec)
+	if err != nil {
+		return false, err
 	}
-	client := p.dynamic.Resource(d.kind.resource).Namespace(p.sdep.Namespace)
+	client, verb := p.dynamic.Resource(d.kind.resource).Namespace(p.sdep.Namespace), "Create"
 	if exists {
+		verb = "Update"
 		object, err = client.Update(ctx, object, metav1.UpdateOptions{})
 	} else {
 		object, err = client.Create(ctx, object, metav1.CreateOptions{})
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
 	p.memory.dependents[object.GetUID()] = asked(object)
-	return nil
+	if exists && object.GetResourceVersion() == live.GetResourceVersion() { // it was only forgotten in a restart
+		return false, nil
+	}
+	p.announce(verb+d.kind.inReasons, "%sd %s %q", verb, d.kind.name, d.name)
+	return true, nil
 }
 
 // liveDependent returns nil if there is none. The cache may not have heard yet of one that was just created.

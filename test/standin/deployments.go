@@ -110,13 +110,15 @@ func (p *pass) createDeployment(ctx context.Context, want workload, m *deploymen
 	if err != nil {
 		return nil, err
 	}
+	p.announce("CreateDeployment", "Created Deployment %q", d.Name)
+	p.rolling = append(p.rolling, d.Name)
 	*m = deploymentMemory{asked: fingerprint(d), legacy: p.legacy, written: created, rollout: created.Generation}
 	return created, nil
 }
 
 // updateDeployment replaces d's spec. Like the operator, it does not keep d's own metadata up to date.
 func (p *pass) updateDeployment(ctx context.Context, want workload, d *appsv1.Deployment, m *deploymentMemory) (*appsv1.Deployment, error) {
-	replicas := d.Spec.Replicas
+	replicas, podBefore := d.Spec.Replicas, d.Spec.Template.Spec
 	d.Spec = *want.Spec.DeepCopy()
 	if d.Spec.Replicas == nil {
 		d.Spec.Replicas = replicas
@@ -131,6 +133,11 @@ func (p *pass) updateDeployment(ctx context.Context, want workload, d *appsv1.De
 	if err != nil {
 		return nil, err
 	}
+	// The operator compares only the pod's spec, and overlooks what was added to it.
+	if !equality.Semantic.DeepDerivative(podBefore, updated.Spec.Template.Spec) {
+		p.announce("UpdateDeployment", "Updated Deployment %q", d.Name)
+		p.rolling = append(p.rolling, d.Name)
+	}
 	if asked := fingerprint(d); asked != m.asked {
 		m.asked, m.rollout = asked, updated.Generation
 	}
@@ -139,10 +146,14 @@ func (p *pass) updateDeployment(ctx context.Context, want workload, d *appsv1.De
 }
 
 func (p *pass) deleteDeployment(ctx context.Context, d *appsv1.Deployment) error {
-	return ignoreNotFound(p.client.AppsV1().Deployments(d.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{
+	err := p.client.AppsV1().Deployments(d.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{
 		PropagationPolicy: new(metav1.DeletePropagationForeground),
 		Preconditions:     &metav1.Preconditions{UID: &d.UID},
-	}))
+	})
+	if err == nil {
+		p.announce("DeleteDeployment", "Deleted Deployment %q", d.Name)
+	}
+	return ignoreNotFound(err)
 }
 
 // looksReady is the operator's loose test. It passes between two steps of a rolling update, and never at zero replicas.
@@ -151,8 +162,8 @@ func (p *pass) looksReady(d *appsv1.Deployment) bool {
 		d.Status.ReadyReplicas > 0 && d.Status.UnavailableReplicas == 0
 }
 
-// pruneDeployments deletes those that left the spec, if the status lists them. It returns the ones now gone.
-func (p *pass) pruneDeployments(ctx context.Context, plan plan) (gone []string, err error) {
+// pruneDeployments deletes those that left the spec, if the status lists them.
+func (p *pass) pruneDeployments(ctx context.Context, plan plan) error {
 	for name := range p.sdep.Status.DeploymentStatus {
 		if slices.ContainsFunc(plan.workloads, func(w workload) bool { return w.Name == name }) {
 			continue
@@ -160,17 +171,17 @@ func (p *pass) pruneDeployments(ctx context.Context, plan plan) (gone []string, 
 		live, err := p.liveDeployment(ctx, name)
 		switch {
 		case err != nil:
-			return nil, err
+			return err
 		case live == nil || !metav1.IsControlledBy(live, p.sdep):
 			delete(p.memory.deployments, name)
-			gone = append(gone, name)
+			delete(p.status.DeploymentStatus, name)
 		case live.DeletionTimestamp == nil:
 			if err := p.deleteDeployment(ctx, live); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return gone, nil
+	return nil
 }
 
 func ignoreNotFound(err error) error {

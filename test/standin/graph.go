@@ -44,7 +44,7 @@ func (r *renderer) separateEngine() bool {
 func (r *renderer) complete(p *predictor) {
 	p.Labels = merged(map[string]string{"version": p.Name}, p.Labels)
 	for _, n := range p.Graph.nodes() {
-		if n.Type == "" && n.Methods == nil && (n.Implementation == "" || n.prepackaged()) {
+		if n.prepackaged() || n.Type == "" && n.Methods == nil && n.Implementation == "" {
 			n.Type = "MODEL"
 		}
 		n.Implementation = cmp.Or(n.Implementation, "UNKNOWN_IMPLEMENTATION")

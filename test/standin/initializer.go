@@ -3,7 +3,6 @@ package standin
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,36 +10,17 @@ import (
 
 const modelPath = "/mnt/models"
 
-// download says where a model comes from, and how it is fetched.
-type download struct {
-	uri, image, secret string
-}
-
 // addInitializer has the model downloaded for c, unless the pod has its own init container for that.
-func addInitializer(pod *corev1.PodSpec, c *corev1.Container, d download) {
+func addInitializer(pod *corev1.PodSpec, c *corev1.Container, n *node) {
 	name := suffixed(c.Name, "model-initializer")
-	if d.uri == "" || containerNamed(pod.InitContainers, name) != nil {
+	if n.ModelURI == "" || containerNamed(pod.InitContainers, name) != nil {
 		return
 	}
 	initializer := corev1.Container{
-		Name: name, Image: cmp.Or(d.image, InitializerImage), Args: []string{d.uri, modelPath},
+		Name: name, Image: cmp.Or(n.StorageInitializerImage, InitializerImage), Args: []string{n.ModelURI, modelPath},
 		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("100m", "100Mi"), Limits: cpuAndMemory("1", "1Gi")},
 	}
 	setContainerDefaults(&initializer)
-	if d.secret != "" {
-		secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: d.secret}}
-		initializer.EnvFrom = []corev1.EnvFromSource{{SecretRef: secret}}
-	}
-	if location, ok := strings.CutPrefix(d.uri, "pvc://"); ok {
-		claim, folder, _ := strings.Cut(location, "/")
-		source := corev1.VolumeMount{Name: "kfserving-pvc-source", MountPath: "/mnt/pvc", ReadOnly: true}
-		addVolume(pod, source.Name, corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
-		})
-		initializer.Args[0] = source.MountPath + "/" + folder
-		initializer.VolumeMounts = append(initializer.VolumeMounts, source)
-		c.VolumeMounts = append(c.VolumeMounts, source)
-	}
 	target := corev1.VolumeMount{Name: suffixed(c.Name, "provision-location"), MountPath: modelPath}
 	addVolume(pod, target.Name, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	initializer.VolumeMounts = append(initializer.VolumeMounts, target)

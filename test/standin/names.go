@@ -16,7 +16,6 @@ const (
 	labelID         = "seldon-deployment-id"
 	labelManagedBy  = "app.kubernetes.io/managed-by"
 	labelHasEngine  = "seldon-deployment-contains-svcorch"
-	labelExplainer  = "seldon.io/explainer"
 	labelController = "seldon.io/controller-id"
 	managedBy       = "seldon-core"
 )

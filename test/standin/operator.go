@@ -30,8 +30,10 @@ import (
 )
 
 const (
-	// UserAgent marks the stand-in's requests in the audit log.
-	UserAgent = "seldon-standin"
+	// FieldManager is the stand-in's name in managedFields. The operator's is that of its binary.
+	FieldManager = "manager"
+	// UserAgent marks the stand-in's requests in the audit log. The API server takes the field manager from its start.
+	UserAgent = FieldManager + "/seldon-standin"
 
 	sdepKind = "SeldonDeployment"
 	workers  = 8
@@ -61,10 +63,12 @@ func Start(ctx context.Context, config *rest.Config, log io.Writer) (*Operator, 
 	config.UserAgent, config.WarningHandler = UserAgent, rest.NoWarnings{}
 	o := &Operator{dependents: map[dependentKind]cache.Indexer{}}
 	var err error
-	if o.client, err = kubernetes.NewForConfig(config); err != nil {
+	o.client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return nil, fmt.Errorf("making the stand-in's client: %w", err)
 	}
-	if o.dynamic, err = dynamic.NewForConfig(config); err != nil {
+	o.dynamic, err = dynamic.NewForConfig(config)
+	if err != nil {
 		return nil, fmt.Errorf("making the stand-in's client: %w", err)
 	}
 
@@ -73,7 +77,7 @@ func Start(ctx context.Context, config *rest.Config, log io.Writer) (*Operator, 
 	o.queue = workqueue.NewTypedRateLimitingQueue(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, 10*time.Second))
 	broadcaster := record.NewBroadcaster(record.WithContext(life))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: o.client.CoreV1().Events("")})
+	broadcaster.StartRecordingToSink(eventSink{&typedcorev1.EventSinkImpl{Interface: o.client.CoreV1().Events("")}})
 	o.events = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "seldon-controller-manager"})
 
 	if !cache.WaitForCacheSync(ctx.Done(), o.watchAll(life)...) {

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +37,10 @@ type pass struct {
 	stored *unstructured.Unstructured
 	sdep   *SeldonDeployment
 	memory *memory
+	// status begins as the stored one, and each step updates its part.
+	status status
+	// rolling names the Deployments that this pass has created or given new pods.
+	rolling []string
 }
 
 func (o *Operator) reconcile(ctx context.Context, name cache.ObjectName) error {
@@ -51,7 +57,8 @@ func (o *Operator) reconcile(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	}
 	p.memory = o.recall(name, p.stored)
-	if p.steering, err = p.readSteering(ctx); err != nil || p.paused {
+	p.steering, err = p.readSteering(ctx)
+	if err != nil || p.paused {
 		return err
 	}
 	if p.memory.begun.IsZero() {
@@ -107,51 +114,128 @@ func (p *pass) holdUntil(t time.Time) bool {
 }
 
 func (p *pass) run(ctx context.Context) error {
-	report, err := p.converge(ctx)
-	if err == nil && p.memory.isUpdate && len(report.deployments) > 0 && p.holdUntil(p.memory.begun.Add(p.flip)) {
-		return p.writeStatus(ctx, p.sdep.Status.failed(writeConflict(report.deployments[0].Name)))
+	p.status = p.sdep.Status.clone()
+	plan, err := render(p.sdep)
+	if err != nil {
+		return p.fail(ctx, apierrors.NewBadRequest(err.Error()))
 	}
-	if err == nil {
-		p.events.Eventf(p.stored, corev1.EventTypeNormal, "Updated", "Updated SeldonDeployment %q", p.sdep.Name)
-		return p.writeStatus(ctx, p.sdep.Status.after(report))
+	if err := p.converge(ctx, plan); err != nil {
+		return p.fail(ctx, err)
 	}
+	if p.memory.isUpdate && len(plan.workloads) > 0 && p.holdUntil(p.memory.begun.Add(p.flip)) {
+		p.status.State, p.status.Description = "Failed", writeConflict(plan.workloads[0].Name).Error()
+		return p.writeStatus(ctx)
+	}
+	if err := p.writeStatus(ctx); err != nil {
+		return err
+	}
+	p.announce("Updated", "Updated SeldonDeployment %q", p.sdep.Name)
+	return nil
+}
+
+func (p *pass) fail(ctx context.Context, err error) error {
 	p.events.Event(p.stored, corev1.EventTypeWarning, "InternalError", err.Error())
 	if !isRefusal(err) {
 		return err
 	}
-	return errors.Join(err, p.writeStatus(ctx, p.sdep.Status.failed(err)))
+	p.status.State, p.status.Description = "Failed", err.Error()
+	return errors.Join(err, p.writeStatus(ctx))
 }
 
 // converge returns the API server's errors unwrapped, because they become the status's description.
-func (p *pass) converge(ctx context.Context) (report, error) {
-	plan, err := render(p.sdep)
+func (p *pass) converge(ctx context.Context, plan plan) error {
+	p.status.Address = plan.address
+	supportsReady, err := p.writeSupports(ctx, plan)
 	if err != nil {
-		return report{}, apierrors.NewBadRequest(err.Error())
+		return err
 	}
-	for _, d := range plan.supports {
-		if err := p.writeDependent(ctx, d); err != nil {
-			return report{}, err
+	deploymentsReady, stuck, err := p.writeDeployments(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if deploymentsReady {
+		if err := p.lastStep(ctx, plan); err != nil {
+			return err
 		}
 	}
-	r := report{plan: plan, ready: true}
+	switch {
+	case deploymentsReady && supportsReady:
+		p.status.State, p.status.Description = "Available", ""
+	case stuck:
+		p.status.State, p.status.Description = "Failed", "Deployment is no longer progressing and not available."
+	default:
+		p.status.State, p.status.Description = "Creating", ""
+	}
+	return nil
+}
+
+// writeSupports counts an object as ready from the pass after the one that wrote it.
+func (p *pass) writeSupports(ctx context.Context, plan plan) (ready bool, err error) {
+	servicesReady, err := p.writeDependents(ctx, services, plan.supports...)
+	if err != nil {
+		return false, err
+	}
+	p.status.mark("ServicesReady", false, "Not all services created") // until the last step
+	autoscalersReady, err := p.writeDependents(ctx, autoscalers, plan.supports...)
+	switch {
+	case err != nil:
+		return false, err
+	case !autoscalersReady:
+		p.status.mark("HpasReady", false, "HPAs not ready")
+	case slices.ContainsFunc(plan.workloads, func(w workload) bool { return w.autoscaled }):
+		p.status.mark("HpasReady", true, "All HPAs resources ready")
+	default:
+		p.status.mark("HpasReady", true, "No HPAs defined")
+	}
+	p.status.mark("KedaReady", true, "No KEDA resources defined")
+	p.status.mark("PdbsReady", true, "No PDBs defined")
+	return servicesReady && autoscalersReady, nil
+}
+
+// writeDeployments reports on the first that is not ready, and says nothing of one that it has just rolled.
+func (p *pass) writeDeployments(ctx context.Context, plan plan) (ready, stuck bool, err error) {
+	ready = true
 	for _, w := range plan.workloads {
 		live, err := p.writeDeployment(ctx, w)
 		if err != nil {
-			return report{}, err
+			return false, false, err
 		}
-		r.deployments = append(r.deployments, live)
-		r.ready = r.ready && p.looksReady(live)
+		if slices.Contains(p.rolling, live.Name) {
+			ready = false
+			continue
+		}
+		p.status.count(live, live.Labels[labelHasEngine] != "" || len(plan.workloads) == 1)
+		if !ready {
+			continue
+		}
+		available := conditionOf(live, appsv1.DeploymentAvailable)
+		ready = p.looksReady(live)
+		stuck = available.Status == corev1.ConditionFalse && conditionOf(live, appsv1.DeploymentProgressing).Status == corev1.ConditionFalse
+		if !ready || w.Name == plan.workloads[len(plan.workloads)-1].Name {
+			p.status.set("DeploymentsReady", available)
+		}
 	}
-	if !r.ready {
-		return r, nil
+	return ready, stuck, nil
+}
+
+// lastStep runs only when all Deployments are ready, so a first rollout has no conditions about routes until then.
+func (p *pass) lastStep(ctx context.Context, plan plan) error {
+	p.status.ServiceStatus = plan.serviceStatus
+	p.status.mark("ServicesReady", true, "All services created")
+	routesReady, err := p.writeDependents(ctx, virtualServices, plan.routes)
+	if err != nil {
+		return err
 	}
-	if err := p.writeDependent(ctx, plan.routes); err != nil {
-		return report{}, err
+	reason := "Not all VirtualServices created"
+	if routesReady {
+		reason = "All VirtualServices created"
 	}
-	if r.gone, err = p.pruneDeployments(ctx, plan); err != nil {
-		return report{}, err
+	p.status.mark("istioVirtualServicesReady", routesReady, reason)
+	p.status.mark("AmbassadorMappingsReady", true, "No Ambassador Mappaings defined") // the operator's spelling
+	if err := p.pruneDeployments(ctx, plan); err != nil {
+		return err
 	}
-	return r, p.pruneDependents(ctx, plan)
+	return p.pruneDependents(ctx, plan)
 }
 
 // isRefusal tells the errors that make an sdep Failed from races and outages, which are only retried.

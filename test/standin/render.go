@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,7 +16,7 @@ var errNoPlaceForExecutor = errors.New("engine not separate and no pu with local
 
 // plan is everything that a spec becomes, in the order in which it is written.
 type plan struct {
-	// supports are the Services, autoscalers and disruption budgets.
+	// supports are the Services and autoscalers.
 	supports  []dependent
 	workloads []workload
 	routes    dependent
@@ -50,6 +51,9 @@ func render(sdep *SeldonDeployment) (plan, error) {
 }
 
 func (r *renderer) addPredictor(p *predictor) error {
+	if field := r.unsupported(p); field != "" {
+		return fmt.Errorf("%w: %s", errUnsupported, field)
+	}
 	r.complete(p)
 	if r.separateEngine() && !p.noEngine() {
 		// Made first, so that its record of the predictor lacks most container defaults, as the operator's does.
@@ -72,9 +76,6 @@ func (r *renderer) addPredictor(p *predictor) error {
 		r.addExecutor(p, &w.Spec.Template.Spec)
 	}
 	r.addPredictorService(p)
-	if p.Explainer != nil && p.Explainer.Type != "" {
-		return r.addExplainer(p)
-	}
 	return nil
 }
 
@@ -90,27 +91,22 @@ func (r *renderer) addComponent(p *predictor, index int) {
 	if index == 0 && (p.noEngine() || !r.separateEngine()) {
 		selector[labelApp] = r.predictorService(p)
 	}
-	if p.Shadow {
-		roles["seldon.io/shadow"] = "true"
-	}
-	var sidecars []corev1.Container
 	for i := range c.Spec.Containers {
 		container := &c.Spec.Containers[i]
 		n := p.node(container.Name)
 		if n == nil {
 			continue
 		}
-		sidecars = append(sidecars, r.serve(p, n, container, pod)...)
+		r.equip(p, n, container)
+		if n.prepackaged() {
+			configureServer(n, container, pod)
+		}
+		addInitializer(pod, container, n)
 		own := map[string]string{"seldon-app-svc-" + n.Name: r.nodeService(p, n)}
 		selector, roles = merged(selector, own), merged(roles, n.roleLabel())
 		r.addService(p, r.nodeService(p, n), own, merged(own, n.roleLabel()), n.Endpoint.HTTPPort, n.Endpoint.GRPCPort)
 	}
-	pod.Containers = slices.Concat(c.Spec.Containers, sidecars)
-	for i := range pod.Containers {
-		if container := &pod.Containers[i]; p.node(container.Name) != nil {
-			mountCertificate(p, pod, container)
-		}
-	}
+	pod.Containers = slices.Clone(c.Spec.Containers)
 
 	annotations := merged(r.sdep.Spec.Annotations, p.Annotations, c.Metadata.Annotations)
 	template.Annotations = merged(scrapeAnnotations, annotations)
@@ -119,7 +115,7 @@ func (r *renderer) addComponent(p *predictor, index int) {
 	w := r.workload(name, selector, template)
 	w.Annotations = annotations
 	w.Spec.ProgressDeadlineSeconds = p.ProgressDeadlineSeconds
-	w.autoscaled = c.HPASpec != nil || c.KedaSpec != nil
+	w.autoscaled = c.HPASpec != nil
 	if !w.autoscaled {
 		w.Spec.Replicas = cmp.Or(c.Replicas, p.Replicas, r.sdep.Spec.Replicas)
 	}
@@ -127,29 +123,6 @@ func (r *renderer) addComponent(p *predictor, index int) {
 	if c.HPASpec != nil {
 		r.supports = append(r.supports, r.autoscaler(name, c.HPASpec))
 	}
-	if c.PDBSpec != nil {
-		r.supports = append(r.supports, r.budget(name, c.PDBSpec))
-	}
-}
-
-// serve sets c up to serve n, and returns the containers that it needs beside it.
-func (r *renderer) serve(p *predictor, n *node, c *corev1.Container, pod *corev1.PodSpec) []corev1.Container {
-	r.equip(p, n, c)
-	model := download{n.ModelURI, n.StorageInitializerImage, n.EnvSecretRefName}
-	if n.Implementation == tritonServer && r.sdep.Spec.Annotations["seldon.io/no-storage-initializer"] == "true" {
-		model = download{}
-	}
-	if n.prepackaged() {
-		if sidecar := r.configureServer(n, c, pod); sidecar != nil {
-			if containerNamed(pod.Containers, sidecar.Name) != nil {
-				return nil
-			}
-			addInitializer(pod, sidecar, model)
-			return []corev1.Container{*sidecar}
-		}
-	}
-	addInitializer(pod, c, model)
-	return nil
 }
 
 func (n *node) roleLabel() map[string]string {

@@ -52,10 +52,6 @@ func TestDeploymentsOfASpec(t *testing.T) {
 			`predictors: [{name: main, graph: {name: m, implementation: SKLEARN_SERVER, modelUri: "gs://m"}}]`,
 			[]string{"churn-main-0-m: m-model-initializer m seldon-container-engine"},
 		},
-		"tfserving does not count in the name": {
-			`predictors: [{name: main, graph: {name: m, implementation: TENSORFLOW_SERVER, modelUri: "gs://m"}}]`,
-			[]string{"churn-main-0-m: tfserving-model-initializer m tfserving seldon-container-engine"},
-		},
 		"separate engine": {
 			`annotations: {seldon.io/engine-separate-pod: "True"}, predictors: [{svcOrchSpec: {replicas: 3}, ` + oneModel + `}]`,
 			[]string{"churn-main-svc-orch x3: seldon-container-engine", "churn-main-0-m: m"},
@@ -63,10 +59,6 @@ func TestDeploymentsOfASpec(t *testing.T) {
 		"no engine": {
 			`predictors: [{annotations: {seldon.io/no-engine: "true"}, ` + oneModel + `}]`,
 			[]string{"churn-main-0-m: m"},
-		},
-		"an explainer does not inherit replicas": {
-			`predictors: [{replicas: 2, explainer: {type: AnchorText}, ` + oneModel + `}]`,
-			[]string{"churn-main-0-m x2: m seldon-container-engine", "churn-main-explainer: churn-main-explainer"},
 		},
 		"an autoscaler owns the count": {
 			`predictors: [{name: main, replicas: 2, graph: {name: m}, componentSpecs: [
@@ -106,7 +98,7 @@ func TestLongNamesAreHashed(t *testing.T) {
 
 func TestExecutorHoldsThePredictorWithoutItsScale(t *testing.T) {
 	p := mustRender(t, `annotations: {seldon.io/engine-log-level: debug},
-		predictors: [{replicas: 2, traffic: 100, explainer: {type: AnchorText}, `+oneModel+`}]`)
+		predictors: [{replicas: 2, traffic: 100, `+oneModel+`}]`)
 	executor := p.workloads[0].Spec.Template.Spec.Containers[1]
 	text, err := base64.StdEncoding.DecodeString(envValue(executor, "ENGINE_PREDICTOR"))
 	if err != nil {

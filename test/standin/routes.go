@@ -1,8 +1,6 @@
 package standin
 
-import "cmp"
-
-// IstioGateway is the gateway that routes attach to, unless the sdep names another.
+// IstioGateway is the gateway that routes attach to.
 const IstioGateway = "istio-system/seldon-gateway"
 
 type virtualServiceSpec struct {
@@ -15,7 +13,6 @@ type httpRoute struct {
 	Match   []requestMatch  `json:"match"`
 	Rewrite *rewrite        `json:"rewrite,omitempty"`
 	Route   []weightedRoute `json:"route"`
-	Mirror  *destination    `json:"mirror,omitempty"`
 }
 
 type requestMatch struct {
@@ -64,9 +61,8 @@ func (r *renderer) virtualService() dependent {
 		rest.add(p, r.host(r.predictorService(p)), httpPort)
 		grpc.add(p, r.host(r.predictorService(p)), grpcPort)
 	}
-	const gatewayKey = "seldon.io/istio-gateway"
 	return dependent{kind: virtualServices, name: name, spec: &virtualServiceSpec{
-		Gateways: []string{cmp.Or(r.sdep.Spec.Annotations[gatewayKey], r.sdep.Annotations[gatewayKey], IstioGateway)},
+		Gateways: []string{IstioGateway},
 		Hosts:    []string{"*"},
 		HTTP:     []httpRoute{rest, grpc},
 	}}
@@ -74,9 +70,5 @@ func (r *renderer) virtualService() dependent {
 
 func (h *httpRoute) add(p *predictor, host string, port int32) {
 	to := destination{Host: host, Port: portNumber{port}, Subset: p.Name}
-	if p.Shadow {
-		h.Mirror = &to
-		return
-	}
 	h.Route = append(h.Route, weightedRoute{Destination: to, Weight: p.Traffic})
 }

@@ -3,7 +3,6 @@ package standin
 import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -50,7 +49,6 @@ type betaResource struct {
 	TargetAverageValue       *resource.Quantity  `json:"targetAverageValue,omitempty"`
 }
 
-// kedaSpec makes no scaler, as with KEDA off, but it still takes the replica count away from the spec.
 type kedaSpec struct {
 	PollingInterval  *int32 `json:"pollingInterval,omitempty"`
 	CooldownPeriod   *int32 `json:"cooldownPeriod,omitempty"`
@@ -84,34 +82,10 @@ type pdbSpec struct {
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
-// autoscaler converts only the resource metrics among the beta ones: the sandbox has no metrics to act on.
 func (r *renderer) autoscaler(deployment string, s *hpaSpec) dependent {
-	var metrics []autoscalingv2.MetricSpec
-	for _, m := range s.Metrics {
-		if m.Resource == nil {
-			continue
-		}
-		target := autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: m.Resource.TargetAverageValue}
-		if percent := m.Resource.TargetAverageUtilization; percent != nil {
-			target = autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: percent}
-		}
-		metrics = append(metrics, autoscalingv2.MetricSpec{
-			Type:     autoscalingv2.ResourceMetricSourceType,
-			Resource: &autoscalingv2.ResourceMetricSource{Name: m.Resource.Name, Target: target},
-		})
-	}
 	return dependent{autoscalers, deployment, r.idLabel(), &autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment},
 		MinReplicas:    s.MinReplicas,
 		MaxReplicas:    s.MaxReplicas,
-		Metrics:        append(metrics, s.MetricsV2...),
-	}}
-}
-
-func (r *renderer) budget(deployment string, s *pdbSpec) dependent {
-	return dependent{budgets, deployment, r.idLabel(), &policyv1.PodDisruptionBudgetSpec{
-		MinAvailable:   s.MinAvailable,
-		MaxUnavailable: s.MaxUnavailable,
-		Selector:       &metav1.LabelSelector{MatchLabels: r.idLabel()},
 	}}
 }

@@ -36,17 +36,13 @@ func (r *renderer) addPredictorService(p *predictor) {
 	r.address = &address{URL: fmt.Sprintf("http://%s:%d%s", r.host(name), http, path)}
 }
 
-// addService leaves out a gRPC port of 0.
 func (r *renderer) addService(p *predictor, name string, selector, labels map[string]string, http, grpc int32) {
 	service := &corev1.ServiceSpec{Selector: selector}
 	expose := func(portName string, number int32) string {
 		service.Ports = append(service.Ports, corev1.ServicePort{Name: portName, Port: number, TargetPort: intstr.FromInt32(number)})
 		return fmt.Sprintf("%s.%s:%d", name, r.sdep.Namespace, number)
 	}
-	entry := serviceStatus{SvcName: name, HTTPEndpoint: expose("http", http)}
-	if grpc != 0 {
-		entry.GRPCEndpoint = expose("grpc", grpc)
-	}
+	entry := serviceStatus{SvcName: name, HTTPEndpoint: expose("http", http), GRPCEndpoint: expose("grpc", grpc)}
 	labels = merged(labels, r.idLabel(), map[string]string{labelApp: r.predictorService(p), labelManagedBy: managedBy})
 	r.supports = append(r.supports, dependent{services, name, labels, service})
 	r.serviceStatus[name] = entry

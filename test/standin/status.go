@@ -12,82 +12,75 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// report is what a pass found.
-type report struct {
-	plan        plan
-	deployments []*appsv1.Deployment
-	ready       bool
-	// gone names the Deployments that left the spec and no longer exist.
-	gone []string
-}
-
-// after is the status that follows a pass without errors.
-func (s status) after(r report) status {
-	s.State, s.Description, s.Address = "Creating", "", r.plan.address
-	if r.ready {
-		s.State, s.ServiceStatus = "Available", r.plan.serviceStatus
-	}
-	listed := map[string]deploymentStatus{}
-	maps.Copy(listed, s.DeploymentStatus)
-	for _, name := range r.gone {
-		delete(listed, name)
-	}
-	s.DeploymentStatus = listed
-
-	deployments := condition{Status: corev1.ConditionTrue}
-	for _, d := range r.deployments {
-		listed[d.Name] = deploymentStatus{Replicas: d.Status.Replicas, AvailableReplicas: d.Status.AvailableReplicas}
-		if d.Labels[labelHasEngine] != "" || len(r.deployments) == 1 {
-			s.Replicas = d.Status.Replicas
-		}
-		available := conditionOf(d, appsv1.DeploymentAvailable)
-		if deployments.Status == corev1.ConditionTrue {
-			deployments = available
-		}
-		if available.Status == corev1.ConditionFalse && conditionOf(d, appsv1.DeploymentProgressing).Status == corev1.ConditionFalse {
-			s.State, s.Description = "Failed", "Deployment is no longer progressing and not available."
-		}
-	}
-	s.set("DeploymentsReady", deployments)
-	s.setReady(r.ready)
+func (s status) clone() status {
+	s.Conditions, s.DeploymentStatus = slices.Clone(s.Conditions), maps.Clone(s.DeploymentStatus)
 	return s
 }
 
-func (s status) failed(err error) status {
-	s.State, s.Description = "Failed", err.Error()
-	s.setReady(false)
-	return s
+// count records a Deployment's replicas. One that has never had any is not listed.
+func (s *status) count(d *appsv1.Deployment, isMain bool) {
+	counts := deploymentStatus{Replicas: d.Status.Replicas, AvailableReplicas: d.Status.AvailableReplicas}
+	if counts == s.DeploymentStatus[d.Name] {
+		return
+	}
+	if s.DeploymentStatus == nil {
+		s.DeploymentStatus = map[string]deploymentStatus{}
+	}
+	s.DeploymentStatus[d.Name] = counts
+	if isMain {
+		s.Replicas = counts.Replicas
+	}
 }
 
-// setReady sets ServicesReady, which stands for the operator's last step, and sums the conditions up in Ready.
-func (s *status) setReady(finished bool) {
-	services, ready := condition{Status: corev1.ConditionTrue, Reason: "All services created"}, condition{Status: corev1.ConditionTrue}
-	if !finished {
-		services = condition{Status: corev1.ConditionFalse, Reason: "Not all services created"}
-		ready = services
+func (s *status) mark(conditionType string, holds bool, reason string) {
+	c := condition{Status: corev1.ConditionFalse, Reason: reason}
+	if holds {
+		c.Status = corev1.ConditionTrue
 	}
-	for _, c := range s.Conditions {
-		if c.Type == "DeploymentsReady" && c.Status == corev1.ConditionFalse {
-			ready = c
-		}
-	}
-	s.set("ServicesReady", services)
-	s.set("Ready", ready)
+	s.set(conditionType, c)
 }
 
-// set leaves the slice that it finds untouched, since copies of a status share it.
+// set also updates Ready, which repeats the latest condition that is False, or else one that is Unknown.
 func (s *status) set(conditionType string, c condition) {
-	c.Type, c.LastTransitionTime = conditionType, metav1.Now()
-	conditions := []condition{c}
-	for _, old := range s.Conditions {
-		if old.Type != c.Type {
-			conditions = append(conditions, old)
-		} else if old.Status == c.Status {
-			conditions[0].LastTransitionTime = old.LastTransitionTime
+	s.replace(conditionType, c)
+	ready := condition{Status: corev1.ConditionTrue}
+	for _, other := range s.Conditions {
+		switch {
+		case other.Type == "Ready" || other.Status == corev1.ConditionTrue:
+		case ready.Status != corev1.ConditionFalse,
+			other.Status == corev1.ConditionFalse && ready.LastTransitionTime.Before(&other.LastTransitionTime):
+			ready = other
 		}
 	}
-	slices.SortFunc(conditions, func(a, b condition) int { return strings.Compare(a.Type, b.Type) })
-	s.Conditions = conditions
+	if c.Status == corev1.ConditionFalse {
+		ready = c
+	}
+	s.replace("Ready", ready)
+}
+
+// replace gives a condition a new time whenever it differs, even if only in its reason.
+func (s *status) replace(conditionType string, c condition) {
+	c.Type, c.LastTransitionTime = conditionType, metav1.Now()
+	at, found := slices.BinarySearchFunc(s.Conditions, c, func(a, b condition) int { return strings.Compare(a.Type, b.Type) })
+	if !found {
+		s.Conditions = slices.Insert(s.Conditions, at, c)
+	} else if s.Conditions[at].timeless() != c.timeless() {
+		s.Conditions[at] = c
+	}
+}
+
+func (c condition) timeless() condition {
+	c.LastTransitionTime = metav1.Time{}
+	return c
+}
+
+// fingerprint leaves out the times, which each pass changes.
+func (s status) fingerprint() string {
+	s = s.clone()
+	for i, c := range s.Conditions {
+		s.Conditions[i] = c.timeless()
+	}
+	return jsonText(s)
 }
 
 func conditionOf(d *appsv1.Deployment, conditionType appsv1.DeploymentConditionType) condition {
@@ -99,11 +92,12 @@ func conditionOf(d *appsv1.Deployment, conditionType appsv1.DeploymentConditionT
 	return condition{Status: corev1.ConditionUnknown}
 }
 
-func (p *pass) writeStatus(ctx context.Context, s status) error {
-	if jsonText(s) == jsonText(p.sdep.Status) {
+// writeStatus writes only a change, so a new generation may leave the status, and its time in managedFields, untouched.
+func (p *pass) writeStatus(ctx context.Context) error {
+	if p.status.fingerprint() == p.sdep.Status.fingerprint() {
 		return nil
 	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&p.status)
 	if err != nil {
 		return err
 	}
