@@ -1,0 +1,273 @@
+package predict
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"unicode/utf8"
+
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/test/fuzztest"
+)
+
+// A recording is one line of exchanges.jsonl.
+type recording struct {
+	About, To string
+	Serves    bool
+	Request   struct{ Method, Path, Body string }
+	Response  struct {
+		Status            int
+		ContentType, Body string
+	}
+}
+
+func recordedPosts(t testing.TB) []recording {
+	text, err := os.ReadFile("../../testdata/predictions/exchanges.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var posts []recording
+	for line := range bytes.Lines(text) {
+		var r recording
+		if err := json.Unmarshal(line, &r); err != nil {
+			t.Fatal(err)
+		}
+		if r.Request.Method == http.MethodPost {
+			posts = append(posts, r)
+		}
+	}
+	return posts
+}
+
+func (r recording) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body)
+	if request.URL.Path != r.Request.Path || string(body) != r.Request.Body {
+		http.Error(w, "that request was not recorded", http.StatusTeapot)
+		return
+	}
+	w.Header().Set("Content-Type", r.Response.ContentType)
+	w.WriteHeader(r.Response.Status)
+	fmt.Fprint(w, r.Response.Body)
+}
+
+func TestRecordedExchanges(t *testing.T) {
+	failures := map[string]struct{ fault, detail string }{
+		"the model expects another number of features; the cause is only in its log": {"400 Bad Request", "Unknown data type"},
+		"a v2 request to a seldon-protocol model":                                    {"400 Bad Request", "Invalid request data type"},
+		"a v2 route on a seldon-protocol executor":                                   {"404 Not Found", "404 page not found"},
+		"predict imports a module that the image lacks":                              {"500", "No module named 'onnxruntime'"},
+		"the predict method's name is misspelt":                                      {"no prediction", `"ndarray":[]`},
+		"every score is NaN":                                                         {"NaN or infinity", "[[NaN,NaN]]"},
+		"load raised an AttributeError, which the wrapper swallows":                  {"500", "has no attribute 'model'"},
+		"the second request":                                                         {"500", "MICROSERVICE_INTERNAL_ERROR"},
+		"the model's process is gone":                                                {"500", "connection refused"},
+	}
+	posts := recordedPosts(t)
+	if len(posts) <= len(failures) {
+		t.Fatalf("only %d exchanges were read", len(posts))
+	}
+	for _, r := range posts {
+		t.Run(r.About, func(t *testing.T) {
+			e := churn
+			if r.To == "model" {
+				e.Node = "classifier"
+			}
+			if strings.HasPrefix(r.Request.Path, "/v2/") {
+				e.Protocol = "v2"
+			}
+			got := clusterWith(t, r.ServeHTTP).Ask(t.Context(), e, Check{Request: []byte(r.Request.Body)})
+			outcome := Failed
+			if r.Serves {
+				outcome = Good
+			}
+			want(t, got, outcome, failures[r.About].fault, failures[r.About].detail)
+			if got.Status != r.Response.Status {
+				t.Errorf("the status is %d, want %d", got.Status, r.Response.Status)
+			}
+		})
+	}
+}
+
+func TestModelThatAnswersOnce(t *testing.T) {
+	var turns []recording
+	for _, r := range recordedPosts(t) {
+		if strings.HasSuffix(r.About, "first request") || strings.HasSuffix(r.About, "second request") {
+			turns = append(turns, r)
+		}
+	}
+	var asked atomic.Int32
+	cluster := clusterWith(t, func(w http.ResponseWriter, r *http.Request) { turns[asked.Add(1)-1].ServeHTTP(w, r) })
+	got := cluster.Ask(t.Context(), churn, Check{Request: []byte(turns[0].Request.Body)})
+	want(t, got, Failed, "500 Internal Server Error, on the second request", "")
+}
+
+func judged(t testing.TB, c Check, protocolName string, status int, body string) Answer {
+	p, err := protocolNamed(protocolName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c.judge(p, reply{status, []byte(body)})
+}
+
+func TestAnswersWithStatus200(t *testing.T) {
+	const good, none, nan, failure = "", "no prediction", "NaN or infinity", "reports a failure"
+	for _, c := range []struct{ protocol, body, fault string }{
+		{"seldon", ``, "is empty"},
+		{"seldon", `<html>Welcome</html>`, "not a JSON object"},
+		{"seldon", `[0.1]`, "not a JSON object"},
+		{"seldon", `null`, "not a JSON object"},
+		{"seldon", `{"strData": "a"} {}`, "not a JSON object"},
+		{"seldon", `{"meta": {"tags": {"a": 1}}}`, none},
+		{"seldon", `{"data": {"names": ["a"], "ndarray": [[], []]}}`, none},
+		{"seldon", `{"data": {"ndarray": [[null]]}}`, none},
+		{"seldon", `{"data": {"tensor": {"shape": [1, 0], "values": []}}}`, none},
+		{"seldon", `{"data": {"tftensor": {"dtype": "DT_FLOAT", "tensorShape": {"dim": [{"size": "0"}]}}}}`, none},
+		{"seldon", `{"jsonData": {}}`, none},
+		{"seldon", `{"strData": ""}`, none},
+		{"seldon", `{"predictions": [1]}`, none},
+		{"seldon", `{"data": {"ndarray": [0]}}`, good},
+		{"seldon", `{"data": {"tftensor": {"dtype": "DT_FLOAT", "floatVal": [0.5]}}}`, good},
+		{"seldon", `{"data": {"tftensor": {"tensor_content": "AAA="}}}`, good},
+		{"seldon", `{"jsonData": {"matches": []}}`, good},
+		{"seldon", `{"jsonData": false}`, good},
+		{"seldon", `{"binData": "AAA="}`, good},
+		{"seldon", `{"strData": "NaN, Infinity"}`, good},
+		{"seldon", `{"data": {"ndarray": ["Is", "NaN"]}}`, good},
+		{"seldon", `{"data": {"names": ["NaN"], "ndarray": [1]}}`, good},
+		{"seldon", `{"strData": "a", "status": {"status": "SUCCESS"}}`, good},
+		{"seldon", `{"strData": "a", "status": {"status": 0}}`, good},
+		{"seldon", `{"strData": "a", "status": {"status": "FAILURE"}}`, failure},
+		{"seldon", `{"strData": "a", "status": {"status": 1}}`, failure},
+		{"seldon", `{"jsonData": {"score": Infinity}}`, nan},
+		{"seldon", `{"data": {"ndarray": [1, -Infinity]}}`, nan},
+		{"seldon", `{"data": {"ndarray": [1e999]}}`, nan},
+		{"seldon", `{"data": {"tensor": {"values": [0.5, "NaN"]}}}`, nan},
+
+		{"tensorflow", `{"predictions": [[0.1]]}`, good},
+		{"tensorflow", `{"outputs": {"score": [0.1]}}`, good},
+		{"tensorflow", `{"outputs": 0.1}`, good},
+		{"tensorflow", `{"predictions": []}`, none},
+		{"tensorflow", `{"predictions": [{"score": NaN}]}`, nan},
+		{"tensorflow", `{"predictions": ["-Infinity"]}`, nan},
+		{"tensorflow", `{"error": "no such signature"}`, failure},
+
+		{"v2", `{"outputs": [{"name": "y", "datatype": "FP32", "data": [0.1]}]}`, good},
+		{"v2", `{"outputs": [{"name": "boxes", "datatype": "FP32", "data": []}, {"name": "count", "data": [0]}]}`, good},
+		{"v2", `{"outputs": [{"name": "y", "datatype": "BYTES", "data": ["NaN", null]}]}`, good},
+		{"v2", `{"model_name": "iris", "outputs": []}`, none},
+		{"v2", `{"outputs": [{"name": "y", "shape": [0], "datatype": "FP32", "data": []}]}`, none},
+		{"v2", `{"outputs": [{"name": "y", "datatype": "FP64", "data": [0.1, null]}]}`, nan},
+		{"v2", `{"error": "not ready"}`, failure},
+		{"v2", `{"status": {"status": "FAILURE"}}`, failure},
+	} {
+		t.Run(c.protocol+" "+c.body, func(t *testing.T) {
+			outcome := Failed
+			if c.fault == good {
+				outcome = Good
+			}
+			want(t, judged(t, Check{}, c.protocol, http.StatusOK, c.body), outcome, c.fault, "")
+		})
+	}
+}
+
+func TestModelsMessage(t *testing.T) {
+	check := Check{Mask: func(text string) string { return strings.ReplaceAll(text, "s3cr3t-t0ken", "***") }}
+	padding := strings.Repeat("a", maxDetailLength-6)
+	for body, detail := range map[string]string{
+		`{"error": "unknown input"}`:                "unknown input",
+		`{"detail": "Not Found"}`:                   "Not Found",
+		`{"detail": [{"msg": "required"}]}`:         `{"detail": [{"msg": "required"}]}`,
+		`{"error": "one\ntwo \u001b[31mred\u202e"}`: "one two red",
+		"upstream \xff error\r\n":                   "upstream  error",
+		padding + "s3cr3t-t0ken" + "bcdefg":         padding + "***bcd…",
+		"a" + strings.Repeat("é", maxDetailLength):  "a" + strings.Repeat("é", maxDetailLength/2-1) + "…",
+	} {
+		got := judged(t, check, "v2", http.StatusBadRequest, body)
+		if got.Detail != detail || got.Fault != "the model answered 400 Bad Request" {
+			t.Errorf("%q gave %+v, want the detail %q", body, got, detail)
+		}
+	}
+}
+
+func TestExpectedAnswer(t *testing.T) {
+	const (
+		scores = `{"data": {"names": ["a", "b"], "ndarray": [[0.1, 900]]}, "meta": {"tags": {"id": 9007199254740993, "note": null, "zero": 0}}}`
+		named  = `{"outputs": [{"name": "label", "data": ["cat"]}, {"name": "score", "data": [0.9]}]}`
+	)
+	for _, c := range []struct {
+		answer, expect string
+		tolerance      float64
+		difference     string
+	}{
+		{scores, scores, 0, ""},
+		{scores, `{"data": {"ndarray": [[1e-1, 900.0]]}}`, 0, ""},
+		{scores, `{"data": {"ndarray": [[0.100009, 900.08]]}}`, DefaultTolerance, ""},
+		{scores, `{"data": {"ndarray": [[0.1, 900.1]]}}`, DefaultTolerance, "data.ndarray[0][1] is 900, expected 900.1"},
+		{scores, `{"data": {"ndarray": [[0.10002, 1]]}}`, DefaultTolerance, "data.ndarray[0][0] is 0.1, expected 0.10002"},
+		{scores, `{"data": {"ndarray": [[-0.1, 900]]}}`, 0.5, "data.ndarray[0][0] is 0.1, expected -0.1"},
+		{scores, `{"data": {"ndarray": [[1e999, 900]]}}`, 0.5, "data.ndarray[0][0] is 0.1, expected 1e999"},
+		{scores, `{"data": {"ndarray": [[0.1]]}}`, 0, "data.ndarray[0] is a list of 2 items, expected a list of 1 item"},
+		{scores, `{"data": {"ndarray": [["0.1", 900]]}}`, 0, `data.ndarray[0][0] is 0.1, expected "0.1"`},
+		{scores, `{"data": {"names": ["b", "a"]}}`, 0, `data.names[0] is "a", expected "b"`},
+		{scores, `{"data": {"tensor": {}}}`, 0, "data.tensor is missing, expected an object"},
+		{scores, `{"data": true}`, 0, "data is an object, expected true"},
+		{scores, `{"meta": {"tags": {"note": null, "zero": -0.0}}}`, DefaultTolerance, ""},
+		{scores, `{"meta": {"tags": {"other": null}}}`, 0, "meta.tags.other is missing, expected null"},
+		{scores, `{"meta": {"tags": {"id": 9007199254740992}}}`, 0, "meta.tags.id is 9007199254740993, expected 9007199254740992"},
+		{named, `{"outputs": [{"name": "score", "data": [0.9]}]}`, 0, ""},
+		{named, `{"outputs": [{"name": "score", "data": [0.8]}]}`, 0, "outputs.score.data[0] is 0.9, expected 0.8"},
+		{named, `{"outputs": [{"name": "rank"}]}`, 0, "outputs.rank is missing, expected an object"},
+		{named, `{"outputs": [{"data": ["dog"]}, {}]}`, 0, `outputs[0].data[0] is "cat", expected "dog"`},
+	} {
+		protocolName := "seldon"
+		if c.answer == named {
+			protocolName = "v2"
+		}
+		got := judged(t, Check{Expect: []byte(c.expect), Tolerance: c.tolerance}, protocolName, http.StatusOK, c.answer)
+		outcome := Wrong
+		if c.difference == "" {
+			outcome = Good
+		}
+		if got.Outcome != outcome || got.Detail != c.difference {
+			t.Errorf("%s gave %+v, want %s: %s", c.expect, got, outcome, c.difference)
+		}
+	}
+}
+
+// FuzzAnswer reads what a model sends, from the status line on.
+func FuzzAnswer(f *testing.F) {
+	samples := [][]byte{
+		[]byte("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n13\r\n{\"predictions\":[1]}\r\n0\r\n\r\n"),
+		[]byte("HTTP/1.1 200 OK\r\n\r\n" + `{"outputs": [{"name": "a", "datatype": "FP32", "data": [0.1]}, {"name": "b", "data": ["NaN"]}]}`),
+	}
+	for _, r := range recordedPosts(f) {
+		samples = append(samples, fmt.Appendf(nil, "HTTP/1.1 %d OK\r\n\r\n%s", r.Response.Status, r.Response.Body))
+	}
+	fuzztest.Seed(f, 500, samples...)
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		r, err := readReply(bytes.NewReader(wire))
+		if err != nil {
+			return
+		}
+		for _, p := range protocols {
+			plain := Check{}.judge(p, r)
+			if plain.Outcome == Good && (r.status != http.StatusOK || !json.Valid(r.body)) {
+				t.Errorf("%s: %d %q passed", p.name, r.status, r.body)
+			}
+			if itself := (Check{Expect: r.body}).judge(p, r); itself != plain {
+				t.Errorf("%s: expecting the answer itself turned %+v into %+v", p.name, plain, itself)
+			}
+			for _, got := range []Answer{plain, Check{Expect: []byte(irisAnswer)}.judge(p, r)} {
+				if len(got.Detail) > maxDetailLength+len("…") || !utf8.ValidString(got.Detail) || words.Line(got.Detail) != got.Detail {
+					t.Errorf("%s: the detail %q is not safe to show", p.name, got.Detail)
+				}
+			}
+		}
+	})
+}

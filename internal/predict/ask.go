@@ -1,0 +1,134 @@
+package predict
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// MaxInFlight is how many pods one Asker asks at a time.
+const MaxInFlight = 8
+
+// The rights that asking needs in the pod's namespace. A WebSocket is opened with get, and SPDY with create.
+var (
+	Resource = schema.GroupResource{Resource: "pods/portforward"}
+	Verbs    = []string{"create", "get"}
+)
+
+// An Asker asks pods for predictions. It is safe for concurrent use.
+type Asker struct {
+	dialer *dialer
+	slots  *semaphore.Weighted
+}
+
+// NewAsker makes no request yet.
+func NewAsker(config *rest.Config) *Asker {
+	return &Asker{dialer: &dialer{config: rest.CopyConfig(config)}, slots: semaphore.NewWeighted(MaxInFlight)}
+}
+
+// Ask sends the request twice, because some models answer only once, and stops at the first bad answer.
+// The check must have passed Validate. If ctx ends first, the outcome is Unreachable.
+func (a *Asker) Ask(ctx context.Context, e Endpoint, c Check) Answer {
+	p, err := protocolNamed(e.Protocol)
+	if err != nil {
+		return c.unreachable("the protocol is unknown", err)
+	}
+	err = a.slots.Acquire(ctx, 1)
+	if err != nil {
+		return c.unreachable("the pod was not asked", err)
+	}
+	defer a.slots.Release(1)
+
+	t, err := a.dialer.dial(ctx, e.Namespace, e.Pod)
+	if errors.Is(err, errForbidden) {
+		answer := c.unreachable("you may not port-forward to the pod", err)
+		answer.Forbidden = true
+		return answer
+	}
+	if err != nil {
+		return c.unreachable("the port-forward could not be opened", err)
+	}
+	defer t.close()
+
+	first := c.askOnce(ctx, t, e, p)
+	if first.Outcome != Good {
+		return first
+	}
+	second := c.askOnce(ctx, t, e, p)
+	second.Latency = max(first.Latency, second.Latency)
+	if second.Outcome == Failed || second.Outcome == Wrong {
+		second.Fault += ", on the second request"
+	}
+	return second
+}
+
+// askOnce blames the model only once the tunnel is known to work.
+func (c Check) askOnce(ctx context.Context, t *tunnel, e Endpoint, p *protocol) Answer {
+	conn, err := t.connect(ctx, e.Port)
+	if err != nil {
+		return c.unanswered(err)
+	}
+	defer conn.abort()
+
+	timeout := cmp.Or(c.Timeout, DefaultTimeout)
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	done := make(chan exchange, 1)
+	go func() { done <- post(conn, e, p.path(e.Node), c.Request) }()
+
+	select {
+	case x := <-done:
+		return c.conclude(ctx, conn, p, x)
+	case <-ctx.Done():
+		return c.unanswered(ctx.Err())
+	case <-timer.C:
+	}
+	probed := time.Now()
+	err = t.probe(ctx, e.Port)
+	if err != nil {
+		return c.unanswered(err)
+	}
+	// What held up the probe may have held up the request or its answer, so that time is not the model's.
+	timer.Reset(time.Since(probed))
+	select {
+	case x := <-done:
+		return c.conclude(ctx, conn, p, x)
+	case <-ctx.Done():
+		return c.unanswered(ctx.Err())
+	case <-timer.C:
+		return Answer{Outcome: Failed, Latency: timeout, Fault: "the model did not answer within " + words.Duration(timeout)}
+	}
+}
+
+func (c Check) conclude(ctx context.Context, conn *connection, p *protocol, x exchange) Answer {
+	var answer Answer
+	switch {
+	case x.err == nil:
+		answer = c.judge(p, x.reply)
+	case x.cutShort:
+		answer = c.unanswered(conn.outcome(ctx))
+	default:
+		answer = Answer{Outcome: Failed, Fault: "the answer is not valid HTTP", Detail: c.excerpt(x.err.Error(), maxDetailLength)}
+	}
+	answer.Status, answer.Latency = x.status, x.latency
+	return answer
+}
+
+// unanswered takes an error of the tunnel. Only two of those are the model's doing.
+func (c Check) unanswered(err error) Answer {
+	if errors.Is(err, errRefused) || errors.Is(err, errClosed) {
+		return Answer{Outcome: Failed, Fault: err.Error()}
+	}
+	return c.unreachable("the port-forward broke", err)
+}
+
+func (c Check) unreachable(fault string, err error) Answer {
+	return Answer{Outcome: Unreachable, Fault: fault, Detail: c.excerpt(err.Error(), maxDetailLength)}
+}

@@ -1,0 +1,115 @@
+package predict
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"example.com/kubectl-seldon/test/fuzztest"
+)
+
+func saved(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "request.json")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func wantError(t *testing.T, err error, message string) {
+	t.Helper()
+	if (err == nil) != (message == "") || err != nil && !strings.Contains(err.Error(), message) {
+		t.Errorf("got the error %v, want %q", err, message)
+	}
+}
+
+func TestReadFileInEachEncoding(t *testing.T) {
+	const text = "{\r\n\t\"strData\": \"Zoë 🙂\"\r\n}\r\n"
+	for _, e := range []encoding.Encoding{
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		content, err := e.NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := ReadFile(saved(t, content))
+		if err != nil || string(got) != text {
+			t.Errorf("%v gave %q, %v", e, got, err)
+		}
+	}
+}
+
+func TestReadFileErrors(t *testing.T) {
+	largest := irisRequest + strings.Repeat(" ", MaxFileSize-len(irisRequest))
+	for _, c := range []struct{ path, message string }{
+		{filepath.Join(t.TempDir(), "absent.json"), "absent.json cannot be read: "},
+		{t.TempDir(), "cannot be read: "},
+		{saved(t, " \n"), "request.json is empty"},
+		{saved(t, largest), ""},
+		{saved(t, largest+" "), "request.json is larger than the limit of 8 MiB"},
+		{saved(t, "{\n  \"é\": [1,]\n}"), "request.json is not valid JSON: line 2, column 11: invalid character ']'"},
+		{saved(t, "{}\n{}"), "is not valid JSON: line 2, column 1"},
+		{saved(t, `{"data": `), "unexpected end"},
+		{saved(t, "data:\n  ndarray: [1]"), "is not valid JSON: line 1, column 1"},
+		{saved(t, `{"data": [NaN]}`), "has NaN or infinity at line 1, column 11"},
+		{saved(t, `[[5.1, 3.5]]`), "is not a JSON object"},
+		{saved(t, "{\"strData\": \"Zo\xeb\"}"), "is not UTF-8 text"},
+		{saved(t, strings.Repeat("[", 1<<20)), "exceeded max depth"},
+	} {
+		_, err := ReadFile(c.path)
+		wantError(t, err, c.message)
+	}
+}
+
+func TestValidate(t *testing.T) {
+	sends := func(request string) Check { return Check{Request: []byte(request)} }
+	request := []byte(irisRequest)
+	for _, c := range []struct {
+		protocol string
+		check    Check
+		message  string
+	}{
+		{"", irisCheck, ""},
+		{"seldon", sends(`{"jsonData": {"customer": 7}}`), ""},
+		{"tensorflow", sends(`{"instances": [[1]]}`), ""},
+		{"tensorflow", sends(`{"inputs": {"x": [1]}}`), ""},
+		{"kfserving", sends(`{"inputs": [{"name": "x"}]}`), ""},
+		{"", Check{Request: request, Expect: []byte(irisAnswer)}, ""},
+		{"", Check{}, "the request is empty"},
+		{"", sends(`{"inputs": []}`), "the request does not fit the seldon protocol: it needs data, jsonData, strData or binData (it would fit spec.protocol tensorflow or v2)"},
+		{"v2", irisCheck, "does not fit the v2 protocol: it needs inputs (it would fit spec.protocol seldon)"},
+		{"", sends(`{"data": null}`), "does not fit"},
+		{"", sends(irisRequest + strings.Repeat(" ", MaxFileSize)), "the request is larger than"},
+		{"", Check{Request: request, Expect: []byte(`{}`)}, "the expected answer does not fit"},
+		{"", Check{Request: request, Expect: []byte(`{"predictions": [1]}`)}, "it would fit spec.protocol tensorflow"},
+		{"", Check{Request: request, Expect: []byte(`{`)}, "the expected answer is not valid JSON"},
+		{"", Check{Request: request, Tolerance: -1}, "tolerance"},
+		{"", Check{Request: request, Tolerance: math.NaN()}, "tolerance"},
+		{"", Check{Request: request, Timeout: -1}, "timeout"},
+		{"soap", irisCheck, `not "soap"`},
+	} {
+		wantError(t, c.check.Validate(c.protocol), c.message)
+	}
+}
+
+func FuzzValidate(f *testing.F) {
+	fuzztest.Seed(f, 500, []byte(irisRequest), []byte("{\n\"instances\": [NaN, -Infinity, \"é\"]}"), []byte(`{"inputs": [{"name": "x"}]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for _, p := range protocols {
+			err := Check{Request: text}.Validate(p.name)
+			if err == nil && (!json.Valid(text) || bytes.TrimSpace(text)[0] != '{') {
+				t.Errorf("%s accepts %q", p.name, text)
+			}
+			if err != nil && strings.ContainsAny(err.Error(), "\n\r\x1b") {
+				t.Errorf("the error %q is not one plain line", err)
+			}
+		}
+	})
+}

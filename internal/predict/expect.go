@@ -1,0 +1,153 @@
+package predict
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// A difference is a place where an answer is not as expected.
+type difference struct {
+	// steps lead from that place up to the root.
+	steps     []string
+	want, got any
+}
+
+// absent stands for a field that the answer does not have, which is not the same as null.
+type absent struct{}
+
+func (d *difference) under(step string) *difference {
+	d.steps = append(d.steps, step)
+	return d
+}
+
+// compare describes the first place, with keys in alphabetical order, where the answer lacks
+// something that is expected. It returns "" if there is none.
+func (c Check) compare(answer object) string {
+	if len(c.Expect) == 0 {
+		return ""
+	}
+	want, err := parseObject(c.Expect)
+	if err != nil {
+		return c.excerpt("the expected answer "+err.Error(), maxDetailLength)
+	}
+	d := c.differ(withOutputsByName(want, answer))
+	if d == nil {
+		return ""
+	}
+	slices.Reverse(d.steps)
+	path := strings.TrimPrefix(strings.Join(d.steps, ""), ".")
+	return fmt.Sprintf("%s is %s, expected %s", c.excerpt(path, maxValueLength), c.describe(d.got), c.describe(d.want))
+}
+
+// withOutputsByName keys the outputs of both by name, where both have named ones as in the v2 protocol.
+// Their order has no meaning there, and a file may expect only some of them.
+func withOutputsByName(want, got object) (object, object) {
+	wantOutputs, gotOutputs := byName(want["outputs"]), byName(got["outputs"])
+	if wantOutputs == nil || gotOutputs == nil {
+		return want, got
+	}
+	want, got = maps.Clone(want), maps.Clone(got)
+	want["outputs"], got["outputs"] = wantOutputs, gotOutputs
+	return want, got
+}
+
+// byName returns nil unless the value is a list whose items all have different names.
+func byName(value any) object {
+	list, _ := value.([]any)
+	if len(list) == 0 {
+		return nil
+	}
+	named := object{}
+	for _, item := range list {
+		name, _ := field(item, "name").(string)
+		if name == "" || named[name] != nil {
+			return nil
+		}
+		named[name] = item
+	}
+	return named
+}
+
+func (c Check) differ(want, got any) *difference {
+	switch want := want.(type) {
+	case object:
+		if got, ok := got.(object); ok {
+			return c.differObjects(want, got)
+		}
+	case []any:
+		if got, ok := got.([]any); ok {
+			return c.differLists(want, got)
+		}
+	case json.Number:
+		if got, ok := got.(json.Number); ok && c.near(want, got) {
+			return nil
+		}
+	default:
+		if want == got {
+			return nil
+		}
+	}
+	return &difference{want: want, got: got}
+}
+
+func (c Check) differObjects(want, got object) *difference {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		value, ok := got[key]
+		if !ok {
+			value = absent{}
+		}
+		d := c.differ(want[key], value)
+		if d != nil {
+			return d.under("." + key)
+		}
+	}
+	return nil
+}
+
+// differLists compares by position, because a tensor of another length is another prediction.
+func (c Check) differLists(want, got []any) *difference {
+	if len(want) != len(got) {
+		return &difference{want: want, got: got}
+	}
+	for i := range want {
+		d := c.differ(want[i], got[i])
+		if d != nil {
+			return d.under(fmt.Sprintf("[%d]", i))
+		}
+	}
+	return nil
+}
+
+func (c Check) near(want, got json.Number) bool {
+	if c.Tolerance == 0 {
+		// A float cannot tell large IDs apart.
+		wantInt, wantErr := want.Int64()
+		gotInt, gotErr := got.Int64()
+		if wantErr == nil && gotErr == nil {
+			return wantInt == gotInt
+		}
+	}
+	return !overflows(want) && math.Abs(float(got)-float(want)) <= c.Tolerance*math.Abs(float(want))
+}
+
+func (c Check) describe(value any) string {
+	switch value := value.(type) {
+	case absent:
+		return "missing"
+	case nil:
+		return "null"
+	case object:
+		return "an object"
+	case []any:
+		return "a list of " + words.Count(len(value), "item")
+	case string:
+		return `"` + c.excerpt(value, maxValueLength) + `"`
+	}
+	return c.excerpt(fmt.Sprint(value), maxValueLength)
+}
