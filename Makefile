@@ -47,6 +47,8 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzAnswer -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzValidate -fuzztime $(FUZZTIME)
 
 # golangci-lint caches findings with the absolute paths of the checkout that it first saw them in.
 # In any other, or after a move, they match no exclusion and no nolint: each path needs its own cache.

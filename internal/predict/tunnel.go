@@ -49,6 +49,9 @@ func (t *tunnel) lost() bool {
 
 // openStream returns once the node has acknowledged the stream.
 func (t *tunnel) openStream(ctx context.Context, kind string, port int32) (httpstream.Stream, error) {
+	if t.lost() {
+		return nil, errLost
+	}
 	ctx, cancel := withLimit(ctx, nodeTimeout)
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
