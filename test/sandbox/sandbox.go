@@ -17,6 +17,8 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"example.com/kubectl-seldon/test/sandbox/kubelet"
 )
 
 // Options says how to start a sandbox. The zero value works.
@@ -64,6 +66,7 @@ type Sandbox struct {
 	ports    ports
 	config   *rest.Config
 	client   kubernetes.Interface
+	journal  kubelet.Journal
 
 	mu      sync.Mutex
 	stopped bool

@@ -3,7 +3,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,12 +14,17 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/jsonpath"
+
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/test/standin"
 )
 
 // namespace is one test's corner of the sandbox, driven through kubectl.
 type namespace struct {
-	*testing.T
+	testing.TB
 	sandbox *Sandbox
 	name    string
 }
@@ -39,6 +47,14 @@ func (n namespace) run(args ...string) string {
 	return output
 }
 
+// create returns once pods can be created in the namespace.
+func (n namespace) create() {
+	n.Helper()
+	_, err := n.sandbox.client.CoreV1().Namespaces().Create(n.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.name}}, metav1.CreateOptions{})
+	n.must(err)
+	n.await("serviceaccounts", "{.items[*].metadata.name}", "default")
+}
+
 func (n namespace) steer(annotation string) { n.run("annotate", "namespace", n.name, annotation) }
 
 func manifest(container, predictor string) string {
@@ -48,20 +64,53 @@ func manifest(container, predictor string) string {
 
 func (n namespace) apply(tag, predictor string) {
 	n.Helper()
-	if output, err := n.kubectl("---\n"+manifest(`image: "m:`+tag+`"`, predictor), "apply", "-f", "-"); err != nil {
+	n.applyText(manifest(`image: "m:`+tag+`"`, predictor))
+}
+
+func (n namespace) applyText(text string) {
+	n.Helper()
+	if output, err := n.kubectl("---\n"+text, "apply", "-f", "-"); err != nil {
 		n.Fatalf("applying: %v\n%s", err, output)
 	}
+}
+
+// apiPaths has the kinds that the tests read outside the core API.
+var apiPaths = map[string]string{
+	"seldondeployments": "/apis/machinelearning.seldon.io/v1",
+	"virtualservices":   "/apis/networking.istio.io/v1alpha3",
+	"deployments":       "/apis/apps/v1",
+	"jobs":              "/apis/batch/v1",
+}
+
+// get reads "resource" or "resource/name". Polling with kubectl would take more CPU than the sandbox itself.
+func (n namespace) get(objects string, into any) error {
+	resource, _, _ := strings.Cut(objects, "/")
+	body, err := n.sandbox.client.Discovery().RESTClient().Get().
+		AbsPath(cmp.Or(apiPaths[resource], "/api/v1"), "namespaces", n.name, objects).DoRaw(n.Context())
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }
 
 // await waits until the JSONPath's value, over the objects, matches the pattern.
 func (n namespace) await(objects, path, pattern string) {
 	n.Helper()
 	err := until(n.Context(), func(context.Context) error {
-		got, err := n.kubectl("", "get", objects, "-o", "jsonpath="+path)
-		if err != nil || !regexp.MustCompile(pattern).MatchString(got) {
-			return fmt.Errorf("%s of %s is %q, want %s", path, objects, got, pattern)
+		var (
+			found any
+			got   strings.Builder
+		)
+		query := jsonpath.New(path).AllowMissingKeys(true)
+		err := errors.Join(n.get(objects, &found), query.Parse(path))
+		if err != nil {
+			return err
 		}
-		return nil
+		err = query.Execute(&got, found)
+		if err == nil && !regexp.MustCompile(pattern).MatchString(strings.TrimSpace(got.String())) {
+			return fmt.Errorf("%s of %s is %q, want %s", path, objects, got.String(), pattern)
+		}
+		return err
 	})
 	if err != nil {
 		n.Fatal(err)
@@ -70,7 +119,7 @@ func (n namespace) await(objects, path, pattern string) {
 
 func (n namespace) awaitState(pattern string) {
 	n.Helper()
-	n.await("sdep/churn", "{.status.state} {.status.description}", pattern)
+	n.await("seldondeployments/churn", "{.status.state} {.status.description}", pattern)
 }
 
 func (n namespace) awaitOnlyPod(tag string) {
@@ -91,7 +140,7 @@ var scenarios = map[string]struct {
 	"update": {run: func(n namespace) {
 		n.apply("2", onePod)
 		n.awaitOnlyPod("2")
-		n.await("virtualservice/churn", "{.spec.http[0].route[*].destination.subset}", "^main$")
+		n.await("virtualservices/churn", "{.spec.http[0].route[*].destination.subset}", "^main$")
 	}},
 	"conditions-and-events": {run: func(n namespace) {
 		n.await("sdep/churn", `{range .status.conditions[*]}{.type}={.status} {end}`, "^AmbassadorMappingsReady=True DeploymentsReady=True "+
@@ -126,7 +175,7 @@ var scenarios = map[string]struct {
 	}},
 	"rewrite-loop": {run: func(n namespace) {
 		n.apply("2", "")
-		n.await("deployment/churn-main-0-m", "{.metadata.generation}", `\d\d`)
+		n.await("deployments/churn-main-0-m", "{.metadata.generation}", `\d\d`)
 	}},
 	"misspelt-field": {run: func(n namespace) {
 		output, err := n.kubectl("---\n"+manifest("imagee: m", onePod), "create", "-f", "-")
@@ -136,7 +185,7 @@ var scenarios = map[string]struct {
 	}},
 	"legacy": {standinOnly: true, run: func(n namespace) {
 		n.steer(standin.Legacy + "=true")
-		n.await("deployment/churn-main-0-m", `{.metadata.annotations.seldon\.io/last-applied}`, "^$")
+		n.await("deployments/churn-main-0-m", `{.metadata.annotations.seldon\.io/last-applied}`, "^$")
 		n.apply("1", renamed)
 		n.awaitState("^Failed .*field is immutable")
 		n.run("delete", "deployment/churn-main-0-m")
@@ -183,7 +232,7 @@ func TestSandbox(t *testing.T) {
 	})
 	withModel := func(t *testing.T, name string) namespace {
 		n := namespace{t, s, name}
-		n.run("create", "namespace", name)
+		n.create()
 		n.apply("1", onePod)
 		n.awaitOnlyPod("1")
 		return n
@@ -197,6 +246,16 @@ func TestSandbox(t *testing.T) {
 				}
 				t.Parallel()
 				scenario.run(withModel(t, name))
+			})
+		}
+	})
+	t.Run("node", func(t *testing.T) {
+		for name, run := range nodeCases() {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				n := namespace{t, s, name}
+				n.create()
+				run(n)
 			})
 		}
 	})
@@ -215,5 +274,6 @@ func TestSandbox(t *testing.T) {
 		}
 		n.apply("2", onePod)
 		n.awaitOnlyPod("2")
+		n.wantAnswer(n.ask(irisCheck), predict.Good, "")
 	})
 }

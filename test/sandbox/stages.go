@@ -17,13 +17,16 @@ type stage struct {
 	Name string
 	// Markers lists the sim-* markers that take this step, "ok" standing for none. Empty means all.
 	Markers string
-	// From lists where the pod may stand: new, running, ready, or the reason why its container is not running.
+	// Policies lists the restart policies that take it. Empty means all.
+	Policies string
+	// From lists where the pod may stand: new, pulling, initializing, running, ready, or the reason why its container is not running.
 	From string
 	// Restarts, if set, is the restart count that the pod must have.
 	Restarts string
 	Millis   int
-	To       podStatus
-	Event    *warning
+	// To is left empty for the start of a pull, which changes no status.
+	To     podStatus
+	Events []event
 }
 
 // podStatus gives container states as YAML, which may hold KWOK's template actions.
@@ -37,7 +40,17 @@ type podStatus struct {
 	Ready      bool
 }
 
-type warning struct{ Reason, Message string }
+type event struct {
+	Type, Reason, Message string
+	// OfContainer ties the event to the container with the marker, which is $c in the message.
+	OfContainer bool
+}
+
+// stop is the end of a deleted pod's containers, for the pods that are, or are not, marked sim-linger.
+type stop struct {
+	Name, Operator string
+	Millis         int
+}
 
 func waiting(reason, message string) string {
 	return fmt.Sprintf("{waiting: {reason: %s, message: '%s'}}", reason, message)
@@ -53,6 +66,10 @@ func stages() []stage {
 		pull     = `failed to pull and unpack image "{{ .image }}": failed to resolve reference "{{ .image }}": `
 		noSecret = `secret "model-credentials" not found`
 		crashing = "crash, crashonce, latecrash"
+		// Those after ok differ only in what their model answers.
+		healthy = "ok, badpredict, wrongpredict, slowpredict, once, warmup, nan, empty, refuse, hangup"
+		// Only a Job's pods have a restart policy other than Always.
+		restarts, finishes = "Always, OnFailure", "OnFailure, Never"
 	)
 	var (
 		notFound    = waiting("ErrImagePull", "rpc error: code = NotFound desc = "+pull+"{{ .image }}: not found")
@@ -64,9 +81,19 @@ func stages() []stage {
 		started = podStatus{Phase: "Running", Marked: running}
 		ready   = podStatus{Phase: "Running", Marked: running, Ready: true}
 
-		pullFailed = &warning{"Failed", "Error: ErrImagePull"}
-		restarting = &warning{"BackOff", "Back-off restarting failed container"}
+		completed = podStatus{Phase: "Succeeded", Marked: terminated("Completed", 0)}
+
+		pulling    = event{"Normal", "Pulling", `Pulling image "{{ $c.image }}"`, true}
+		pulled     = []event{{"Normal", "Pulled", `Successfully pulled image "{{ $c.image }}"`, true}}
+		pullFailed = []event{pulling, {Type: "Warning", Reason: "Failed", Message: "Error: ErrImagePull"}}
+		restarting = []event{{Type: "Warning", Reason: "BackOff", Message: "Back-off restarting failed container"}}
 	)
+	failure := func(message string) []event {
+		return []event{{Type: "Warning", Reason: "Failed", Message: "Error: " + message}}
+	}
+	exited := func(state string) podStatus {
+		return podStatus{Phase: "Failed", Marked: state, Others: completed.Marked}
+	}
 	stuck := func(state string) podStatus { return podStatus{Phase: "Pending", Marked: state, Others: running} }
 	down := func(state, last string) podStatus {
 		return podStatus{Phase: "Running", Marked: state, Others: running, Last: last}
@@ -77,37 +104,48 @@ func stages() []stage {
 	initializing := func(state, last string, restart int) podStatus {
 		return podStatus{Phase: "Pending", Marked: waiting("PodInitializing", ""), Init: state, Last: last, Restart: restart}
 	}
+	// The kubelet seldom sees a container that exits at once as running: it alternates between terminated and waiting.
+	crashedAgain := podStatus{Phase: "Running", Marked: failed, Others: running, Last: failed, Restart: 1}
 	return []stage{
-		{"create", "", "new", "", 100, podStatus{Phase: "Pending", Marked: waiting("ContainerCreating", "")}, nil},
-		{"start", "ok, slow, linger, unready, oom, " + crashing, "ContainerCreating", "", 400, started, nil},
-		{"ready", "ok, linger, flakypull, latecrash", "running", "", 1000, ready, nil},
-		{"slow", "slow", "running", "", 25000, ready, nil},
+		{"create", "", "", "new", "", 100, podStatus{Phase: "Pending", Marked: waiting("ContainerCreating", "")}, nil},
+		{"start", healthy + ", slow, linger, unready, oom, " + crashing, "", "ContainerCreating", "", 400, started, nil},
+		{"ready", healthy + ", linger, flakypull, slowpull, bigmodel, latecrash", "", "running", "", 1000, ready, nil},
+		{"slow", "slow", "", "running", "", 25000, ready, nil},
+		{"complete", healthy + ", slow, linger, flakypull, slowpull, crashonce", finishes, "ready", "", 1000, completed, nil},
 
-		{"missing", "missing", "ContainerCreating, ImagePullBackOff", "", 1500, stuck(notFound), pullFailed},
-		{"flaky", "flakypull", "ContainerCreating", "", 1000, stuck(timedOut), pullFailed},
-		{"pull-backoff", "missing, flakypull", "ErrImagePull", "", 1500, stuck(pullBackOff), &warning{"Failed", "Error: ImagePullBackOff"}},
-		{"pulled", "flakypull", "ImagePullBackOff", "", 10000, started, nil},
-		{"nosecret", "nosecret", "ContainerCreating", "", 500, stuck(waiting("CreateContainerConfigError", noSecret)), &warning{"Failed", "Error: " + noSecret}},
+		{"missing", "missing", "", "ContainerCreating, ImagePullBackOff", "", 1500, stuck(notFound), pullFailed},
+		{"flaky", "flakypull, slowpull", "", "ContainerCreating", "", 1000, stuck(timedOut), pullFailed},
+		{"pull-backoff", "missing, flakypull, slowpull", "", "ErrImagePull", "", 1500, stuck(pullBackOff), failure("ImagePullBackOff")},
+		{"retry", "flakypull", "", "ImagePullBackOff", "", 9000, podStatus{}, []event{pulling}},
+		{"pulled", "flakypull", "", "pulling", "", 1000, started, pulled},
+		{"slow-retry", "slowpull", "", "ImagePullBackOff", "", 1500, podStatus{}, []event{pulling}},
+		{"slow-pulled", "slowpull", "", "pulling", "", 25000, started, pulled},
+		{"nosecret", "nosecret", "", "ContainerCreating", "", 500, stuck(waiting("CreateContainerConfigError", noSecret)), failure(noSecret)},
 
-		{"crash", "crash", "running", "", 700, down(failed, ""), nil},
-		{"crash-once", "crashonce", "running", "0", 700, down(failed, ""), nil},
-		{"recover", "crashonce", "running", "1", 1000, ready, nil},
-		{"late-crash", "latecrash", "ready", "", 5000, down(failed, ""), nil},
-		{"crash-backoff", crashing, "Error", "", 700, down(backOff, failed), restarting},
-		{"crash-restart", crashing, "CrashLoopBackOff", "", 3000, restarted(failed), nil},
+		{"crash", "crash", restarts, "running", "", 700, down(failed, ""), nil},
+		{"crash-once", "crashonce", restarts, "running", "0", 700, down(failed, ""), nil},
+		{"recover", "crashonce", restarts, "running", "1", 1000, ready, nil},
+		{"late-crash", "latecrash", restarts, "ready", "", 5000, down(failed, ""), nil},
+		{"crash-backoff", crashing, restarts, "Error", "", 700, down(backOff, failed), restarting},
+		{"crash-again", "crash", restarts, "CrashLoopBackOff", "", 3700, crashedAgain, nil},
+		{"crash-restart", "crashonce, latecrash", restarts, "CrashLoopBackOff", "", 3000, restarted(failed), nil},
+		{"fail", "crash, crashonce", "Never", "running", "", 700, exited(failed), nil},
+		{"late-fail", "latecrash", "Never", "ready", "", 5000, exited(failed), nil},
 
-		{"oom", "oom", "running", "", 700, down(oom, ""), nil},
-		{"oom-backoff", "oom", "OOMKilled", "", 700, down(backOff, oom), restarting},
-		{"oom-restart", "oom", "CrashLoopBackOff", "", 3000, restarted(oom), nil},
+		{"oom", "oom", restarts, "running", "", 700, down(oom, ""), nil},
+		{"oom-backoff", "oom", restarts, "OOMKilled", "", 700, down(backOff, oom), restarting},
+		{"oom-restart", "oom", restarts, "CrashLoopBackOff", "", 3000, restarted(oom), nil},
+		{"oom-fail", "oom", "Never", "running", "", 700, exited(oom), nil},
 
-		{"init-start", "nomodel", "ContainerCreating", "", 400, initializing(running, "", 0), nil},
-		{"init-fail", "nomodel", "running", "", 700, initializing(failed, "", 0), nil},
-		{"init-backoff", "nomodel", "Error", "", 700, initializing(backOff, failed, 0), restarting},
-		{"init-restart", "nomodel", "CrashLoopBackOff", "", 3000, initializing(running, failed, 1), nil},
+		{"init-start", "nomodel, bigmodel", "", "ContainerCreating", "", 400, initializing(running, "", 0), nil},
+		{"init-fail", "nomodel", "", "initializing", "", 700, initializing(failed, "", 0), nil},
+		{"init-backoff", "nomodel", "", "Error", "", 700, initializing(backOff, failed, 0), restarting},
+		{"init-fail-again", "nomodel", "", "CrashLoopBackOff", "", 3700, initializing(failed, failed, 1), nil},
+		{"init-done", "bigmodel", "", "initializing", "", 25000, started, nil},
 	}
 }
 
-func kwokConfig(containerLogPath string) ([]byte, error) {
+func kwokConfig(kubelet port) ([]byte, error) {
 	// KWOK's own templates use the usual braces.
 	t, err := template.New("kwok.yaml").Delims("<<", ">>").Parse(kwokTemplate)
 	if err != nil {
@@ -115,8 +153,10 @@ func kwokConfig(containerLogPath string) ([]byte, error) {
 	}
 	var config bytes.Buffer
 	err = t.Execute(&config, struct {
-		Stages             []stage
-		Completed, LogPath string
-	}{stages(), terminated("Completed", 0), containerLogPath})
+		Stages            []stage
+		Stops             []stop
+		Completed, Killed string
+		KubeletPort       port
+	}{stages(), []stop{{"stop", "NotIn", 1200}, {"linger", "In", 25000}}, terminated("Completed", 0), terminated("Error", 143), kubelet})
 	return config.Bytes(), err
 }
