@@ -88,7 +88,7 @@ func (f *statusFlags) check() error {
 	case named && f.selector != "", f.given() && (named || f.selector != "" || f.allNamespaces):
 		return errors.New("select SeldonDeployments in one way: by name, by manifest, or with -l")
 	case f.follow:
-		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file"} {
+		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file", "predict"} {
 			if f.set.Lookup(name).Changed {
 				return fmt.Errorf("--%s is for a wait that ends, and needs -w", name)
 			}
@@ -96,7 +96,7 @@ func (f *statusFlags) check() error {
 	case !f.watch && f.format != "" && !slices.Contains(output.ReportFormats, f.format):
 		return fmt.Errorf("the output is one of %s, not %q", strings.Join(output.ReportFormats, ", "), f.format)
 	case !f.watch:
-		return cmp.Or(f.refuse("-w"), f.validate())
+		return cmp.Or(f.refuse("-w", predictFlagNames...), f.validate())
 	}
 	return f.validate()
 }
@@ -128,6 +128,10 @@ func (c *command) watch(ctx context.Context, f *statusFlags) error {
 // report is the one-shot status.
 func (c *command) report(ctx context.Context, f *statusFlags) error {
 	client, o, err := c.statusOptions(ctx, f)
+	if err != nil {
+		return err
+	}
+	o.Requests, err = f.requests(ctx, f.set)
 	if err != nil {
 		return err
 	}

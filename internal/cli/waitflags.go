@@ -18,6 +18,7 @@ import (
 type waitFlags struct {
 	// set has those that make no sense without a wait.
 	set *pflag.FlagSet
+	predictFlags
 
 	timeout, stallTimeout, debounce, stableFor time.Duration
 	maxRestarts                                int32
@@ -40,6 +41,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	s.StringSliceVar(&f.failOn, "fail-on", nil, fmt.Sprintf("Turn these `warnings` into failures: %v", wait.Warnings()))
 	if cmd.Name() != "replay" {
 		s.StringVar(&f.traceFile, "trace-file", "", "Record the wait in this `file`, as gzipped JSON Lines, for replay")
+		f.predictFlags.addTo(s)
 	}
 	cmd.Flags().AddFlagSet(s)
 	f.set = s

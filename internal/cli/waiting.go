@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/kubectl-seldon/internal/manifest"
@@ -30,6 +31,9 @@ func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(
 	bounded, cancel := o.Bound(ctx)
 	defer cancel()
 	do, err := setUp(bounded)
+	if err == nil {
+		o.Requests, err = f.requests(bounded, f.set)
+	}
 	if err == nil && f.traceFile != "" {
 		o.Trace, err = createTrace(bounded, f)
 	}
@@ -51,14 +55,20 @@ func (e timeoutError) Error() string { return e.message }
 func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
 
 func createTrace(ctx context.Context, f *waitFlags) (*trace.Writer, error) {
-	if isManifest(ctx, f.traceFile) {
-		return nil, fmt.Errorf("--trace-file: %s is a manifest, and would be overwritten", f.traceFile)
+	if isManifest(ctx, f.traceFile) || slices.ContainsFunc(f.read, func(path string) bool { return sameFile(path, f.traceFile) }) {
+		return nil, fmt.Errorf("--trace-file: %s is a manifest or another input, and would be overwritten", f.traceFile)
 	}
 	w, err := trace.Create(ctx, f.traceFile, f.showEnvValues)
 	if err != nil {
 		return nil, fmt.Errorf("--trace-file: %w", err)
 	}
 	return w, nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // isManifest goes by content, since the file may have been read through a folder, a kustomization or standard input.

@@ -22,11 +22,6 @@ type Look struct {
 	fail    func(error)
 }
 
-// Record adds an object to the store, and so to the next Snapshot and to the trace.
-func (l Look) Record(object store.Object) {
-	l.InLoop(func() { l.objects.Apply(store.Change{Object: object}) })
-}
-
 // Fail ends the wait as Failed, if it is still open.
 func (l Look) Fail(err error) { l.InLoop(func() { l.fail(err) }) }
 

@@ -86,6 +86,7 @@ type resultBody struct {
 	Changes       []status.Change  `json:"changes"`
 	Drift         []status.Drift   `json:"drift"`
 	StalePods     []status.Pod     `json:"stalePods"`
+	Predictions   []predictionBody `json:"predictions,omitempty"`
 	Flips         []flipBody       `json:"debouncedFlips"`
 	Warnings      []status.Warning `json:"warnings"`
 	Notes         []string         `json:"notes"`
@@ -103,6 +104,13 @@ type problemBody struct {
 	Details    []string      `json:"details"`
 	Events     []string      `json:"events"`
 	Logs       []string      `json:"logs"`
+}
+
+type predictionBody struct {
+	Pod            string                   `json:"pod"`
+	Outcome        status.PredictionOutcome `json:"outcome"`
+	Status         int                      `json:"status"`
+	LatencySeconds float64                  `json:"latencySeconds"`
 }
 
 type flipBody struct {
@@ -134,6 +142,11 @@ func newResultBody(r wait.Result) resultBody {
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
 		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),
 		Durations: durationsBody{seconds(r.Elapsed), seconds(r.Reconciling), seconds(r.Unreachable)},
+	}
+	for _, p := range r.Report.Predictions {
+		if p.Outcome != "" {
+			body.Predictions = append(body.Predictions, predictionBody{p.Pod, p.Outcome, p.Status, p.Latency.Round(time.Microsecond).Seconds()})
+		}
 	}
 	for _, flip := range r.Flips {
 		body.Flips = append(body.Flips, flipBody{seconds(flip.At), seconds(flip.Length), flip.Cause})

@@ -28,6 +28,18 @@ type Check struct {
 	Mask func(string) string
 }
 
+// A Request is a Check's own part, as package wait exports it.
+type Request struct {
+	Request, Expect []byte
+	Tolerance       float64
+	Timeout         time.Duration
+}
+
+// Check returns one with no Mask.
+func (r Request) Check() Check {
+	return Check{Request: r.Request, Expect: r.Expect, Tolerance: r.Tolerance, Timeout: r.Timeout}
+}
+
 // Validate reports why the check cannot be used for a SeldonDeployment with this spec.protocol.
 func (c Check) Validate(protocolName string) error {
 	p, err := protocolNamed(protocolName)

@@ -126,7 +126,7 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, e
 		stored = append(stored, a.stored(store.KeyOf(object)))
 	}
 	r.learn(stored...)
-	return a, nil
+	return a, nothingApplied(r.requirePredictions(ctx, watched))
 }
 
 // furtherNeeds are those beyond the apply and the watches. A rollback needs no more than the apply.

@@ -59,7 +59,8 @@ func (r *run) restartAll(ctx context.Context, o RestartOptions) error {
 	for _, key := range keys {
 		needs = append(needs, rewriteNeeds(key)...)
 	}
-	if err := r.client.Require(bounded, needs...); err != nil {
+	err = cluster.JoinDenials(r.client.Require(bounded, needs...), p.requirePredictionsOfStored(bounded, keys...))
+	if err != nil {
 		return err
 	}
 	w, err := p.write(func() ([]Write, error) { return r.restartEach(bounded, keys, o.Predictor) })

@@ -23,9 +23,9 @@ func (a *application) rollBack(ctx context.Context, targets []wait.Target) {
 	if len(undos) == 0 {
 		return
 	}
-	// A warning about the spec that ran before is no reason to call its return a failure.
+	// A warning about the spec that ran before is no reason to call its return a failure. Nor is a request that was made for its successor.
 	r := a.run
-	r.options.Start, r.options.Trace, r.options.FailOn = time.Now(), nil, nil
+	r.options.Start, r.options.Trace, r.options.FailOn, r.options.Requests = time.Now(), nil, nil, nil
 	bounded, cancel := r.options.Bound(ctx)
 	defer cancel()
 	var specs []*unstructured.Unstructured

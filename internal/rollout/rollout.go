@@ -12,7 +12,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/store"
@@ -51,12 +53,15 @@ func (r Result) Key() store.Key { return store.Key{Kind: r.Kind, Namespace: r.Na
 // WaitOptions are those of every verb that can wait.
 type WaitOptions struct {
 	wait.Options
-	// Wait is set if the verb is to wait. Without it, only ShowEnvValues counts.
+	// Wait is set if the verb is to wait. Without it, only the options of a single look count.
 	Wait bool
 	// Start is when the command began. The Timeout counts from then.
 	Start time.Time
 	// LiveLogs fetches the logs of a container that crashes while the wait goes on, and not only for its result.
 	LiveLogs bool
+	// Requests are the predictions that pods must answer. Ask, if set, takes the place of port-forwards.
+	Requests Requests
+	Ask      func(context.Context, predict.Endpoint, predict.Check) predict.Answer
 	// Trace records the wait, but not that for a rollback. It may be nil.
 	Trace *trace.Writer
 }
@@ -75,7 +80,9 @@ type run struct {
 	view    View
 	options WaitOptions
 	masker  *redact.Masker
-	results []Result
+	// predictions is nil unless there are any to ask for.
+	predictions *engine.Predictions
+	results     []Result
 	// warnings have been shown as notices, and are for the results.
 	warnings map[store.Key][]status.Warning
 }

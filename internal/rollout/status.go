@@ -10,6 +10,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -56,6 +57,14 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 		report.Remark = o.Selection.nothing()
 	}
 	report.Rows = s.rows()
+	if r.predictions != nil {
+		reports := map[store.Key]status.Report{}
+		for i, row := range report.Rows {
+			reports[trace.KeyOf(s.targets[i])] = row.Report
+		}
+		r.predictions.AskOnce(ctx, s.watcher.Store, reports)
+		report.Rows = s.rows()
+	}
 	if slices.ContainsFunc(report.Rows, func(r Row) bool { return r.Outcome != wait.Available }) {
 		if err := s.watcher.ReadExplanations(ctx); err != nil {
 			return report, err

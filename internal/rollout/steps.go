@@ -62,7 +62,8 @@ func (p *prepared) write(do func() ([]Write, error)) (*written, error) {
 			before.Workload = write.Previous
 		}
 		w.before[key] = &before
-		w.targets = append(w.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Applied: write.Answer, Previous: write.Previous})
+		w.targets = append(w.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name,
+			Applied: write.Answer, Previous: write.Previous, Predict: p.options.Requests.of(key)})
 	}
 	return w, err
 }
@@ -80,6 +81,9 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	e := engine.Engine[wait.Update]{
 		Endless: w.options.Endless, Tasks: w.tasks, Logs: engine.ClusterLogs(w.client, w.masker), LiveLogs: w.options.LiveLogs,
 		Show: func(u wait.Update) { w.view.Update(w.rephrased(u)) },
+	}
+	if w.predictions != nil {
+		e.Tasks = append(e.Tasks, w.predictions.Task)
 	}
 	for _, target := range w.targets {
 		e.Keys = append(e.Keys, trace.KeyOf(target))

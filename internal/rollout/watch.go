@@ -70,9 +70,12 @@ func (r *run) prepareStatus(ctx context.Context, o StatusOptions) (selected, err
 	keys, missing := o.Selection.resolve(p.watcher.Store)
 	s := selected{prepared: p, missing: missing}
 	for _, key := range keys {
-		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name})
+		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Predict: o.Requests.of(key)})
 	}
-	return s, nil
+	if missing != nil && len(keys) <= 1 {
+		return s, nil
+	}
+	return s, p.requirePredictionsOfStored(ctx, keys...)
 }
 
 func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, error) {
@@ -94,7 +97,10 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 	s := selected{prepared: p}
 	for _, object := range awaited {
 		key := store.KeyOf(object)
-		s.targets = append(s.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured})
+		s.targets = append(s.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)})
+	}
+	if err := r.requirePredictions(ctx, contentOf(awaited)); err != nil {
+		return s, err
 	}
 	if !ends {
 		return s, nil

@@ -51,6 +51,8 @@ type Target struct {
 	// Applied means that the answer to its apply is among the lines from AppliedAtLine on, in this order.
 	Applied  bool                       `json:"applied,omitempty"`
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
+	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
+	Predict bool `json:"predict,omitempty"`
 }
 
 func (t Target) key() store.Key { return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name} }

@@ -88,6 +88,9 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 // begin plays the line with which a target's wait begins.
 func (r *Replay) begin(t Target) (wait.Target, error) {
 	target := wait.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest}
+	if t.Predict {
+		target.Predict = &wait.Request{}
+	}
 	var more func(*Line) bool
 	switch last := r.Line; {
 	case t.Applied, r.header.Wait != nil && last < max(r.header.AppliedAtLine, 2):
@@ -105,7 +108,7 @@ func (r *Replay) begin(t Target) (wait.Target, error) {
 	case r.Line < max(r.header.AppliedAtLine, 2):
 		return target, errors.New("it ends before its wait begins")
 	case object == nil && (t.Applied || r.header.Wait == nil):
-		return target, fmt.Errorf("it has no SeldonDeployment %s as its wait begins", t.key())
+		return target, fmt.Errorf("it has no %s %s as its wait begins", cmp.Or(t.Kind, sdep.Kind), t.key())
 	case t.Applied:
 		target.Applied = object
 	}

@@ -64,8 +64,8 @@ func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, b
 		w.before = append(w.before, store.Change{Object: object})
 	}
 	for _, t := range targets {
-		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil}
-		if t.Kind != "" {
+		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Predict: t.Predict != nil}
+		if t.Kind != "" || target.Predict {
 			w.header.Format = 2
 		}
 		if t.Applied != nil {

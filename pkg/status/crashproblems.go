@@ -120,7 +120,7 @@ func describeExit(g *podGroup, c container) *Problem {
 	ended := c.lastRun()
 	p := &Problem{Reason: CrashLoop, Container: c.Name, Restarts: c.RestartCount, Details: []string{c.exitSummary()},
 		Crashed: ended.Reason != "StartError", PreviousLogs: c.State.Terminated == nil, ModelURI: g.modelURIs[c.Name],
-		Next: fmt.Sprintf("kubectl logs -n %s %s -c %s", c.pod.Namespace, c.pod.Name, c.Name)}
+		Next: g.kubectl("logs %s -c %s", c.pod.Name, c.Name)}
 	if p.PreviousLogs {
 		p.Next += " --previous"
 	}

@@ -103,6 +103,7 @@ type evaluation struct {
 	snapshot Snapshot
 	pods     *podContext
 	groups   []*podGroup
+	asked    []askedPod
 	operator drift.Version
 	// rollouts has the Deployments that the spec calls for, then those that have left it.
 	rollouts  []*rollout
@@ -152,6 +153,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 	report.Awaiting, report.Message, report.Next = ev.awaited()
 	report.Available = report.Awaiting == ""
 	report.Operator.Silence = ev.silence()
+	ev.requirePredictions()
 	ev.findProblems()
 	ev.findWarnings()
 	ev.report.addActivity()

@@ -64,7 +64,7 @@ func (g *podGroup) add(pod *corev1.Pod) {
 }
 
 func (g *podGroup) kubectl(format string, args ...any) string {
-	return fmt.Sprintf("kubectl "+format+" -n %s", append(args, g.namespace)...)
+	return g.options.Kubectl(fmt.Sprintf(format, args...), g.namespace)
 }
 
 // findPodGroups makes one for each Deployment that is up to date. The pods of another spec prove nothing.

@@ -1,6 +1,149 @@
 package status
 
-// A Prediction is the outcome of asking one pod for one.
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// A PredictionOutcome says how asking a pod ended.
+type PredictionOutcome string
+
+// The outcomes. A pod that has not been asked has none.
+const (
+	PredictionGood = PredictionOutcome(predict.Good)
+	// PredictionFailed is an error, an unusable answer, or none in time.
+	PredictionFailed = PredictionOutcome(predict.Failed)
+	// PredictionWrong is an answer that is not the expected one.
+	PredictionWrong = PredictionOutcome(predict.Wrong)
+	// PredictionUnreachable is a port-forward that failed, which says nothing of the model.
+	PredictionUnreachable = PredictionOutcome(predict.Unreachable)
+)
+
+// A Prediction is how one pod stands with the request for one.
 type Prediction struct {
 	Pod string `json:"pod"`
+	// Basis changes whenever the pod must be asked again: after a restart, or once another pod of its graph has been replaced.
+	Basis   string            `json:"basis"`
+	Outcome PredictionOutcome `json:"outcome"`
+	// Status is the HTTP status of the model's answer, or 0.
+	Status  int           `json:"status,omitempty"`
+	Latency time.Duration `json:"latency,omitempty"`
+	// Fault says what was wrong, and Detail quotes the model or the network. A trace has no Detail.
+	Fault  string `json:"fault,omitempty"`
+	Detail string `json:"-"`
+	// FailingSince is the first of an unbroken series of failures, and Time is when this answer came.
+	FailingSince time.Time `json:"failingSince,omitzero"`
+	Time         time.Time `json:"time"`
+}
+
+// An askedPod is a new pod at which requests enter.
+type askedPod struct {
+	Prediction
+	deployment Deployment
+	container  string
+}
+
+// findPredictions pairs each pod that is to be asked with its last answer.
+func (ev *evaluation) findPredictions() (all []askedPod) {
+	if !ev.options.RequirePredictions {
+		return nil
+	}
+	for _, r := range ev.rollouts {
+		if !r.view.CarriesSpec || r.current == nil {
+			continue
+		}
+		endpoint, isEntry := predict.EndpointOf(r.workload, &r.deployment.Spec.Template.Spec, "")
+		if !isEntry || endpoint.CallsOtherPods && !ev.onlyNewPodsServe() {
+			continue
+		}
+		for _, pod := range r.pods {
+			last := ev.lastPrediction(pod.Name, ev.basis(r, pod, endpoint.CallsOtherPods))
+			if pods.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
+				all = append(all, askedPod{last, r.view, endpoint.Container})
+			}
+		}
+	}
+	return all
+}
+
+func (ev *evaluation) onlyNewPodsServe() bool {
+	return ev.report.Available || ev.report.Awaiting == OperatorNotReady
+}
+
+func (ev *evaluation) basis(r *rollout, pod *corev1.Pod, callsOtherPods bool) string {
+	basis := fmt.Sprint(viewPod(pod).Restarts, " restarts")
+	for _, other := range ev.rollouts {
+		if callsOtherPods && other.current != nil && other.view.Predictor == r.view.Predictor && other.workload.Role == sdep.RunsModels {
+			basis += ", " + other.current.Name
+		}
+	}
+	return basis
+}
+
+// lastPrediction forgets an answer on another basis, unless it was a failure, which stands until a better one comes.
+func (ev *evaluation) lastPrediction(pod, basis string) Prediction {
+	for _, p := range ev.snapshot.Predictions {
+		if p.Pod == pod && (p.Basis == basis || p.Outcome == PredictionFailed) {
+			p.Basis = basis
+			return p
+		}
+	}
+	return Prediction{Pod: pod, Basis: basis}
+}
+
+// requirePredictions is the last condition of Available.
+func (ev *evaluation) requirePredictions() {
+	ev.asked = ev.findPredictions()
+	report := &ev.report
+	var good []Prediction
+	for _, pod := range ev.asked {
+		report.Predictions = append(report.Predictions, pod.Prediction)
+		if pod.Outcome == PredictionGood {
+			good = append(good, pod.Prediction)
+		}
+	}
+	unreachable := slices.IndexFunc(ev.asked, func(p askedPod) bool { return p.Outcome == PredictionUnreachable })
+	switch {
+	case !ev.options.RequirePredictions || !report.Available:
+	case len(ev.asked) == 0:
+		ev.note("no prediction was requested, since there is no pod to ask")
+	case len(good) == len(ev.asked):
+		slowest := slices.MaxFunc(good, func(a, b Prediction) int { return cmp.Compare(a.Latency, b.Latency) }).Latency
+		report.Message += fmt.Sprintf("; %s gave a good prediction within %s", words.Count(len(good), "pod"), slowest.Truncate(time.Millisecond)+time.Millisecond)
+	case unreachable >= 0:
+		pod := ev.asked[unreachable]
+		report.Available, report.Awaiting = false, Unreachable
+		report.Message = "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault)
+	default:
+		report.Available, report.Awaiting = false, NotPredicted
+		report.Message = fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))
+	}
+}
+
+// badPrediction names the pod with a wrong answer, or else the one that has been failing for longest.
+func (ev *evaluation) badPrediction() []Problem {
+	bad := slices.DeleteFunc(slices.Clone(ev.asked), func(p askedPod) bool { return p.Outcome != PredictionFailed && p.Outcome != PredictionWrong })
+	if len(bad) == 0 {
+		return nil
+	}
+	pod := slices.MinFunc(bad, func(a, b askedPod) int { return a.FailingSince.Compare(b.FailingSince) }) // a wrong one has the zero time
+	p := Problem{Reason: BadPrediction, Key: pod.Pod, Patience: AtOnce, Since: pod.Time, Pod: pod.Pod, Container: pod.container, Crashed: true,
+		Message: "a pod is Ready, but " + pod.Fault, Next: "check the model against the expected answer; --predict-tolerance allows for rounding"}
+	if pod.Detail != "" {
+		p.Details = []string{pod.Detail}
+	}
+	if pod.Outcome == PredictionFailed { // models warm up
+		p.Patience, p.Since, p.Tries = OneDebounce, pod.FailingSince, Tries{Needed: true, First: pod.FailingSince, Last: pod.Time}
+		p.Next = ev.kubectl("logs %s -c %s", pod.Pod, pod.container)
+	}
+	return []Problem{p.of(pod.deployment)}
 }

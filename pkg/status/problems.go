@@ -14,6 +14,7 @@ var failureRules = []failureRule{
 	eachPodGroup(podProblems),                     // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
 	eachPodGroup(jobFailed),                       // JobFailed
 	eachPodGroup(failingWhenScaledAway),           // the same, once KEDA has removed the pods
+	(*evaluation).badPrediction,                   // BadPrediction
 	eachPodGroup(podsEvicted),                     // PodsEvicted
 	eachPodGroup(podsForbidden),                   // PodsForbidden
 	eachPodGroup(deadlineExceeded),                // ProgressDeadlineExceeded

@@ -10,6 +10,7 @@ const (
 	PodsNotReady     Reason = "PodsNotReady"
 	StalePods        Reason = "StalePods"
 	OperatorNotReady Reason = "OperatorNotReady"
+	NotPredicted     Reason = "NotPredicted"
 	NotStable        Reason = "NotStable"
 	JobNotComplete   Reason = "JobNotComplete"
 )
@@ -27,6 +28,7 @@ const (
 	CrashLoop                Reason = "CrashLoop"
 	OutOfMemory              Reason = "OutOfMemory"
 	ModelDownload            Reason = "ModelDownload"
+	BadPrediction            Reason = "BadPrediction"
 	PodsForbidden            Reason = "PodsForbidden"
 	PodsEvicted              Reason = "PodsEvicted"
 	JobFailed                Reason = "JobFailed"

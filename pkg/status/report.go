@@ -35,6 +35,8 @@ type Report struct {
 	UnreadableShift string
 	// Unproven has the changes whose old and new results look alike, so that only time can settle them.
 	Unproven []Drift
+	// Predictions has an entry for each pod that is to be asked for one by now.
+	Predictions []Prediction
 	// Problems are in the order of how directly they name a cause.
 	Problems []Problem
 	Warnings []Warning
@@ -222,7 +224,7 @@ type Problem struct {
 	Message string
 	// The objects that it is about, as far as it is about any.
 	Predictor, Deployment, Pod, Container string
-	// Restarts is the container's count. Crashed says that it has run and ended, so that it has logs.
+	// Restarts is the container's count. Crashed says that it has run, so that it has logs which bear on the problem.
 	Restarts int32
 	Crashed  bool
 	// PreviousLogs says that those logs are the previous run's, since the container waits to start or runs again.

@@ -67,6 +67,8 @@ type Options struct {
 	MaxRestarts int32
 	// ShowEnvValues stops the masking of environment variables.
 	ShowEnvValues bool
+	// RequirePredictions has Available wait for a good one from each new pod, in Snapshot.Predictions.
+	RequirePredictions bool
 	// KubectlFlags, such as --context prod, are added to the commands that advice gives.
 	KubectlFlags string
 }

@@ -33,7 +33,7 @@ func (ev *evaluation) awaited() (reason Reason, message, next string) {
 }
 
 func (ev *evaluation) kubectl(format string, args ...any) string {
-	return fmt.Sprintf("kubectl "+format+" -n %s", append(args, ev.current.Namespace)...)
+	return ev.options.Kubectl(fmt.Sprintf(format, args...), ev.current.Namespace)
 }
 
 func (ev *evaluation) awaitedDeployments() (message, next string) {

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/watch"
@@ -34,25 +36,23 @@ func For(ctx context.Context, config *rest.Config, target Target, o Options, obs
 			f(u)
 		}
 	}
-	key := store.Key{Namespace: target.Namespace, Name: target.Name}
-	client, watcher, err := prepare(ctx, config, target, o)
+	key := target.key()
+	e, watcher, err := prepare(ctx, config, target, o)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		last := tracker.Abort(time.Now(), err)
 		show(last)
 		return *last.Result, verdictError(key, *last.Result, err)
 	} else if err != nil {
 		refusal := joberr.From(err, status.Usage)
-		return Result{Namespace: target.Namespace, Name: target.Name, Outcome: Error, Applied: target.Applied != nil,
+		return Result{Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Outcome: Error, Applied: target.Applied != nil,
 			Reason: refusal.Reason, Message: refusal.Message, Next: refusal.Next}, exposed(err)
 	}
 
 	source := watcher.Follow(ctx, false)
 	defer source.Stop()
-	masker := redact.Unless(o.ShowEnvValues, target.Previous)
-	last, _ := engine.Engine[Update]{ // a cluster's source ends only with its context, which gives a result
-		Source: source, Keys: []store.Key{key}, Show: show, Logs: engine.ClusterLogs(client, masker),
-		NewTracker: func(store.Key, time.Time) engine.Tracker[Update] { return tracker },
-	}.Run(ctx)
+	e.Source, e.Keys, e.Show = source, []store.Key{key}, show
+	e.NewTracker = func(store.Key, time.Time) engine.Tracker[Update] { return tracker }
+	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives a result
 	result, cause := *last[0].Result, ctx.Err()
 	if cause == nil && result.Outcome == TimedOut && o.Timeout > 0 && result.Elapsed >= o.Timeout {
 		cause = context.DeadlineExceeded
@@ -71,12 +71,33 @@ func verdictError(key store.Key, result Result, cause error) error {
 	return verdict
 }
 
-func prepare(ctx context.Context, config *rest.Config, target Target, o Options) (*cluster.Client, *watch.Watcher, error) {
-	if target.Namespace == "" || target.Name == "" {
-		return nil, nil, errors.New("the target needs a namespace and a name")
+func (t Target) key() store.Key { return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name} }
+
+func (t Target) validate() error {
+	switch spec := cmp.Or(t.Applied, t.Manifest); {
+	case t.Namespace == "" || t.Name == "":
+		return errors.New("the target needs a namespace and a name")
+	case t.Kind == "":
+		return nil
+	case spec == nil || spec.GetKind() != t.Kind || !watch.IsWorkload(spec):
+		return errors.New("a target with a Kind needs a Deployment, StatefulSet, DaemonSet or Job of that kind as Applied or Manifest")
+	case t.Predict != nil:
+		return errors.New("only a SeldonDeployment can be asked for a prediction")
 	}
-	if err := o.Validate(); err != nil {
-		return nil, nil, err
+	return nil
+}
+
+func (t Target) scope() watch.Scope {
+	if t.Kind != "" {
+		return watch.Scope{Namespace: t.Namespace, Workloads: []*unstructured.Unstructured{cmp.Or(t.Applied, t.Manifest)}}
+	}
+	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}}
+}
+
+// prepare reads the cluster, and returns an engine with its logs and tasks.
+func prepare(ctx context.Context, config *rest.Config, target Target, o Options) (e engine.Engine[Update], watcher *watch.Watcher, err error) {
+	if err := cmp.Or(target.validate(), o.Validate()); err != nil {
+		return e, nil, err
 	}
 	if o.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -85,17 +106,24 @@ func prepare(ctx context.Context, config *rest.Config, target Target, o Options)
 	}
 	client, err := cluster.Connect(config)
 	if err != nil {
-		return nil, nil, err
+		return e, nil, err
 	}
-	watcher := watch.New(client, watch.Scope{Namespace: target.Namespace, Names: []string{target.Name},
-		Expected: []*unstructured.Unstructured{target.Applied, target.Previous}})
+	watcher = watch.New(client, target.scope())
+	masker := redact.Unless(o.ShowEnvValues, target.Previous)
+	e.Logs = engine.ClusterLogs(client, masker)
 	err = watcher.Prepare(ctx)
+	if target.Predict != nil {
+		predictions := engine.NewPredictions(client, masker)
+		e.Tasks = append(e.Tasks, predictions.Task)
+		unfit := predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, watcher.Store.Find(target.key())), predict.Request(*target.Predict).Check())
+		err = cluster.JoinDenials(err, unfit, client.Require(ctx, predictions.Needs()...))
+	}
 	switch {
-	case err != nil:
+	case err != nil, target.Kind != "":
 	case target.Applied != nil && target.Previous != nil:
 		err = watcher.RequireProof(target.Previous, target.Applied, o.Options)
 	case target.Manifest != nil:
-		err = watcher.RequireProofOfManifest(store.Key{Namespace: target.Namespace, Name: target.Name}, target.Manifest, o.Options)
+		err = watcher.RequireProofOfManifest(target.key(), target.Manifest, o.Options)
 	}
-	return client, watcher, err
+	return e, watcher, err
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"example.com/kubectl-seldon/internal/watch"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -31,6 +32,8 @@ type Target struct {
 	Previous *unstructured.Unstructured
 	// Manifest is a spec that someone else applies. The wait begins with its arrival.
 	Manifest *unstructured.Unstructured
+	// Predict, if set, is a request that each new pod of a SeldonDeployment must answer well.
+	Predict *Request
 	// Dropped has the paths of the Manifest's fields that the cluster's CRD does not store, such as
 	// spec.predictors[0].componentSpecs[0].spec.hostUsers. They are not waited for, and a note names them.
 	Dropped []string
@@ -54,6 +57,9 @@ func Written(answer, previous runtime.Object) (Target, error) {
 		return Target{}, errors.New("the object has no UID: pass what the API server returned, not what was sent")
 	}
 	target := Target{Namespace: applied.GetNamespace(), Name: applied.GetName(), Applied: applied}
+	if watch.IsWorkload(applied) {
+		target.Kind = applied.GetKind()
+	}
 	if !isNil(previous) {
 		target.Previous, err = convert(previous)
 	}

@@ -55,6 +55,7 @@ func (s *since) set(holds bool, now time.Duration) {
 // NewTracker starts a wait. Before is the cluster as it was just before the write
 // that Target.Applied answers; if it is nil, the first Snapshot stands in for it.
 func NewTracker(target Target, before *status.Snapshot, start time.Time, o Options) *Tracker {
+	o.RequirePredictions = o.RequirePredictions || target.Predict != nil
 	t := &Tracker{options: o.withDefaults(), start: start, problems: map[string]*episode{}}
 	t.target = trackedTarget{Target: target, options: o.Options, before: before}
 	t.timeline = newTimeline(start)

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// askAgainAfter is the pause after an answer that was not good.
+const askAgainAfter = 2 * time.Second
+
+// Predictions asks the pods of SeldonDeployments, and puts the outcomes in the store.
+type Predictions struct {
+	// Ask is that of a predict.Asker.
+	Ask    func(context.Context, predict.Endpoint, predict.Check) predict.Answer
+	Masker *redact.Masker
+	checks map[store.Key]predict.Check
+	asking map[store.Key]bool
+}
+
+// NewPredictions has nothing to ask yet.
+func NewPredictions(client *cluster.Client, masker *redact.Masker) *Predictions {
+	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, checks: map[store.Key]predict.Check{}, asking: map[store.Key]bool{}}
+}
+
+// Add notes a model's request, if it suits the protocol of its spec. That may be nil.
+func (p *Predictions) Add(key store.Key, spec *unstructured.Unstructured, check predict.Check) error {
+	p.checks[key] = check
+	if spec == nil {
+		return nil
+	}
+	protocol, _, _ := unstructured.NestedString(spec.Object, "spec", "protocol")
+	if err := check.Validate(protocol); err != nil {
+		return joberr.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, err)
+	}
+	return nil
+}
+
+// Needs returns the rights that asking takes.
+func (p *Predictions) Needs() (needs []cluster.Need) {
+	for key := range p.checks {
+		for _, verb := range predict.Verbs {
+			if need := (cluster.Need{Verb: verb, Resource: predict.Resource, Namespace: key.Namespace}); !slices.Contains(needs, need) {
+				needs = append(needs, need)
+			}
+		}
+	}
+	return needs
+}
+
+// A question is for one pod.
+type question struct {
+	of       store.Key
+	last     status.Prediction
+	endpoint predict.Endpoint
+	check    predict.Check
+	// readySince is by the cluster's clock.
+	readySince time.Time
+}
+
+// questions returns one for each ready pod that has not answered well, and is not being asked.
+func (p *Predictions) questions(key store.Key, report status.Report, s status.Snapshot) (all []question) {
+	open := slices.DeleteFunc(slices.Clone(report.Predictions), func(last status.Prediction) bool {
+		return last.Outcome == status.PredictionGood || p.asking[podKey(key, last.Pod)]
+	})
+	if len(open) == 0 {
+		return nil
+	}
+	spec, err := sdep.Decode(s.SeldonDeployment)
+	if err != nil {
+		return nil // then the report has no pods to ask
+	}
+	workloads, check := spec.Workloads(), p.checks[key]
+	check.Mask = p.Masker.With(s.SeldonDeployment).Text
+	for _, last := range open {
+		pod := s.Pods[slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == last.Pod })]
+		name := deploymentOf(report, pod.Name)
+		for _, d := range s.Deployments {
+			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && pods.IsReady(pod) {
+				endpoint, _ := predict.EndpointOf(workload, &d.Spec.Template.Spec, pod.Name)
+				all = append(all, question{key, last, endpoint, check, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Time})
+				break
+			}
+		}
+	}
+	return all
+}
+
+func podKey(of store.Key, pod string) store.Key {
+	return store.Key{Kind: "Pod", Namespace: of.Namespace, Name: pod}
+}
+
+func deploymentOf(report status.Report, pod string) string {
+	for _, d := range report.Deployments {
+		for _, rs := range d.ReplicaSets {
+			if slices.ContainsFunc(rs.Pods, func(p status.Pod) bool { return p.Name == pod }) {
+				return d.Name
+			}
+		}
+	}
+	return ""
+}
+
+func (p *Predictions) ask(ctx context.Context, q question) *store.Prediction {
+	answer := p.Ask(ctx, q.endpoint, q.check)
+	outcome := status.Prediction{Pod: q.last.Pod, Basis: q.last.Basis, Outcome: status.PredictionOutcome(answer.Outcome),
+		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: time.Now().UTC()}
+	if answer.Outcome == predict.Failed {
+		outcome.FailingSince = Earlier(q.last.FailingSince, outcome.Time)
+	}
+	return store.NewPrediction(q.of, outcome)
+}
+
+// Task asks each pod as soon as the report calls for it, and again and again until it answers well.
+func (p *Predictions) Task(look Look) {
+	if look.Snapshot.Outage != "" {
+		return
+	}
+	for _, q := range p.questions(look.Key, look.State.Report, look.Snapshot) {
+		pod := podKey(q.of, q.last.Pod)
+		p.asking[pod] = true
+		look.Go(func(ctx context.Context) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Until(q.last.Time.Add(askAgainAfter))):
+			}
+			outcome := p.ask(ctx, q)
+			if ctx.Err() != nil {
+				return
+			}
+			look.InLoop(func() {
+				delete(p.asking, pod)
+				look.objects.Apply(store.Change{Object: outcome})
+			})
+		})
+	}
+}
+
+// AskOnce is for a single look. A pod that fails is taken to have done so since it became ready.
+func (p *Predictions) AskOnce(ctx context.Context, objects *store.Store, reports map[store.Key]status.Report) {
+	var questions []question
+	for key, report := range reports {
+		questions = append(questions, p.questions(key, report, objects.Snapshot(key))...)
+	}
+	outcomes := make([]*store.Prediction, len(questions))
+	var group sync.WaitGroup
+	for i, q := range questions {
+		q.last.FailingSince = q.readySince
+		group.Go(func() { outcomes[i] = p.ask(ctx, q) })
+	}
+	group.Wait()
+	for _, outcome := range outcomes {
+		objects.Apply(store.Change{Object: outcome})
+	}
+}
