@@ -66,12 +66,21 @@ func Connect(config *rest.Config) (*Client, error) {
 	return c, nil
 }
 
+func (c *Client) getRaw(ctx context.Context, path string) ([]byte, error) {
+	return c.Core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
+}
+
 func (c *Client) get(ctx context.Context, path string, into any) error {
-	body, err := c.Core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
+	body, err := c.getRaw(ctx, path)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(body, into)
+}
+
+// OpenAPI returns the version 3 document of one version of an API group.
+func (c *Client) OpenAPI(ctx context.Context, gv schema.GroupVersion) ([]byte, error) {
+	return c.getRaw(ctx, "/openapi/v3/apis/"+gv.String())
 }
 
 // Resources lists what one version of an API group serves, which is nothing if it is not installed.

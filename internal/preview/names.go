@@ -13,18 +13,6 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// DeploymentNames returns the names that the operator may give the Deployments of a SeldonDeployment.
-func DeploymentNames(object *unstructured.Unstructured) []string {
-	var names []string
-	for _, w := range workloadsOf(object) {
-		names = append(names, w.Name)
-		if w.PrefixedName != "" {
-			names = append(names, w.PrefixedName)
-		}
-	}
-	return names
-}
-
 // CheckNames refuses a SeldonDeployment that calls for a Deployment of another one, since the operator would delete it for each
 // in turn. The other is found among the owners of the cluster's deployments, or among the objects that are applied alongside.
 func CheckNames(next *unstructured.Unstructured, deployments []*appsv1.Deployment, alongside []*unstructured.Unstructured) error {

@@ -83,7 +83,4 @@ func TestDeploymentNameOfAnotherModelIsRefused(t *testing.T) {
 			}
 		}
 	}
-	if got := preview.DeploymentNames(owner); len(got) != 1 || got[0] != deployments[0].Name {
-		t.Errorf("names = %v", got)
-	}
 }

@@ -163,3 +163,14 @@ func TestPreviewAsAGate(t *testing.T) {
 	play(t, "1.17.1/service-renamed", func(s *scene) { s.apply(gate).gives(wait.Failed).says("Recreate") })
 	play(t, upgrade, func(s *scene) { s.apply(gate).gives().says("replaces its 3 pods") })
 }
+
+func TestSpecThatCallsForAnotherModelsDeploymentIsRefused(t *testing.T) {
+	play(t, upgrade, func(s *scene) {
+		const name = "churn-eu-main-0-classifier"
+		theirs := s.object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: ` + name + `, labels: {seldon-deployment-id: churn-eu},
+			ownerReferences: [{kind: SeldonDeployment, name: churn-eu, uid: theirs, controller: true}]}}`)
+		s.Put(theirs)
+		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["name"] = "eu-main"
+		s.apply(rollout.ApplyOptions{}).fails(status.Rejected).says(name, "churn-eu", "Nothing was applied").wrote(0)
+	})
+}

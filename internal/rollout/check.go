@@ -150,4 +150,23 @@ func (a *application) previewAll(ctx context.Context) error {
 	return a.applyError(ctx, outcomes, true)
 }
 
-func (a *application) refuseNameClashes(ctx context.Context, forecasts []forecast) error { return nil }
+// refuseNameClashes looks at the other models' Deployments if a spec calls for a new one, as far as it may.
+func (a *application) refuseNameClashes(ctx context.Context, forecasts []forecast) error {
+	creating := slices.DeleteFunc(slices.Clone(forecasts), func(f forecast) bool {
+		return !slices.ContainsFunc(f.Effects, func(e preview.Effect) bool { return e.Action == preview.Create })
+	})
+	if len(creating) == 0 {
+		return nil
+	}
+	deployments, err := a.watcher.AllDeployments(ctx)
+	if err != nil {
+		return err
+	}
+	alongside := contentOf(a.awaited)
+	for _, f := range creating {
+		if err := preview.CheckNames(f.next, deployments, alongside); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -132,8 +132,11 @@ func TestKindThatAloneShowsTheChangeIsNeverSkipped(t *testing.T) {
 	play(t, trafficOnly, func(s *scene) {
 		s.Deny(func(need cluster.Need) bool { return need.Resource.Resource == "virtualservices" })
 		m := s.manifests(s.Next)
+		time.AfterFunc(time.Second, func() {
+			_, _ = rollout.Apply(s.t.Context(), s.Client(), rollout.ApplyOptions{Manifests: s.manifests(s.Next)}, &scene{})
+		})
 		s.ended(rollout.Watch(s.t.Context(), s.Client(), rollout.StatusOptions{Manifests: &m, WaitOptions: waiting(wait.Options{})}, s)).
-			fails(status.Forbidden).says("shows only in VirtualServices")
+			gives(wait.Error).says("Forbidden", "VirtualService")
 	})
 }
 

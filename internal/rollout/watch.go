@@ -6,7 +6,6 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -97,23 +96,16 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 	s := selected{prepared: p}
 	for _, object := range awaited {
 		key := store.KeyOf(object)
-		s.targets = append(s.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)})
+		target := wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
+		if key.Kind == "" {
+			target.Dropped = p.watcher.Dropped(ctx, key, object.Unstructured)
+		}
+		s.targets = append(s.targets, target)
 	}
 	if err := r.requirePredictions(ctx, contentOf(awaited)); err != nil {
 		return s, err
 	}
-	if !ends {
-		return s, nil
-	}
-	for _, target := range s.targets {
-		if target.Kind != "" {
-			continue
-		}
-		if err := p.watcher.RequireProofOfManifest(trace.KeyOf(target), target.Manifest, r.options.Options.Options); err != nil {
-			return s, err
-		}
-	}
-	if len(others) > 0 {
+	if ends && len(others) > 0 {
 		r.warn(store.Key{}, notWaitedFor(others))
 		r.keepForResults(store.Key{}, notWaitedFor(others))
 	}

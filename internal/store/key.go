@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -38,6 +39,13 @@ func ownerOf(object Object) (Key, bool) {
 		return Key{}, false
 	}
 	return newKey(owner.Kind, object.GetNamespace(), owner.Name), true
+}
+
+// deploymentOf finds a pod's Deployment by name, so that it is known after the ReplicaSet between them has gone.
+func deploymentOf(object Object) (Key, bool) {
+	owner, _ := ownerOf(object)
+	name, ok := strings.CutSuffix(owner.Name, "-"+object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey])
+	return Key{"Deployment", owner.Namespace, name}, ok && owner.Kind == "ReplicaSet"
 }
 
 // Label names the object within its namespace: churn for a SeldonDeployment, and else as deployment/cache.

@@ -124,6 +124,10 @@ func (s *Store) file(object Object, present bool) {
 	if owned {
 		s.children.put(owner, object, present)
 	}
+	if deployment, ok := deploymentOf(object); ok {
+		s.children.put(deployment, object, present)
+		s.dirty.Insert(deployment)
+	}
 	if key.Kind == "" {
 		s.learn(key, sdep.IDLabel, sdep.ID(key.Name))
 	} else if d, ok := object.(*appsv1.Deployment); ok && owned && owner.Kind == "" {

@@ -51,6 +51,8 @@ type Target struct {
 	// Applied means that the answer to its apply is among the lines from AppliedAtLine on, in this order.
 	Applied  bool                       `json:"applied,omitempty"`
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
+	// Dropped has the paths in the Manifest that the cluster's CRD drops.
+	Dropped []string `json:"dropped,omitempty"`
 	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
 	Predict bool `json:"predict,omitempty"`
 }

@@ -87,7 +87,7 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 
 // begin plays the line with which a target's wait begins.
 func (r *Replay) begin(t Target) (wait.Target, error) {
-	target := wait.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest}
+	target := wait.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped}
 	if t.Predict {
 		target.Predict = &wait.Request{}
 	}

@@ -64,7 +64,7 @@ func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, b
 		w.before = append(w.before, store.Change{Object: object})
 	}
 	for _, t := range targets {
-		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Predict: t.Predict != nil}
+		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil}
 		if t.Kind != "" || target.Predict {
 			w.header.Format = 2
 		}

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -28,30 +29,7 @@ func (w *Watcher) RequireProof(previous, next *unstructured.Unstructured, o stat
 	if err != nil {
 		return err
 	}
-	return w.requireProof(store.KeyOf(previous), from, to, o)
-}
-
-// RequireProofOfManifest does the same for a spec that someone else applies, or has applied.
-func (w *Watcher) RequireProofOfManifest(key store.Key, manifest *unstructured.Unstructured, o status.Options) error {
-	stored := w.Store.Find(key)
-	if stored == nil {
-		return nil
-	}
-	differences, err := status.CompareManifest(manifest, stored, o)
-	if err != nil || len(differences) > 0 {
-		return w.RequireProof(stored, manifest, o)
-	}
-	// The previous spec is gone. A write that has left the status alone may have been a shift of traffic.
-	to, err := sdep.Decode(stored)
-	if err != nil || len(to.Spec.Predictors) < 2 || stored.GetGeneration() < 2 || !drift.StatusWrite(stored).Time.Before(drift.SpecWrite(stored).Time) {
-		return err
-	}
-	from := *to
-	from.Spec.Predictors = nil
-	return w.requireProof(key, &from, to, o)
-}
-
-func (w *Watcher) requireProof(key store.Key, from, to *sdep.SeldonDeployment, o status.Options) error {
+	key := store.KeyOf(previous)
 	snapshot := w.Store.Snapshot(key)
 	for _, s := range w.streams {
 		if s.importance != optional || s.absent || !s.covers(key.Namespace) {
@@ -119,9 +97,9 @@ func changeShownIn(kind string, from, to *sdep.SeldonDeployment, snapshot status
 
 // AllDeployments lists those of every SeldonDeployment in the namespaces, also of those outside the Scopes.
 func (w *Watcher) AllDeployments(ctx context.Context) ([]*appsv1.Deployment, error) {
-	streams := w.where(func(s *stream) bool { return s.resource == deployments && s.selected.fields == "" })
+	streams := w.where(func(s *stream) bool { return s.resource == deployments && s.inUse() && s.selected.fields == "" })
 	lists := make([]*list, len(streams))
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	for i, s := range streams {
 		r := w.request(s)
 		r.options.LabelSelector = sdep.IDLabel
@@ -133,7 +111,7 @@ func (w *Watcher) AllDeployments(ctx context.Context) ([]*appsv1.Deployment, err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, w.client.Explain(err)
+		return nil, cmp.Or(ctx.Err(), error(w.client.Explain(err)))
 	}
 	var all []*appsv1.Deployment
 	for _, l := range lists {

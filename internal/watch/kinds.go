@@ -108,6 +108,9 @@ func workloadKinds(workload *unstructured.Unstructured) []kind {
 	}
 	if name == "Deployment" {
 		all = append(all, kind{name: "ReplicaSet", resource: replicaSets, narrow: own})
+	} else { // only their events say that pods are refused
+		all = append(all, kind{name: "Event", resource: events, importance: explanatory, about: name,
+			narrow: fixed(selectors{fields: "involvedObject.kind=" + name + ",involvedObject.name=" + fields.EscapeValue(workload.GetName())})})
 	}
 	return all
 }

@@ -2,7 +2,9 @@ package status
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -87,10 +89,16 @@ func defaultFieldRefs(pod *corev1.PodSpec) {
 	}
 }
 
-// compareWorkload returns what a manifest asks for and a stored workload lacks. Whatever else that has may be a default.
+// neverADefault finds the parts of a pod template that the API server does not fill in. A manifest that lacks one has removed it.
+var neverADefault = regexp.MustCompile(strings.ReplaceAll(`^spec\.template\.spec\.(`+
+	`(initContainers|containers)(KEY(\.((env|envFrom|args|command|volumeMounts|ports)(KEY)?|\w+Probe|lifecycle|workingDir|resources(\.\w+(KEY)?)?))?)?|`+
+	`(volumes|nodeSelector|tolerations|imagePullSecrets|topologySpreadConstraints)(KEY)?|affinity|serviceAccountName|priorityClassName)$`, "KEY", `\[[^]]*\]`))
+
+// compareWorkload returns where a stored workload differs from a manifest, in more than what may be a default.
 func (o Options) compareWorkload(manifest, stored *unstructured.Unstructured) ([]Drift, error) {
 	differences, err := diffWorkloads(stored.GetKind(), manifest, stored)
-	return o.drift(stored.GetKind()+" "+stored.GetName(), slices.DeleteFunc(differences, fieldpath.Difference.Extra)), err
+	differences = slices.DeleteFunc(differences, func(d fieldpath.Difference) bool { return d.Extra() && !neverADefault.MatchString(d.Path) })
+	return o.drift(stored.GetKind()+" "+stored.GetName(), differences), err
 }
 
 func (o Options) workloadChanges(old, next *unstructured.Unstructured) ([]Change, error) {

@@ -30,14 +30,14 @@ import (
 // Each function in observe is called with every Update, and must not block.
 func For(ctx context.Context, config *rest.Config, target Target, o Options, observe ...func(Update)) (Result, error) {
 	start := time.Now()
-	tracker := NewTracker(target, nil, start, o)
 	show := func(u Update) {
 		for _, f := range observe {
 			f(u)
 		}
 	}
 	key := target.key()
-	e, watcher, err := prepare(ctx, config, target, o)
+	e, watcher, err := prepare(ctx, config, &target, o)
+	tracker := NewTracker(target, nil, start, o)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		last := tracker.Abort(time.Now(), err)
 		show(last)
@@ -94,8 +94,8 @@ func (t Target) scope() watch.Scope {
 	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}}
 }
 
-// prepare reads the cluster, and returns an engine with its logs and tasks.
-func prepare(ctx context.Context, config *rest.Config, target Target, o Options) (e engine.Engine[Update], watcher *watch.Watcher, err error) {
+// prepare reads the cluster, completes the target, and returns an engine with its logs and tasks.
+func prepare(ctx context.Context, config *rest.Config, target *Target, o Options) (e engine.Engine[Update], watcher *watch.Watcher, err error) {
 	if err := cmp.Or(target.validate(), o.Validate()); err != nil {
 		return e, nil, err
 	}
@@ -122,8 +122,8 @@ func prepare(ctx context.Context, config *rest.Config, target Target, o Options)
 	case err != nil, target.Kind != "":
 	case target.Applied != nil && target.Previous != nil:
 		err = watcher.RequireProof(target.Previous, target.Applied, o.Options)
-	case target.Manifest != nil:
-		err = watcher.RequireProofOfManifest(target.key(), target.Manifest, o.Options)
+	case target.Manifest != nil && target.Dropped == nil:
+		target.Dropped = watcher.Dropped(ctx, target.key(), target.Manifest)
 	}
 	return e, watcher, err
 }
