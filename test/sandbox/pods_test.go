@@ -44,6 +44,12 @@ func nodeCases() map[string]func(namespace) {
 			n.await("events", normal, `(Normal spec.containers\{p\} Pulling image "m:sim-flakypull";.*){2}`)
 			n.await("events", normal, `Normal spec.containers\{p\} Successfully pulled image "m:sim-flakypull"`)
 		},
+		"slow-pull": func(n namespace) {
+			history := n.runPod("sim-slowpull")
+			n.await("events", "{.items[*].reason}", "Pulling.*Pulling")
+			n.await("pods/p", "{..waiting.reason}", "^ImagePullBackOff$")
+			history("Pending ErrImagePull 0, Pending ImagePullBackOff 0, Running running 0")
+		},
 		"big-model": func(n namespace) {
 			n.applyText(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: m, image: m}],
 				initContainers: [{name: download, image: d, args: ["gs://models/sim-bigmodel"]}]}}`)
