@@ -48,12 +48,12 @@ func TestRequestIsSentTwiceToTheRightRoute(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
-	server := httptest.NewTLSServer(answers(irisAnswer))
+	server := httptest.NewTLSServer(http.HandlerFunc(irisModel))
 	t.Cleanup(server.Close)
 	e := churn
 	e.TLS = true
 	want(t, newCluster(t, forwardTo(server.Listener.Addr().String())).Ask(t.Context(), e, irisCheck), Good, "", "")
-	want(t, clusterWith(t, answers(irisAnswer)).Ask(t.Context(), e, irisCheck), Failed, "not valid HTTP", "tls")
+	want(t, clusterWith(t, irisModel).Ask(t.Context(), e, irisCheck), Failed, "not valid HTTP", "tls")
 }
 
 // writes reads the request, sends text, and ends the connection with the runtime's error.
@@ -137,7 +137,7 @@ func TestStalledTunnelIsNotASlowModel(t *testing.T) {
 
 func TestRefusedPortForward(t *testing.T) {
 	for _, status := range []int32{http.StatusForbidden, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
-		cluster := clusterWith(t, answers(irisAnswer))
+		cluster := clusterWith(t, irisModel)
 		cluster.refusal.Store(status)
 		got := cluster.Ask(t.Context(), churn, irisCheck)
 		want(t, got, Unreachable, "port-forward", "not today")
@@ -148,7 +148,7 @@ func TestRefusedPortForward(t *testing.T) {
 }
 
 func TestWebSocketIsTriedOnlyUntilSPDYHasWorked(t *testing.T) {
-	cluster := clusterWith(t, answers(irisAnswer))
+	cluster := clusterWith(t, irisModel)
 	for range 3 {
 		want(t, cluster.Ask(t.Context(), churn, irisCheck), Good, "", "")
 	}
@@ -204,7 +204,7 @@ func TestRequestsInFlightAreLimited(t *testing.T) {
 		}
 		<-full
 		inFlight.Add(-1)
-		answers(irisAnswer)(w, r)
+		irisModel(w, r)
 	})
 	askMany(t, cluster, 5*MaxInFlight)
 }

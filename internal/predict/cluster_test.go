@@ -137,11 +137,9 @@ func forwardTo(address string) func(io.ReadWriteCloser) error {
 	}
 }
 
-func answers(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		fmt.Fprint(w, body)
-	}
+func irisModel(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	fmt.Fprint(w, irisAnswer)
 }
 
 // hang returns once the client has gone.

@@ -125,7 +125,9 @@ func (c *connection) Read(p []byte) (int, error) {
 }
 
 // abort does not wait, because writing to a stalled tunnel may block.
-func (c *connection) abort() { go c.Reset() }
+func (c *connection) abort() {
+	go func() { _ = c.Reset() }()
+}
 
 // outcome says why the connection has ended, which looks the same whether the model closed it or the tunnel broke.
 func (c *connection) outcome(ctx context.Context) error {
