@@ -55,6 +55,7 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	if err != nil || len(want) != 1 || want[0].GetAnnotations()["note"] != "café\n--- not a separator\n" {
 		t.Fatal(want, err)
 	}
+	_, withoutKind, _ := strings.Cut(asJSON(t), `"kind":"SeldonDeployment",`)
 	for name, text := range map[string]string{
 		"BOM":             "\ufeff" + clean,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -63,7 +64,7 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		"UTF-16BE":        utf16Of("\ufeff"+clean, false),
 		"Latin-1 comment": "# caf\xe9\n" + replace("replicas: 2", "replicas: 2 # d\xe9j\xe0"),
 		"---#comment":     "# one\n---#two\n" + clean + "---#three\n",
-		"typed list":      `{"apiVersion": "machinelearning.seldon.io/v1", "kind": "SeldonDeploymentList", "items": [{` + asJSON(t)[strings.Index(asJSON(t), `"metadata"`):] + "]}",
+		"typed list":      `{"apiVersion": "machinelearning.seldon.io/v1", "kind": "SeldonDeploymentList", "items": [{` + withoutKind + "]}",
 		"empty documents": "# a comment\n---\n---\n" + clean + "--- # the end\n\n---\nnull\n",
 		"end marker":      clean + "...\n",
 		"helm template":   "---\n# Source: chart/templates/empty.yaml\n---\n# Source: chart/templates/sdep.yaml\n" + clean,
