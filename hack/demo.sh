@@ -16,4 +16,7 @@ step "A first rollout" 0 kubectl seldon apply --wait -f examples/models/churn-v1
 # As a real operator may: react late, and say Failed for a moment.
 kubectl annotate namespace default sandbox.test/delay=2s sandbox.test/flip=1s >/dev/null
 step "An upgrade, with a busy operator that still says Available of the old pods" 0 kubectl seldon apply --wait -f examples/models/churn-v2.yaml
+step "A model that is Ready and cannot predict is caught, and rolled back" 3 \
+  kubectl seldon apply --wait -f examples/models/churn-cannot-predict.yaml --predict examples/models/request.json --debounce 5s --rollback-on-failure
 step "A broken upgrade: the model cannot be downloaded" 3 kubectl seldon apply --wait -f examples/models/churn-broken.yaml
+step "Going back to the revision that still serves" 0 kubectl seldon undo churn --wait

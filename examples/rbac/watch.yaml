@@ -1,4 +1,4 @@
-# The least that kubectl seldon status needs, with or without -w. It allows no write.
+# The least that kubectl seldon status and history need, with or without -w. It allows no write.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -22,8 +22,10 @@ rules:
   # Services: older Ambassador routes are kept in their annotations.
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
 
-  # Optional: without these, a failure is explained less well.
-  # Events: why a probe fails, or a volume does not mount.
+  # Optional: without these, a failure takes longer to be certain, and is explained less well.
+  # Quotas: whether one that refused a pod has room again.
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  # Events: whether a pull is being retried, why a probe fails, and whether the operator has read a change.
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   # Logs: the last lines of a container that crashes. They end up in the pipeline's log.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}

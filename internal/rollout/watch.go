@@ -98,7 +98,7 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 		key := store.KeyOf(object)
 		target := wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
 		if key.Kind == "" {
-			target.Dropped = p.watcher.Dropped(ctx, key, object.Unstructured)
+			target.Dropped = &wait.DroppedFields{Paths: p.watcher.Dropped(ctx, key, object.Unstructured)}
 		}
 		s.targets = append(s.targets, target)
 	}

@@ -52,7 +52,7 @@ type Target struct {
 	Applied  bool                       `json:"applied,omitempty"`
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
 	// Dropped has the paths in the Manifest that the cluster's CRD drops.
-	Dropped []string `json:"dropped,omitempty"`
+	Dropped *wait.DroppedFields `json:"dropped,omitempty"`
 	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
 	Predict bool `json:"predict,omitempty"`
 }

@@ -123,7 +123,7 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 	case target.Applied != nil && target.Previous != nil:
 		err = watcher.RequireProof(target.Previous, target.Applied, o.Options)
 	case target.Manifest != nil && target.Dropped == nil:
-		target.Dropped = watcher.Dropped(ctx, target.key(), target.Manifest)
+		target.Dropped = &DroppedFields{Paths: watcher.Dropped(ctx, target.key(), target.Manifest)}
 	}
 	return e, watcher, err
 }

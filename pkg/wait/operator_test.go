@@ -152,7 +152,7 @@ func TestFieldThatTheCRDDropsIsNamedAndNotAwaited(t *testing.T) {
 	good := healthy(t)
 	target := wait.Target{Manifest: edited(t, good, "kafka", "spec", "serverType").SeldonDeployment}
 	newStory(t, target, nil, wait.Options{}).at(0, good).ended(wait.TimedOut, status.NotApplied, 15*time.Minute)
-	target.Dropped = []string{"spec.serverType"}
+	target.Dropped = &wait.DroppedFields{Paths: []string{"spec.serverType"}}
 	if r := newStory(t, target, nil, wait.Options{}).at(0, good).ended(wait.Available, "", 0); !hasNote(r, "spec.serverType") {
 		t.Errorf("notes = %v", r.Report.Notes)
 	}

@@ -34,9 +34,21 @@ type Target struct {
 	Manifest *unstructured.Unstructured
 	// Predict, if set, is a request that each new pod of a SeldonDeployment must answer well.
 	Predict *Request
-	// Dropped has the paths of the Manifest's fields that the cluster's CRD does not store, such as
-	// spec.predictors[0].componentSpecs[0].spec.hostUsers. They are not waited for, and a note names them.
-	Dropped []string
+	// Dropped names the Manifest's fields that the cluster's CRD does not store. If it is nil, [For] asks the cluster.
+	Dropped *DroppedFields
+}
+
+// DroppedFields are not waited for, and a note names them.
+type DroppedFields struct {
+	// Paths are such as spec.predictors[0].componentSpecs[0].spec.hostUsers.
+	Paths []string `json:"paths"`
+}
+
+func (d *DroppedFields) paths() []string {
+	if d == nil {
+		return nil
+	}
+	return d.Paths
 }
 
 // Written returns the Target for a SeldonDeployment that the caller has created or updated, given the

@@ -186,7 +186,7 @@ func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) str
 		return "the " + t.kind() + " does not exist yet"
 	}
 	// A CRD may store fields that its schema lacks, so those are left out of both sides.
-	differences, err := status.CompareManifest(crd.Without(t.Manifest, t.Dropped), crd.Without(live, t.Dropped), t.options)
+	differences, err := status.CompareManifest(crd.Without(t.Manifest, t.Dropped.paths()), crd.Without(live, t.Dropped.paths()), t.options)
 	if err != nil {
 		return err.Error()
 	}
@@ -200,10 +200,10 @@ func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) str
 
 // notes says what the wait leaves out of the manifest.
 func (t *trackedTarget) notes() []string {
-	if len(t.Dropped) == 0 {
+	if len(t.Dropped.paths()) == 0 {
 		return nil
 	}
-	return []string{"the cluster's CRD drops these fields of the manifest, so they have no effect: " + words.Some(t.Dropped, 10)}
+	return []string{"the cluster's CRD drops these fields of the manifest, so they have no effect: " + words.Some(t.Dropped.paths(), 10)}
 }
 
 // beginOnArrival begins on a spec that someone else applied. If that was seen to happen, the previous one is known.

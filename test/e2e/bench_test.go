@@ -251,7 +251,7 @@ func BenchmarkIdleWait(b *testing.B) {
 	}
 }
 
-// BenchmarkStatus compares a namespace with one model to another that also has 5,000 pods of no concern.
+// BenchmarkStatus compares a namespace with one model to another that also has 5,000 pods of no concern, each with an event.
 func BenchmarkStatus(b *testing.B) {
 	u, crowded := soleUser(b), soleUser(b)
 	u.deploy(model{replicas: 2})
@@ -263,20 +263,28 @@ func BenchmarkStatus(b *testing.B) {
 	group.SetLimit(8)
 	for i := range 5000 {
 		group.Go(func() error {
-			_, err := client.CoreV1().Pods(crowded.namespace).Create(b.Context(), &corev1.Pod{
+			pod, err := client.CoreV1().Pods(crowded.namespace).Create(b.Context(), &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i), Labels: map[string]string{sdep.IDLabel: fmt.Sprint("other-", i%50)}},
 				Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "a", Image: "a"}}},
+			}, metav1.CreateOptions{})
+			if err != nil {
+				return err
+			}
+			_, err = client.CoreV1().Events(crowded.namespace).Create(b.Context(), &corev1.Event{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Type: corev1.EventTypeNormal, Reason: "Pulled", Message: "Successfully pulled image a",
+				InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 			}, metav1.CreateOptions{})
 			return err
 		})
 	}
 	u.must(group.Wait())
+	waiting := []string{"seldon", "status", "-w", "churn"}
 	memory := func(u *user) func() float64 {
 		return func() float64 { return u.spawn(plugin, ours[1:]...).peak(time.Millisecond) }
 	}
-	m := inTurns(rounds, u.timed(ours), crowded.timed(ours), memory(u), memory(crowded))
+	m := inTurns(rounds, u.timed(ours), crowded.timed(ours), memory(u), memory(crowded), u.timed(waiting), crowded.timed(waiting))
 	report(b, map[string]float64{"ms": alone[0], "kubectl-ms": alone[1], "ratio": alone[0] / alone[1],
-		"crowded-time-ratio": m[1] / m[0], "MB": m[2], "crowded-memory-ratio": m[3] / m[2]})
+		"crowded-time-ratio": m[1] / m[0], "MB": m[2], "crowded-wait-ratio": m[5] / m[4], "crowded-memory-ratio": m[3] / m[2]})
 	u.must(client.CoreV1().Pods(crowded.namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 

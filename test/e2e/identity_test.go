@@ -53,11 +53,13 @@ func (u *user) token(account string, may authorizationv1.ResourceAttributes) str
 
 var readSdeps = authorizationv1.ResourceAttributes{Verb: "list", Group: "machinelearning.seldon.io", Resource: "seldondeployments"}
 
-// as returns the user with just the rights of a Role that exists, and that allows listing SeldonDeployments.
-func (u *user) as(role string) *user {
+// as returns the user with just the rights of Roles that exist. The first allows listing SeldonDeployments.
+func (u *user) as(role string, more ...string) *user {
 	u.t.Helper()
 	u.kubectl("create", "serviceaccount", role+"-user")
-	u.kubectl("create", "rolebinding", role+"-user", "--role", role, "--serviceaccount", u.namespace+":"+role+"-user")
+	for _, bound := range append(more, role) { // the last is the one that token waits for
+		u.kubectl("create", "rolebinding", role+"-user-"+bound, "--role", bound, "--serviceaccount", u.namespace+":"+role+"-user")
+	}
 	token := u.token(role+"-user", readSdeps)
 	return u.withConfig(func(k *kubeconfig) { k.Token = token })
 }

@@ -206,7 +206,7 @@ func TestRequestsAreFewNarrowAndFresh(t *testing.T) {
 			t.Errorf("the user agent is %s", r.UserAgent())
 		case strings.Contains(path, "openapi"), strings.Contains(path, "/pods/"), query.Has("sendInitialEvents"), query.Get("resourceVersion") == "0":
 			t.Errorf("unwanted request: %s", r.URL)
-		case strings.HasSuffix(path, "/pods") && !strings.Contains(query.Get("labelSelector"), "seldon-deployment-id in (churn"):
+		case strings.HasSuffix(path, "/pods") && !strings.Contains(query.Get("labelSelector"), " in (churn"):
 			t.Errorf("not narrowed: %s", r.URL)
 		case isWatch(r):
 			watches++

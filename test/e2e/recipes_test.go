@@ -14,6 +14,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/test/standin"
@@ -122,10 +124,11 @@ func TestRecipeForGitHubActions(t *testing.T) {
 	u.parse(u.contentOf(recipe("github/actions/seldon-apply/action.yml")), &action)
 	manifest := u.file("my $(model).yaml", "")
 	expressions := []string{"${{ runner.temp }}", t.TempDir(), "${{ inputs.manifest }}", manifest}
+	expressions = append(expressions, "${{ inputs.request }}", u.file("my request.json", seldonRequest))
 	for name, input := range action.Inputs { // the first pair for an expression wins
 		expressions = append(expressions, "${{ inputs."+name+" }}", input.Default)
 	}
-	runner := u.as(u.addRole("apply"))
+	runner := u.as(u.addRole("apply"), u.addRole("predict"))
 	u.rollsOutThenFails(func(m model) result {
 		u.must(os.WriteFile(manifest, []byte(m.String()), 0o600))
 		return runner.runStep(action.Runs.Steps, "Apply and wait", expressions...)
@@ -142,8 +145,9 @@ func TestRecipeForGitLab(t *testing.T) {
 		Artifacts struct{ Paths []string }
 	}
 	u.parse(u.contentOf(recipe("gitlab/gitlab-ci.yml")), &jobs)
-	runner := u.as(u.addRole("apply")).with("CI=true", "PATH="+filepath.Dir(plugin)) // the image has no kubectl
+	runner := u.as(u.addRole("apply"), u.addRole("predict")).with("CI=true", "PATH="+filepath.Dir(plugin)) // the image has no kubectl
 	checkout := filepath.Dir(runner.kubeconfig)
+	u.must(os.WriteFile(filepath.Join(checkout, "request.json"), []byte(seldonRequest), 0o600))
 	u.rollsOutThenFails(func(m model) result {
 		u.must(os.WriteFile(filepath.Join(checkout, "model.yaml"), []byte(m.String()), 0o600))
 		return runner.spawn("sh", "-e", "-c", strings.Join(jobs["deploy"].Script, "\n")).wait()
@@ -168,12 +172,21 @@ func (u *user) startContainer(c corev1.Container, path, content string) *process
 	return u.with("HOME="+scratch, "TMPDIR="+scratch).spawn(filepath.Join(filepath.Dir(plugin), args[0]), args[1:]...)
 }
 
+// getsNoSidecar checks a pod for both of the ways in which Istio is told to leave it alone.
+func (u *user) getsNoSidecar(pod metav1.ObjectMeta) {
+	u.t.Helper()
+	if key := "sidecar.istio.io/inject"; pod.Labels[key] != "false" || pod.Annotations[key] != "false" {
+		u.t.Errorf("Istio would inject its sidecar into %+v", pod)
+	}
+}
+
 func TestRecipeForArgoWorkflows(t *testing.T) {
 	u := newUser(t)
 	var template struct {
 		Spec struct {
 			Templates []struct {
 				ServiceAccountName string
+				Metadata           metav1.ObjectMeta
 				Inputs             struct{ Artifacts []struct{ Path string } }
 				Container          corev1.Container
 			}
@@ -181,6 +194,7 @@ func TestRecipeForArgoWorkflows(t *testing.T) {
 	}
 	u.parse(u.contentOf(recipe("argo-workflows/template.yaml")), &template)
 	step := template.Spec.Templates[0]
+	u.getsNoSidecar(step.Metadata)
 	u.addRole("apply")
 	u.kubectl("apply", "-f", recipe("argo-workflows/account.yaml"))
 	pod := u.asAccount(step.ServiceAccountName)
@@ -214,6 +228,7 @@ func TestRecipeForArgoCD(t *testing.T) {
 				u.kubectl("apply", "-f", u.manifest(document))
 			}
 		}
+		u.getsNoSidecar(job.Spec.Template.ObjectMeta)
 		spec := job.Spec.Template.Spec
 		mounted := u.get("configmap/"+spec.Volumes[0].ConfigMap.Name, `{.data.model\.yaml}`)
 		hook := u.asAccount(spec.ServiceAccountName).startContainer(spec.Containers[0], spec.Containers[0].VolumeMounts[0].MountPath+"/model.yaml", mounted)
@@ -237,6 +252,24 @@ func TestRecipeForHelm(t *testing.T) {
 		values := u.file("values.yaml", "image: registry.example.com/classifier:"+m.tag+"\n"+m.container)
 		return runner.spawn(recipe("helm/deploy.sh"), u.namespace, "churn", recipe("helm/chart"), "--values", values).wait()
 	})
+}
+
+// The current context leads nowhere, so each of the script's commands fails unless it gets the flag.
+func TestRecipeForHelmKeepsToOneCluster(t *testing.T) {
+	u := newUser(t)
+	config, err := clientcmd.LoadFromFile(u.kubeconfig)
+	u.must(err)
+	working, broken := config.CurrentContext, u.file("kubeconfig", "")
+	config.CurrentContext = "absent"
+	u.must(clientcmd.WriteToFile(*config, broken))
+	runner := u.with("KUBECONFIG="+broken, "PATH="+u.links(map[string]string{"helm": tool(t, "helm"), "kubectl": box.Kubectl, "kubectl-seldon": plugin})+":"+os.Getenv("PATH"))
+	deploy := func(flags ...string) result {
+		return runner.spawn(recipe("helm/deploy.sh"), append([]string{u.namespace, "churn", recipe("helm/chart")}, flags...)...).wait()
+	}
+	for _, flags := range [][]string{{"--kube-context", working}, {"--kube-context=" + working}, {"--kubeconfig", u.kubeconfig}, {"--kubeconfig=" + u.kubeconfig}} {
+		deploy(flags...).exits(0).says("churn Available")
+	}
+	deploy("--kube-context", working, "--kube-apiserver=https://127.0.0.1:1").exits(1).says("would reach Helm alone")
 }
 
 func TestInClusterConfiguration(t *testing.T) {

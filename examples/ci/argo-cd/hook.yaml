@@ -11,6 +11,10 @@ spec:
   # The plugin has already waited out what may clear.
   backoffLimit: 0
   template:
+    metadata:
+      # Istio's sidecar never exits, so it would keep the Job running for ever. Older Istio reads the annotation.
+      labels: {sidecar.istio.io/inject: "false"}
+      annotations: {sidecar.istio.io/inject: "false"}
     spec:
       serviceAccountName: seldon-watch
       restartPolicy: Never
@@ -19,7 +23,7 @@ spec:
           # A placeholder for your build of the project's Dockerfile.
           image: registry.example.com/kubectl-seldon:v0.0.0
           command: [kubectl-seldon]
-          args: [status, --watch, --filename=/manifests/model.yaml, --timeout=30m]
+          args: [status, --watch, --filename=/manifests/model.yaml, --all-workloads, --timeout=30m]
           # Makes the cause the pod's termination message.
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:

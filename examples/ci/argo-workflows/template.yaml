@@ -17,6 +17,10 @@ spec:
   templates:
     - name: apply
       serviceAccountName: seldon-apply
+      metadata:
+        # With Istio's sidecar, Argo's init container has no network, and the step may never end. Older Istio reads the annotation.
+        labels: {sidecar.istio.io/inject: "false"}
+        annotations: {sidecar.istio.io/inject: "false"}
       inputs:
         parameters:
           - name: manifest
@@ -30,7 +34,7 @@ spec:
         # A placeholder for your build of the project's Dockerfile.
         image: registry.example.com/kubectl-seldon:v0.0.0
         command: [kubectl-seldon]
-        args: [apply, --wait, --filename=/manifests/model.yaml, --timeout=30m]
+        args: [apply, --wait, --filename=/manifests/model.yaml, --all-workloads, --restart-on-config-change, --timeout=30m]
         securityContext:
           runAsNonRoot: true
           readOnlyRootFilesystem: true

@@ -1,6 +1,6 @@
 # Add this job to your .gitlab-ci.yml, and set two variables:
 #   KUBECTL_SELDON_IMAGE  your build of the project's Dockerfile
-#   KUBECONFIG            of type File, for an account with the Role in examples/rbac/apply.yaml
+#   KUBECONFIG            of type File, for an account with the Roles in examples/rbac/apply.yaml and predict.yaml
 deploy:
   stage: deploy
   image:
@@ -14,7 +14,8 @@ deploy:
   # Longer than the wait, so that a stuck rollout is explained.
   timeout: 35m
   script:
-    - kubectl-seldon apply --wait --filename=model.yaml --timeout=30m --trace-file=seldon-trace.jsonl.gz
+    - kubectl-seldon apply --wait --filename=model.yaml --all-workloads --restart-on-config-change
+      --predict=request.json --timeout=30m --trace-file=seldon-trace.jsonl.gz
   artifacts:
     when: on_failure
     paths: [seldon-trace.jsonl.gz]

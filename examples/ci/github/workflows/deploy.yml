@@ -45,3 +45,4 @@ jobs:
       - uses: ./.github/actions/seldon-apply
         with:
           manifest: model.yaml
+          request: request.json

@@ -9,6 +9,9 @@ inputs:
   namespace:
     description: By default, that of the manifest or the kubeconfig
     default: ""
+  request:
+    description: A JSON request that every new pod must answer; the account then needs examples/rbac/predict.yaml too
+    default: ""
   timeout:
     description: Keep it below the job's own, so that a stuck rollout is explained
     default: 30m
@@ -26,10 +29,12 @@ runs:
       env:
         MANIFEST: ${{ inputs.manifest }}
         NAMESPACE: ${{ inputs.namespace }}
+        REQUEST: ${{ inputs.request }}
         TIMEOUT: ${{ inputs.timeout }}
         TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl.gz
       run: >-
         kubectl-seldon apply --wait --filename="$MANIFEST" --namespace="$NAMESPACE"
+        --all-workloads --restart-on-config-change ${REQUEST:+"--predict=$REQUEST"}
         --timeout="$TIMEOUT" --trace-file="$TRACE"
 
     - name: Keep the trace
