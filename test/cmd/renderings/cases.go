@@ -19,6 +19,8 @@ type cases struct {
 	Bases map[string]struct {
 		Groups []string        `json:"groups"`
 		Spec   json.RawMessage `json:"spec"`
+		// Annotations are those of the metadata.
+		Annotations map[string]string `json:"annotations"`
 	} `json:"bases"`
 	Fields map[string]map[string][]json.RawMessage `json:"fields"`
 }
@@ -50,6 +52,9 @@ func readCases(path string) ([]tracetest.Rendering, error) {
 				if err != nil {
 					return nil, fmt.Errorf("%s %s: %w", base, field, err)
 				}
+				if annotations := c.Bases[base].Annotations; len(annotations) > 0 {
+					object.SetAnnotations(annotations)
+				}
 				all = append(all, tracetest.Rendering{Base: base, Field: field, Value: value, SeldonDeployment: object})
 			}
 		}
@@ -59,9 +64,10 @@ func readCases(path string) ([]tracetest.Rendering, error) {
 
 var step = regexp.MustCompile(`\[[^]]+\]|[^.[]+`)
 
-// vary returns a SeldonDeployment with one field set. An @ in the value stands for its name.
+// vary returns a SeldonDeployment with one field set. An @ in the spec or the value stands for its name.
 func vary(name string, spec json.RawMessage, field string, value json.RawMessage) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
+	spec = json.RawMessage(strings.ReplaceAll(string(spec), "@", name))
 	err := object.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion": "machinelearning.seldon.io/v1", "kind": "SeldonDeployment", "metadata": {"name": %q}, "spec": %s}`, name, spec))
 	if err != nil || field == "" {
 		return object, err
