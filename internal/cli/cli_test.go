@@ -72,6 +72,13 @@ func TestUsageErrors(t *testing.T) {
 		"status --follow --timeout 1m":                   "needs -w",
 		"restart":                                        "name one SeldonDeployment",
 		"restart a --stable-for 1m":                      "needs --wait",
+		"history":                                        "name one SeldonDeployment",
+		"history a -o wide":                              "one of json, yaml",
+		"undo a b":                                       "name one SeldonDeployment",
+		"undo a --to=":                                   "--to needs a hash",
+		"undo a --dry-run --wait":                        "a dry run stores nothing",
+		"undo a --stable-for 1m":                         "needs --wait",
+		"undo a -o plain":                                "needs --wait or --dry-run",
 		"replay t --speed -1":                            "--speed",
 	} {
 		code, stdout, stderr := run(t.Context(), strings.Fields(line)...)
@@ -157,7 +164,7 @@ func TestLostOutputIsAnError(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	page := "# Commands\n\nThis page is generated from the commands' own help, by `make docs`.\n"
-	for _, verb := range []string{"", "apply", "status", "restart", "replay", "version"} {
+	for _, verb := range []string{"", "apply", "status", "history", "undo", "restart", "replay", "version"} {
 		_, help, _ := run(t.Context(), strings.Fields(verb+" --help")...)
 		if verb != "" { // the first section has these
 			help, _, _ = strings.Cut(strings.Replace(help, exitCodesHelp+"\n\n", "", 1), "\nAll of kubectl's connection flags")

@@ -101,7 +101,8 @@ func (c *command) root() *cobra.Command {
 	root.SetOut(c.Out)
 	root.SetErr(c.ErrOut)
 	c.kube.AddFlags(root.PersistentFlags())
-	root.AddCommand(c.applyCommand(), c.statusCommand(), c.restartCommand(), c.replayCommand(), c.versionCommand(), c.optionsCommand())
+	root.AddCommand(c.applyCommand(), c.statusCommand(), c.historyCommand(), c.undoCommand(), c.restartCommand(),
+		c.replayCommand(), c.versionCommand(), c.optionsCommand())
 	root.SetUsageTemplate(usageTemplate)
 	c.completeConnectionFlags(root)
 	return root
@@ -145,7 +146,7 @@ func formatBeforeParsing(verb *cobra.Command, args []string) string {
 		}
 		return false
 	}
-	if has("-o json", "-ojson") && (verb.Name() != "status" || has("-w", "--watch", "--follow")) {
+	if has("-o json", "-ojson") && verb.Name() != "history" && (verb.Name() != "status" || has("-w", "--watch", "--follow")) {
 		return formatJSON
 	}
 	return formatPlain

@@ -53,6 +53,9 @@ func (p *Plain) Previewed(key store.Key, would preview.Preview) {
 	for _, change := range listed(would.Changes) {
 		p.out.line("  %s", change)
 	}
+	if more := len(would.Changes) - maxListed; more > 0 {
+		p.out.line("  and %d more", more)
+	}
 	for _, effect := range would.Effects {
 		p.out.line("  %s", effect.Message)
 	}

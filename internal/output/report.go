@@ -72,11 +72,16 @@ func (r Report) printData(out io.Writer, rows []rollout.Row) error {
 	for _, row := range rows {
 		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result), ExitCode: r.ExitCode})
 	}
-	text, err := json.MarshalIndent(all, "", "  ")
+	return printDocument(out, r.Format, all)
+}
+
+// printDocument prints as "json" or "yaml".
+func printDocument(out io.Writer, format string, document any) error {
+	text, err := json.MarshalIndent(document, "", "  ")
 	if err != nil {
 		return err
 	}
-	if r.Format == "json" {
+	if format == "json" {
 		_, err = fmt.Fprintln(out, escapeJSON(text))
 		return err
 	}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
+)
+
+const historyHelp = `List each predictor's revisions, oldest first, with what changed in each. It never writes.
+
+They are read from the ReplicaSets, so this works whichever tool made the releases. "current" marks
+the revision that the spec asks for, and "serving" those that have a ready pod.`
+
+const historyExamples = `  # What changed?
+  kubectl seldon history churn`
+
+type historyFlags struct {
+	predictor, format string
+	showEnvValues     bool
+}
+
+func (c *command) historyCommand() *cobra.Command {
+	var f historyFlags
+	cmd := &cobra.Command{
+		Use: "history NAME [--predictor NAME]", Short: "List the revisions of a SeldonDeployment, and what changed in each",
+		Long: historyHelp, Example: historyExamples, DisableFlagsInUseLine: true,
+		Args: exactlyOne("SeldonDeployment"), ValidArgsFunction: c.completeNames,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, err := parseNames(args)
+			if err != nil {
+				return err
+			}
+			if f.format != "" && !slices.Contains(output.HistoryFormats, f.format) {
+				return fmt.Errorf("the output is one of %s, not %q", strings.Join(output.HistoryFormats, ", "), f.format)
+			}
+			return c.history(cmd.Context(), f, names[0])
+		},
+	}
+	cmd.Flags().StringVar(&f.predictor, "predictor", "", "List only the predictor with this `name`")
+	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format`: json or yaml; by default a table")
+	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables")
+	completeWith(cmd, "output", output.HistoryFormats...)
+	return cmd
+}
+
+func (c *command) history(ctx context.Context, f historyFlags, name string) error {
+	client, namespace, err := c.connect()
+	if err != nil {
+		return err
+	}
+	o := rollout.HistoryOptions{Key: store.Key{Namespace: namespace.Name, Name: name}, Predictor: f.predictor}
+	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
+	revisions, err := rollout.History(ctx, client, o)
+	if err != nil {
+		return err
+	}
+	return output.History{Key: o.Key, Revisions: revisions, Now: c.now()}.Print(c.Out, f.format)
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
+)
+
+const undoHelp = `Put back the spec of an earlier revision, whichever tool made the release.
+
+By default that is the revision that still serves if a rollout is unfinished, and else the one before.
+Replica counts and traffic stay as they are. The spec is recovered from the old ReplicaSet; unless it is
+sure to give that pod template again, nothing is written.
+
+` + exitCodesHelp
+
+const undoExamples = `  # Go back, and wait for that
+  kubectl seldon undo churn --wait
+
+  # What would a return to a revision in the history change?
+  kubectl seldon undo churn --to 5b6fb859df --dry-run`
+
+type undoFlags struct {
+	waitFlags
+	predictor, to string
+	dryRun, wait  bool
+}
+
+func (c *command) undoCommand() *cobra.Command {
+	var f undoFlags
+	cmd := &cobra.Command{
+		Use: "undo NAME [--predictor NAME] [--to HASH] [--dry-run | --wait]", Short: "Go back to an earlier revision",
+		Long: undoHelp, Example: undoExamples, DisableFlagsInUseLine: true,
+		Args: exactlyOne("SeldonDeployment"), ValidArgsFunction: c.completeNames,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, err := parseNames(args)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("to") && f.to == "" { // an unset variable in a script must not choose another revision
+				return errors.New("--to needs a hash from the history")
+			}
+			if err := f.check(); err != nil {
+				return err
+			}
+			return c.undo(cmd.Context(), &f, names[0])
+		},
+	}
+	f.addTo(cmd)
+	cmd.Flags().StringVar(&f.predictor, "predictor", "", "The `name` of the predictor, where several may be meant")
+	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "Block until the rollout has converged, or cannot")
+	completeWith(cmd, "output", formatPlain, formatJSON)
+	return cmd
+}
+
+func (f *undoFlags) check() error {
+	switch {
+	case f.wait && f.dryRun:
+		return errors.New("a dry run stores nothing, so there is nothing to wait for")
+	case f.wait:
+		return nil
+	case f.format != "" && !f.dryRun:
+		return errors.New("--output needs --wait or --dry-run")
+	}
+	return f.refuse("--wait", "ignore-field")
+}
+
+func (c *command) undo(ctx context.Context, f *undoFlags, name string) error {
+	c.keepRunningWithoutOutput()
+	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
+		client, namespace, err := c.connect()
+		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+			key := store.Key{Namespace: namespace.Name, Name: name}
+			return rollout.Undo(ctx, client, rollout.UndoOptions{Key: key, Predictor: f.predictor, Hash: f.to, DryRun: f.dryRun, WaitOptions: o}, c.view)
+		}, err
+	})
+}

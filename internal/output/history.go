@@ -1,0 +1,72 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/words"
+)
+
+// HistoryFormats are the values of -o for a history.
+var HistoryFormats = []string{"json", "yaml"}
+
+// A History is the revisions of one SeldonDeployment.
+type History struct {
+	Key       store.Key
+	Revisions []rollout.Revision
+	Now       time.Time
+}
+
+type historyDocument struct {
+	head
+	Revisions []rollout.Revision `json:"revisions"`
+}
+
+// Print prints a table, or one of HistoryFormats.
+func (h History) Print(out io.Writer, format string) error {
+	if format == "" {
+		return Lines(out, h.lines()...)
+	}
+	document := historyDocument{head: newHead("history", h.Now, h.Key.Namespace, h.Key.Name), Revisions: []rollout.Revision{}}
+	for _, r := range h.Revisions {
+		r.Models, r.Changes, r.Unrecovered = list(r.Models), list(r.Changes), list(r.Unrecovered)
+		document.Revisions = append(document.Revisions, r)
+	}
+	return printDocument(out, format, document)
+}
+
+// lines puts each revision's changes under its row, since they are too long for a column.
+func (h History) lines() []string {
+	if len(h.Revisions) == 0 {
+		return []string{h.Key.Name + " has no revisions: it has no ReplicaSets"}
+	}
+	table := [][]string{{"PREDICTOR", "HASH", "AGE", "READY", "STATE", "MODEL"}}
+	for _, r := range h.Revisions {
+		var state []string
+		if r.Wanted {
+			state = append(state, "current")
+		}
+		if r.Serving {
+			state = append(state, "serving")
+		}
+		table = append(table, []string{r.Predictor, r.Hash, age(r.Created, h.Now), fmt.Sprintf("%d/%d", r.Ready, r.Pods),
+			cmp.Or(strings.Join(state, ","), "old"), cmp.Or(words.Some(r.Models, 2), "<none>")})
+	}
+	rows := columns(table)
+	lines := []string{rows[0]}
+	for i, r := range h.Revisions {
+		lines = append(lines, rows[i+1])
+		for _, change := range r.Changes {
+			lines = append(lines, "  "+strings.TrimPrefix(change.String(), "spec.predictors["+r.Predictor+"]."))
+		}
+		if len(r.Unrecovered) > 0 {
+			lines = append(lines, "  cannot be recovered at "+words.Some(r.Unrecovered, maxListed))
+		}
+	}
+	return lines
+}
