@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -54,6 +56,9 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 	if err != nil {
 		return err
 	}
+	if err := cmp.Or(r.refuseUnseenSpec(o, snapshot), p.requirePredictionsOfStored(bounded, o.Key)); err != nil {
+		return err
+	}
 	plan, err := revision.Recover(snapshot, o.Predictor, o.Hash, o.Options.Options)
 	if err != nil {
 		return r.explainRevision(o.Key, err)
@@ -62,7 +67,7 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 	if len(plan.Changes) == 0 {
 		r.announce(o.Key, fmt.Sprintf("the spec already asks for revision %s of predictor %s", plan.Hash, plan.Predictor))
 		if o.Wait {
-			r.record(p.writeNothing([]wait.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name}}).wait(ctx)...)
+			r.record(p.writeNothing([]wait.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name, Predict: o.Requests.of(o.Key)}}).wait(ctx)...)
 		}
 		return nil
 	}
@@ -89,6 +94,20 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 		r.record(w.wait(ctx)...)
 	}
 	return nil
+}
+
+// operatorLag is how far behind the operator is taken to be at most, where it has left no sign of having read a spec.
+const operatorLag = 2 * time.Minute
+
+// refuseUnseenSpec keeps an undo from going one revision too far: until the operator has
+// written a spec that only removes a value, the old pods look like its own.
+func (r *run) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
+	report := status.Evaluate(snapshot, o.Options.Options)
+	if o.Hash != "" || !report.Available || time.Since(report.Operator.Unseen) > operatorLag {
+		return nil
+	}
+	return joberr.New(status.Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
+		Advise("try again in a moment, or pick a revision with --to: %s", r.command("history", o.Key))
 }
 
 func (r *run) showUndo(ctx context.Context, o UndoOptions, snapshot status.Snapshot, plan revision.Undo) error {
