@@ -196,7 +196,8 @@ func (p *Plan) run(a *attempt, it item) error {
 		return err
 	}
 	var ok bool
-	if a.answer, ok = info.Object.(*unstructured.Unstructured); !ok {
+	a.answer, ok = info.Object.(*unstructured.Unstructured)
+	if !ok {
 		return fmt.Errorf("the server answered with a %T", info.Object)
 	}
 	return nil

@@ -137,7 +137,8 @@ func TestJSONFollowsTheSchemaAndEndsInAResult(t *testing.T) {
 		last := ""
 		for last = range strings.Lines(stdout) {
 			value, err := jsonschema.UnmarshalJSON(strings.NewReader(last))
-			if err = errors.Join(err, schema.Validate(value)); err != nil {
+			err = errors.Join(err, schema.Validate(value))
+			if err != nil {
 				t.Errorf("%v: %v", c.args, err)
 			}
 		}

@@ -206,7 +206,8 @@ func keysOf(list reflect.Value) []string {
 		if name == "" {
 			name = strconv.Itoa(i)
 		}
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, seen[name])
 		}
 		keys[i] = name
@@ -215,7 +216,8 @@ func keysOf(list reflect.Value) []string {
 }
 
 func nameOf(entry reflect.Value) string {
-	if entry = unwrap(entry); entry.Kind() == reflect.Struct {
+	entry = unwrap(entry)
+	if entry.Kind() == reflect.Struct {
 		if name := entry.FieldByName("Name"); name.Kind() == reflect.String {
 			return name.String()
 		}

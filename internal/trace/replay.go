@@ -193,7 +193,8 @@ func (r *Replay) Wait(ctx context.Context, wake time.Time, _ <-chan struct{}) er
 		return errors.New("it spans too long a time")
 	}
 	line, err := r.peek()
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	err = cmp.Or(ctx.Err(), err)
+	if err != nil {
 		return err
 	}
 	until := r.header.End

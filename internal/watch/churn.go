@@ -42,10 +42,12 @@ func (c *churn) holds(change store.Change) bool {
 		c.objects[uid] = &churning{fingerprint: now}
 		return false
 	}
-	if state.repeats++; state.repeats < churnAfter {
+	state.repeats++
+	if state.repeats < churnAfter {
 		return false
 	}
-	if state.held = &change; c.due == nil {
+	state.held = &change
+	if c.due == nil {
 		c.due = time.After(churnEvery)
 	}
 	return true

@@ -61,7 +61,8 @@ func (f *Follower) Now() time.Time { return time.Now() }
 // Wait takes in the streams' news.
 func (f *Follower) Wait(ctx context.Context, until time.Time, woken <-chan struct{}) error {
 	var timeUp <-chan time.Time
-	if until = engine.Earlier(until, f.due); !until.IsZero() {
+	until = engine.Earlier(until, f.due)
+	if !until.IsZero() {
 		timeUp = time.After(time.Until(until))
 	}
 	select {

@@ -56,7 +56,8 @@ func TestEachFieldHoldsTheWaitWhenAddedChangedOrRemoved(t *testing.T) {
 					}
 					continue
 				}
-				if held++; report.Awaiting != status.NotReconciled {
+				held++
+				if report.Awaiting != status.NotReconciled {
 					t.Errorf("%s would pass on the old pods", e)
 				}
 				if status.Evaluate(after, status.Options{}).Awaiting != status.NotReconciled {

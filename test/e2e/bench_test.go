@@ -163,7 +163,8 @@ func idle(p *process) func() bool {
 	last, looks := 0.0, 0
 	return func() bool {
 		cpu, _ := p.sample()
-		if looks++; cpu-last > 0.001 {
+		looks++
+		if cpu-last > 0.001 {
 			looks = 0
 		}
 		last = cpu

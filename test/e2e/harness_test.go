@@ -52,7 +52,8 @@ func TestMain(m *testing.M) {
 }
 
 func runTests(m *testing.M) (code int, err error) {
-	if root, err = sandbox.ModuleRoot(); err != nil {
+	root, err = sandbox.ModuleRoot()
+	if err != nil {
 		return 0, err
 	}
 	dir, err := os.MkdirTemp("", "seldon-e2e-")
@@ -64,12 +65,14 @@ func runTests(m *testing.M) (code int, err error) {
 	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", plugin, filepath.Join(root, "cmd", "seldonctl")).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("building the plugin: %w\n%s", err, out)
 	}
-	if box, err = sandbox.Start(context.Background(), sandbox.Options{}); err != nil {
+	box, err = sandbox.Start(context.Background(), sandbox.Options{})
+	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, box.Stop()) }()
 	rest.SetDefaultWarningHandler(rest.NoWarnings{}) // the server warns of the executor's ports at each write to a Deployment
-	if client, err = kubernetes.NewForConfig(box.Config()); err != nil {
+	client, err = kubernetes.NewForConfig(box.Config())
+	if err != nil {
 		return 0, err
 	}
 	return m.Run(), nil

@@ -108,7 +108,8 @@ func TestTheLiveViewIsLeftForASummary(t *testing.T) {
 			if raw, err := w.ModesChanged(); !raw {
 				t.Errorf("the terminal is not in raw mode (%v)", err)
 			}
-			if w.presses(test.keys); test.signal != 0 {
+			w.presses(test.keys)
+			if test.signal != 0 {
 				u.must(w.cmd.Process.Signal(test.signal))
 			}
 			w.ends().exits(test.code).says("churn Interrupted").omits("q quit")

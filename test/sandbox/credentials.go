@@ -27,7 +27,8 @@ const (
 )
 
 func (s *Sandbox) writeCredentials() (err error) {
-	if s.CertPEM, s.KeyPEM, err = selfSignedPair(); err != nil {
+	s.CertPEM, s.KeyPEM, err = selfSignedPair()
+	if err != nil {
 		return fmt.Errorf("making a certificate: %w", err)
 	}
 	s.config = &rest.Config{
@@ -36,7 +37,8 @@ func (s *Sandbox) writeCredentials() (err error) {
 		TLSClientConfig: rest.TLSClientConfig{CAData: s.CertPEM},
 		QPS:             -1,
 	}
-	if s.client, err = kubernetes.NewForConfig(rest.AddUserAgent(s.Config(), "sandbox")); err != nil {
+	s.client, err = kubernetes.NewForConfig(rest.AddUserAgent(s.Config(), "sandbox"))
+	if err != nil {
 		return err
 	}
 	kubeconfig := clientcmdapi.Config{

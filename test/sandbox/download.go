@@ -57,7 +57,8 @@ func (r release) download(ctx context.Context, target string) error {
 		return fmt.Errorf("%s has SHA-256 %s, but the published checksum is %s", r.url, got, want)
 	}
 	if r.member != "" {
-		if content, err = extract(content, r.member); err != nil {
+		content, err = extract(content, r.member)
+		if err != nil {
 			return fmt.Errorf("extracting %s from %s: %w", r.member, r.url, err)
 		}
 	}

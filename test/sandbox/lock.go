@@ -37,7 +37,8 @@ func tryLock(dir string) (unlock func() error, err error) {
 func lock(ctx context.Context, dir string) (unlock func() error, err error) {
 	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
 		var err error
-		if unlock, err = tryLock(dir); errors.Is(err, errLocked) {
+		unlock, err = tryLock(dir)
+		if errors.Is(err, errLocked) {
 			return false, nil
 		}
 		return true, err

@@ -48,11 +48,13 @@ func reservePort() (p port, release func() error, err error) {
 	for range 100 {
 		p = port(20000 + rand.IntN(12000))
 		var claim net.PacketConn
-		if claim, err = net.ListenPacket("udp", p.address()); err != nil {
+		claim, err = net.ListenPacket("udp", p.address())
+		if err != nil {
 			continue
 		}
 		var trial net.Listener
-		if trial, err = net.Listen("tcp", p.address()); err == nil {
+		trial, err = net.Listen("tcp", p.address())
+		if err == nil {
 			return p, claim.Close, trial.Close()
 		}
 		err = errors.Join(err, claim.Close())

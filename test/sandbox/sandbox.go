@@ -88,7 +88,8 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 }
 
 func (s *Sandbox) setUp(ctx context.Context, o Options) (err error) {
-	if s.tools, err = Tools(ctx, o.Log); err != nil {
+	s.tools, err = Tools(ctx, o.Log)
+	if err != nil {
 		return err
 	}
 	if err := s.claimDir(o.Dir); err != nil {
@@ -118,12 +119,14 @@ func (s *Sandbox) setUp(ctx context.Context, o Options) (err error) {
 // claimDir locks the state folder, and drops the cluster that an earlier sandbox left there.
 func (s *Sandbox) claimDir(dir string) (err error) {
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "seldon-sandbox-"); err != nil {
+		dir, err = os.MkdirTemp("", "seldon-sandbox-")
+		if err != nil {
 			return err
 		}
 		s.releases = append(s.releases, func() error { return os.RemoveAll(dir) })
 	}
-	if s.dir, err = filepath.Abs(dir); err != nil {
+	s.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	unlock, err := tryLock(s.dir)

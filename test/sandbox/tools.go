@@ -32,7 +32,8 @@ func Tools(ctx context.Context, log io.Writer) (paths map[string]string, err err
 	paths = map[string]string{}
 	var absent []string
 	for _, name := range toolNames {
-		if paths[name], err = exec.LookPath(name); err != nil {
+		paths[name], err = exec.LookPath(name)
+		if err != nil {
 			absent = append(absent, name)
 		}
 	}

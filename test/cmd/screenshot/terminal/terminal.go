@@ -55,7 +55,8 @@ func Start(cmd *exec.Cmd, width, height uint16) (*Terminal, error) {
 	}), "TERM=xterm-256color", "COLORTERM=truecolor")
 
 	t.modes, err = term.GetState(int(keyboard.Fd()))
-	if err = errors.Join(err, t.Resize(width, height)); err == nil {
+	err = errors.Join(err, t.Resize(width, height))
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
