@@ -106,7 +106,7 @@ func (r *run) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
 	if o.Hash != "" || !report.Available || time.Since(report.Operator.Unseen) > operatorLag {
 		return nil
 	}
-	return joberr.New(status.Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
+	return joberr.New(Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
 		Advise("try again in a moment, or pick a revision with --to: %s", r.command("history", o.Key))
 }
 
