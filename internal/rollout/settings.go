@@ -138,8 +138,9 @@ func (s settingsChanges) readBy(model *unstructured.Unstructured, effects []prev
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.changes), func(c *settingsChange) bool {
-		return c.manifest.GetNamespace() != model.GetNamespace() ||
-			!slices.ContainsFunc(references, func(r settings.Reference) bool { return r.Reads(c.manifest, c.keys) })
+		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r settings.Reference) bool {
+			return r.Reads(c.manifest, c.keys) && (c.Previous != nil || r.Optional) // no pod has started without what it requires
+		})
 	})
 }
 
@@ -178,7 +179,7 @@ func (a *application) addSettingsWarnings(forecasts []forecast) []forecast {
 		}
 		a.settings.stale[f.key] = stale
 		if !a.RestartOnConfigChange {
-			forecasts[i].Warnings = append(f.Warnings, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
+			forecasts[i].Warnings = append(forecasts[i].Warnings, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
 				"this changes %s, but does not replace the pods that read it, so they may keep the old values. Pass --restart-on-config-change, or run: %s",
 				describeSettings(stale), a.Kubectl("seldon restart "+f.key.Name, f.key.Namespace))})
 		}

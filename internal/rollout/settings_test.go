@@ -43,6 +43,13 @@ func TestConfigChangedIsNotGivenIfThePodsAreReplacedAnyway(t *testing.T) {
 	})
 }
 
+func TestConfigChangedIsNotGivenForWhatThePodsWereWaitingFor(t *testing.T) {
+	play(t, upgrade, func(s *scene) {
+		s.another("reader", readsKey("a"))
+		s.apply(rollout.ApplyOptions{}, s.settings(`{a: "1"}`)).gives().omits("ConfigChanged")
+	})
+}
+
 func TestSettingsGoBackWithARestartThatFails(t *testing.T) {
 	play(t, upgrade, func(s *scene) {
 		s.Put(s.settings(`{a: "1"}`))

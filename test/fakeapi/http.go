@@ -98,7 +98,7 @@ func (s *Server) Serve(r Request) *http.Response {
 	}
 	var response *http.Response
 	var onWrite func(Request, *unstructured.Unstructured)
-	s.locked(func() { response, onWrite = s.serve(r, body), s.onWrite })
+	s.locked(func() { response, onWrite = s.serve(r, body), s.onWrite }) //nolint:bodyclose // the caller of RoundTrip does
 	if onWrite != nil && r.IsWrite() && response.StatusCode == http.StatusOK && !r.URL.Query().Has("dryRun") {
 		created := &unstructured.Unstructured{}
 		_ = created.UnmarshalJSON(body) // only a create has the name there
