@@ -113,6 +113,22 @@ func TestReplayPrintsTheTimelineAndTheSummary(t *testing.T) {
 	}
 }
 
+func TestReplayOfARealNode(t *testing.T) {
+	for name, want := range map[string]int{
+		"image": 0, "slow-pull": 0, "slow-pull-retried": 0, "big-download": 0, "crash-once": 0,
+		"crash-loop": 3, "exits-zero": 3, "evicted-again": 3, "image-missing": 3, "liveness-kills": 3, "memory-typo": 3, "model-missing": 3,
+		"no-command": 3, "out-of-memory": 3, "post-start-fails": 3, "secret-missing": 3, "volume-missing": 3,
+	} {
+		code, stdout, stderr := run(t.Context(), "replay", tracetest.Path(t, "real-node/"+name))
+		if code != want || stderr != "" {
+			t.Errorf("%s: exit %d, want %d; %s", name, code, want, stderr)
+		}
+		golden(t, filepath.Join("testdata", "real-node", name+".golden"), stdout)
+	}
+	_, verbose, _ := run(t.Context(), "replay", "--verbose", "--context", "prod", tracetest.Path(t, "real-node/model-missing"))
+	golden(t, filepath.Join("testdata", "real-node", "verbose.golden"), verbose)
+}
+
 func TestJSONFollowsTheSchemaAndEndsInAResult(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(tracetest.Root(t), "docs", "output.schema.json"))
 	if err != nil {

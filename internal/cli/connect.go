@@ -34,7 +34,7 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, namespace, joberr.New(status.Unreachable, "no cluster is configured").Advise("set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {
-		return nil, namespace, joberr.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("kubectl config get-contexts")
+		return nil, namespace, joberr.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").Try("config get-contexts")
 	}
 	config.Timeout, config.UserAgent = patience, fmt.Sprintf("kubectl-seldon/%s (%s/%s)", currentVersion(), runtime.GOOS, runtime.GOARCH)
 	c.server = config.Host

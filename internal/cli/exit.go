@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 
 	"example.com/kubectl-seldon/internal/joberr"
@@ -71,7 +72,8 @@ func (c *command) finish(ctx context.Context, err error) int {
 			}
 		}
 	}
-	for _, r := range ending.Results {
+	for i, r := range ending.Results {
+		ending.Results[i] = r.Advised(status.Options{KubectlFlags: c.kubectlFlags()})
 		outcomes = append(outcomes, r.Outcome)
 		if r.Rollback != nil && r.Rollback.Outcome == wait.Interrupted {
 			outcomes = append(outcomes, wait.Interrupted)
@@ -99,5 +101,8 @@ func (c *command) resultOf(err error) (wait.Result, *joberr.Error) {
 		return wait.Result{Elapsed: elapsed, Outcome: wait.TimedOut, Reason: status.Unreachable, Message: err.Error()}, nil
 	}
 	shown := joberr.From(err, status.Usage)
+	if shown.Kubectl != "" {
+		shown.Next += strings.TrimRight(": kubectl "+shown.Kubectl+" "+c.kubectlFlags(), " ")
+	}
 	return wait.Result{Elapsed: elapsed, Outcome: wait.Error, Reason: shown.Reason, Message: shown.Message, Next: shown.Next}, shown
 }

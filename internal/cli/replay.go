@@ -40,7 +40,7 @@ func (c *command) replayCommand() *cobra.Command {
 			if !(speed >= 0) { // NaN too
 				return errors.New("--speed must not be negative")
 			}
-			if !cmd.Flags().Changed("speed") && !c.interactive(f.format) {
+			if !cmd.Flags().Changed("speed") && !c.interactive(f.viewFlags) {
 				speed = 0
 			}
 			return c.replay(cmd.Context(), args[0], &f, speed)
@@ -71,15 +71,18 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 	if err != nil {
 		return err
 	}
+	options.KubectlFlags = c.kubectlFlags()
 	replay, err := trace.NewReplay(reader.Header, reader)
 	if err != nil {
 		return bad(err)
 	}
 	clock := newPlayback(replay.Now(), speed)
 	c.start, c.now = replay.Start, clock.now
-	c.view = c.newView(f.format, speed > 0)
+	c.view, _ = c.newView(f.viewFlags, speed > 0)
 	replay.Pace = func(until time.Time) { clock.advance(ctx, until) }
-	last, err := replay.Engine(options, c.view.Update).Run(ctx)
+	engine := replay.Engine(options, c.view.Update)
+	c.view.Covers(engine.Keys)
+	last, err := engine.Run(ctx)
 	if err == nil && ctx.Err() == nil {
 		err = reader.Finish()
 	}

@@ -74,7 +74,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 		return c.code
 	}
 	if c.view == nil {
-		c.view = c.newView(formatBeforeParsing(verb, args), false)
+		c.view, _ = c.newView(viewFlags{format: formatBeforeParsing(verb, args)}, false)
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
 		if usage := joberr.From(err, status.Usage); usage.Reason == status.Usage && usage.Next == "" {

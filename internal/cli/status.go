@@ -28,6 +28,9 @@ const statusExamples = `  # A table of all models, and one in detail
   kubectl seldon status -A
   kubectl seldon status churn
 
+  # Only the models that need attention
+  kubectl seldon status -A --problems
+
   # Block until a rollout has converged
   kubectl seldon status -w sdep/churn
 
@@ -43,6 +46,7 @@ type statusFlags struct {
 	names                        []string
 	selector                     string
 	allNamespaces, watch, follow bool
+	problems, noHeaders          bool
 }
 
 func (c *command) statusCommand() *cobra.Command {
@@ -71,6 +75,8 @@ func (c *command) statusCommand() *cobra.Command {
 	flags.BoolVar(&f.follow, "follow", false, "Never end: a dashboard")
 	flags.StringVarP(&f.selector, "selector", "l", "", "Only SeldonDeployments with these `labels`")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
+	flags.BoolVar(&f.problems, "problems", false, "Leave out those that are Available")
+	flags.BoolVar(&f.noHeaders, "no-headers", false, "Leave out the table's first line")
 	flags.Lookup("output").Usage = "The `format`: wide, json, yaml or name; for a wait, plain or json"
 	completeWith(cmd, "output", output.ReportFormats...)
 	return cmd
@@ -83,6 +89,8 @@ func (f *statusFlags) check() error {
 	switch named := len(f.names) > 0; {
 	case f.watch && f.follow:
 		return errors.New("-w ends and --follow does not: give one of them")
+	case (f.problems || f.noHeaders) && (f.watch || f.follow):
+		return errors.New("--problems and --no-headers are for the table, and go with neither -w nor --follow")
 	case f.allWorkloads && !f.given():
 		return errors.New("--all-workloads is for manifests, and needs -f or -k")
 	case named && f.selector != "", f.given() && (named || f.selector != "" || f.allNamespaces):
@@ -115,6 +123,7 @@ func (c *command) statusOptions(ctx context.Context, f *statusFlags) (*cluster.C
 }
 
 func (c *command) watch(ctx context.Context, f *statusFlags) error {
+	f.endless = f.follow
 	return c.run(ctx, &f.waitFlags, true, func(bounded context.Context) (verb, error) {
 		client, options, err := c.statusOptions(bounded, f)
 		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
@@ -148,9 +157,15 @@ func (c *command) report(ctx context.Context, f *statusFlags) error {
 		outcomes = append(outcomes, wait.Error)
 	}
 	c.code = exitCode(outcomes)
+	if f.problems && len(report.Rows) > 0 {
+		report.Rows = slices.DeleteFunc(report.Rows, func(r rollout.Row) bool { return r.Outcome == wait.Available })
+		if len(report.Rows) == 0 && report.Missing == nil {
+			report.Remark = "all are Available"
+		}
+	}
 	if report.Remark != "" {
 		_ = output.Lines(c.ErrOut, report.Remark) // its loss is no error
 	}
-	layout := output.Report{Format: f.format, WithNamespace: f.allNamespaces, Tree: report.Single, ExitCode: c.code}
+	layout := output.Report{Format: f.format, WithNamespace: f.allNamespaces, Tree: report.Single && !f.noHeaders, NoHeaders: f.noHeaders, ExitCode: c.code}
 	return cmp.Or(layout.Print(c.Out, report.Rows), report.Missing)
 }

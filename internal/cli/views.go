@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/tui"
 )
 
@@ -12,29 +13,51 @@ const (
 	formatJSON  = "json"
 )
 
-// newView picks the view for a format. With live, the default on a terminal is the TUI.
-func (c *command) newView(format string, live bool) output.View {
+// viewFlags choose and tune the view of a wait.
+type viewFlags struct {
+	format        string
+	verbose, logs bool
+	// endless is set for a dashboard, and replay for a trace, which has no logs.
+	endless, replay bool
+}
+
+// newView picks the view for a format, and the logs that it has a use for. With live, the default on a terminal is the TUI.
+func (c *command) newView(f viewFlags, live bool) (output.View, rollout.LogOptions) {
 	now := func() time.Time { return c.now() }
-	var view output.View = output.NewPlain(c.Out, c.ErrOut)
+	plain := output.NewPlain(c.Out, c.ErrOut, output.PlainOptions{Verbose: f.verbose, Endless: f.endless, Width: output.Width(c.Out)})
+	var view output.View = plain
+	var logs rollout.LogOptions
+	if f.logs {
+		fromTheStart := make(chan struct{})
+		close(fromTheStart)
+		logs.Stream = fromTheStart
+	}
 	commands := c.Out
 	switch {
-	case format == formatJSON:
+	case f.format == formatJSON:
 		view, commands = output.NewJSON(c.Out, c.ErrOut, now), c.ErrOut
-	case live && c.interactive(format):
-		options := tui.Options{Out: c.Out, Now: now}
+	case live && c.interactive(f):
+		options := tui.Options{Out: c.Out, Now: now, ShowLogs: f.logs}
 		if output.IsTerminal(c.In) {
 			options.In = c.In
 		}
-		view = output.NewTerminal(output.NewPlain(c.Out, c.ErrOut), options, c.quit)
+		terminal := output.NewTerminal(plain, options, c.quit)
+		view = terminal
+		if !f.replay {
+			logs.Stream = terminal.OfferLogs()
+		}
+	default:
+		logs.Latest = !f.logs
 	}
 	if c.Getenv("GITHUB_ACTIONS") == "true" {
 		view = output.GitHub{View: view, Commands: commands, SummaryFile: c.Getenv("GITHUB_STEP_SUMMARY"), Now: now}
 	}
-	return view
+	logs.Show = view.Log
+	return view, logs
 }
 
 // interactive reports whether a person is watching. Some CI runners give a job a terminal, but keep a log.
-func (c *command) interactive(format string) bool {
+func (c *command) interactive(f viewFlags) bool {
 	ci := c.Getenv("CI")
-	return format == "" && output.IsTerminal(c.Out) && c.Getenv("TERM") != "dumb" && (ci == "" || ci == "false")
+	return f.format == "" && !f.verbose && output.IsTerminal(c.Out) && c.Getenv("TERM") != "dumb" && (ci == "" || ci == "false")
 }

@@ -19,12 +19,13 @@ type waitFlags struct {
 	// set has those that make no sense without a wait.
 	set *pflag.FlagSet
 	predictFlags
+	viewFlags
 
 	timeout, stallTimeout, debounce, stableFor time.Duration
 	maxRestarts                                int32
 	failFast, ignoreTerminating                bool
 	ignoreFields, failOn                       []string
-	traceFile, format                          string
+	traceFile                                  string
 	showEnvValues                              bool
 }
 
@@ -39,7 +40,10 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	s.BoolVar(&f.ignoreTerminating, "ignore-terminating", false, "Do not wait for old pods that are already shutting down")
 	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as a drift message prints it; may be repeated")
 	s.StringSliceVar(&f.failOn, "fail-on", nil, fmt.Sprintf("Turn these `warnings` into failures: %v", wait.Warnings()))
-	if cmd.Name() != "replay" {
+	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, with the operator's own state")
+	f.replay = cmd.Name() == "replay"
+	if !f.replay {
+		s.BoolVar(&f.logs, "logs", false, "Stream the logs of new pods until they are ready")
 		s.StringVar(&f.traceFile, "trace-file", "", "Record the wait in this `file`, as gzipped JSON Lines, for replay")
 		f.predictFlags.addTo(s)
 	}

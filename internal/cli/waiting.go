@@ -26,8 +26,9 @@ func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(
 		return err
 	}
 	options.KubectlFlags = c.kubectlFlags()
-	o := rollout.WaitOptions{Options: options, Wait: waits, Start: c.start, LiveLogs: c.interactive(f.format)}
-	c.view = c.newView(f.format, waits)
+	o := rollout.WaitOptions{Options: options, Wait: waits, Start: c.start, LiveLogs: c.interactive(f.viewFlags)}
+	c.view, o.PodLogs = c.newView(f.viewFlags, waits)
+	o.Covers = c.view.Covers
 	bounded, cancel := o.Bound(ctx)
 	defer cancel()
 	do, err := setUp(bounded)

@@ -161,7 +161,7 @@ func Cause(err error) string {
 // NotInstalled is the error for a cluster without the CRD.
 func (c *Client) NotInstalled() *joberr.Error {
 	return joberr.New(status.NotInstalled, "the cluster at %s has no SeldonDeployment CRD", c.Config.Host).
-		Advise("install the Seldon Core v1 operator, or check the context: kubectl config current-context")
+		Advise("install the Seldon Core v1 operator, or check the context").Try("config view --minify")
 }
 
 // Explain turns the error of a read into one for the user.
@@ -179,6 +179,6 @@ func (c *Client) Explain(err error) *joberr.Error {
 		return joberr.New(status.Usage, "%v", err)
 	default:
 		return joberr.New(status.Unreachable, "the API server at %s cannot be reached: %s", c.Config.Host, Cause(err)).
-			Advise("check the network, and that this is the right context: kubectl config current-context")
+			Advise("check the network, and that this is the right context").Try("config view --minify")
 	}
 }

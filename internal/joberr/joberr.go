@@ -15,6 +15,8 @@ type Error struct {
 	// Details are further lines, and Next is advice. Both may be empty.
 	Details []string
 	Next    string
+	// Kubectl, such as "config get-contexts", is a command to add to Next, by whoever knows the flags that chose the cluster.
+	Kubectl string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -27,6 +29,12 @@ func New(reason status.Reason, format string, args ...any) *Error {
 // Advise sets Next.
 func (e *Error) Advise(format string, args ...any) *Error {
 	e.Next = fmt.Sprintf(format, args...)
+	return e
+}
+
+// Try sets Kubectl.
+func (e *Error) Try(kubectl string) *Error {
+	e.Kubectl = kubectl
 	return e
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -26,13 +28,16 @@ type GitHub struct {
 // Finish leaves the last word to the other View. Trouble with the summary does not change a verdict.
 func (g GitHub) Finish(e Ending) error {
 	commands := printer{out: g.Commands}
+	var names names
+	names.coverResults(e)
 	for _, r := range e.Results {
+		name := names.of(r.Key())
 		if r.Outcome != wait.Available && r.Outcome != wait.Error {
-			commands.raw(annotation("error", r.Name+" "+verdict(r.Result), append([]string{r.Message}, explanation(r.Result, g.Now())...)))
+			commands.raw(annotation("error", name+" "+verdict(r.Result), append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
 			continue
 		}
-		for _, w := range r.Warnings {
-			commands.raw(annotation("warning", r.Name+" "+string(w.Reason), []string{w.Message}))
+		for _, w := range describe.Warnings(r.Warnings, r.Report) {
+			commands.raw(annotation("warning", name+" "+string(w.Reason), []string{w.Message}))
 		}
 	}
 	if e.Err != nil {
@@ -73,7 +78,7 @@ func (g GitHub) summarize(e Ending) error {
 		return nil
 	}
 	var table, details strings.Builder
-	table.WriteString("### kubectl seldon\n\n| | SeldonDeployment | Outcome | Time | |\n|---|---|---|---|---|\n")
+	table.WriteString("### kubectl seldon\n\n| | Name | Outcome | Time | |\n|---|---|---|---|---|\n")
 	block := func(title string, lines []string) {
 		for i, line := range lines {
 			lines[i] = text(line)
@@ -82,17 +87,20 @@ func (g GitHub) summarize(e Ending) error {
 			fmt.Fprintf(&details, "\n**%s**\n\n<pre>\n%s\n</pre>\n", text(title), strings.Join(lines, "\n"))
 		}
 	}
-	row := func(name string, r wait.Result) {
-		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n", mark(r.Outcome), text(name), text(verdict(r)), words.Duration(r.Elapsed), text(r.Message))
+	row := func(name string, r rollout.Result) {
+		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n", mark(r.Outcome), text(name), text(verdict(r.Result)), words.Duration(r.Elapsed), text(describe.Brief(r.Message)))
 		if r.Outcome != wait.Error {
-			block(name, explanation(r, g.Now()))
+			block(name, explanation(r, g.Now(), 0))
 		}
 	}
 	for _, r := range e.Results {
-		name := strings.Trim(r.Namespace+"/"+r.Name, "/")
-		if row(name, r.Result); r.Rollback != nil {
-			row(name+" (rollback)", *r.Rollback)
+		name := strings.Trim(r.Namespace+"/"+r.Key().Label(), "/")
+		if r.Rollback == nil {
+			row(name, r)
+			continue
 		}
+		row(name, rollout.Result{Result: r.Result})
+		row(name+" (rollback)", rollout.Result{Result: *r.Rollback, Undo: r.Undo})
 	}
 	if e.Err != nil {
 		block("Error", errorLines(e.Err))

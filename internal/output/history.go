@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
@@ -30,7 +31,7 @@ type historyDocument struct {
 // Print prints a table, or one of HistoryFormats.
 func (h History) Print(out io.Writer, format string) error {
 	if format == "" {
-		return Lines(out, h.lines()...)
+		return Lines(out, h.lines(Width(out))...)
 	}
 	document := historyDocument{head: newHead("history", h.Now, h.Key.Namespace, h.Key.Name), Revisions: []rollout.Revision{}}
 	for _, r := range h.Revisions {
@@ -41,7 +42,7 @@ func (h History) Print(out io.Writer, format string) error {
 }
 
 // lines puts each revision's changes under its row, since they are too long for a column.
-func (h History) lines() []string {
+func (h History) lines(width int) []string {
 	if len(h.Revisions) == 0 {
 		return []string{h.Key.Name + " has no revisions: it has no ReplicaSets"}
 	}
@@ -57,12 +58,12 @@ func (h History) lines() []string {
 		table = append(table, []string{r.Predictor, r.Hash, age(r.Created, h.Now), fmt.Sprintf("%d/%d", r.Ready, r.Pods),
 			cmp.Or(strings.Join(state, ","), "old"), cmp.Or(words.Some(r.Models, 2), "<none>")})
 	}
-	rows := columns(table)
+	rows := fitColumns(table, width, len(table[0])-1)
 	lines := []string{rows[0]}
 	for i, r := range h.Revisions {
 		lines = append(lines, rows[i+1])
 		for _, change := range r.Changes {
-			lines = append(lines, "  "+strings.TrimPrefix(change.String(), "spec.predictors["+r.Predictor+"]."))
+			lines = append(lines, "  "+describe.Change(change))
 		}
 		if len(r.Unrecovered) > 0 {
 			lines = append(lines, "  cannot be recovered at "+words.Some(r.Unrecovered, maxListed))

@@ -29,7 +29,7 @@ func TestHistory(t *testing.T) {
 main        7f7b   3d    2/2     serving   <none>
   cannot be recovered at spec.volumes
 main        5b6f   4m    0/1     current   gs://m/2
-  graph.modelUri: gs://m/1 → gs://m/2
+  main modelUri: gs://m/1 → gs://m/2
 `
 	if diff := cmp.Diff(want, table.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
@@ -29,6 +30,7 @@ func show(t *testing.T, view View) {
 	r := hostileResult()
 	view.Notice(rollout.Notice{Message: hostile})
 	view.Update(wait.Update{Name: r.Name, Namespace: r.Namespace, Transitions: []wait.Transition{{Message: hostile}}, Result: &r})
+	view.Log(engine.LogLine{Pod: status.Pod{Name: hostile}, Container: hostile, Text: hostile})
 	if err := view.Finish(Ending{Results: []rollout.Result{{Result: r}}, Err: &joberr.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +47,7 @@ func checkInert(t *testing.T, text string) {
 
 func TestPlainTextStaysText(t *testing.T) {
 	var out bytes.Buffer
-	show(t, NewPlain(&out, &out))
+	show(t, NewPlain(&out, &out, PlainOptions{}))
 	checkInert(t, out.String())
 	if !strings.Contains(out.String(), "std::vector") {
 		t.Errorf("harmless text was changed:\n%s", &out)
@@ -79,7 +81,7 @@ func TestReportsAreInert(t *testing.T) {
 func TestGitHubGetsOnlyOurOwnCommandsAndMarkup(t *testing.T) {
 	var out, commands bytes.Buffer
 	path := filepath.Join(t.TempDir(), "summary.md")
-	show(t, GitHub{View: NewPlain(&out, &out), Commands: &commands, SummaryFile: path, Now: time.Now})
+	show(t, GitHub{View: NewPlain(&out, &out, PlainOptions{}), Commands: &commands, SummaryFile: path, Now: time.Now})
 	checkInert(t, commands.String())
 	lines := strings.Split(strings.TrimSpace(commands.String()), "\n")
 	if len(lines) != 2 || !strings.HasPrefix(lines[0], "::error title=churn Failed (CrashLoop)::") || !strings.Contains(lines[0], "%250A") {

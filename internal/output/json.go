@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
@@ -77,13 +78,24 @@ func (j *JSON) Previewed(key store.Key, p preview.Preview) {
 
 // Notice writes a line.
 func (j *JSON) Notice(n rollout.Notice) {
-	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), Reason: n.Reason, Message: n.Message})
+	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), ObjectKind: n.Kind, Reason: n.Reason, Message: n.Message})
+}
+
+// Covers does nothing: each line has its namespace.
+func (*JSON) Covers([]store.Key) {}
+
+// Log writes a line.
+func (j *JSON) Log(l engine.LogLine) {
+	j.write(logLine{head: newHead("log", j.now(), l.Key.Namespace, l.Key.Name), ObjectKind: l.Key.Kind, Pod: l.Pod.Name, Container: l.Container, Message: l.Text})
 }
 
 // Update writes a line for each transition. A result is held back for the end.
 func (j *JSON) Update(u wait.Update) {
 	for _, t := range u.Transitions {
-		j.write(transitionLine{head: newHead("transition", u.Time, u.Namespace, u.Name), Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),
+		if t.Kind == wait.Delayed { // it repeats a line that only a short log leaves out
+			continue
+		}
+		j.write(transitionLine{head: newHead("transition", u.Time, u.Namespace, u.Name), ObjectKind: u.Kind, Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),
 			Reason: t.Reason, Message: t.Message, OperatorState: u.Report.Operator.State, Pods: u.Report.Counts})
 	}
 }
@@ -95,7 +107,7 @@ func (j *JSON) Finish(e Ending) error {
 		_ = Lines(j.errOut, errorLines(e.Err)...) // there is nowhere left to report that this failed
 	}
 	for _, r := range e.Results {
-		line := resultLine{head: newHead("result", j.now(), r.Namespace, r.Name), resultBody: newResultBody(r.Result), ExitCode: e.ExitCode}
+		line := resultLine{head: newHead("result", j.now(), r.Namespace, r.Name), resultBody: newResultBody(r.Result), Undo: r.Undo, ExitCode: e.ExitCode}
 		if r.Rollback != nil {
 			line.Rollback = new(newResultBody(*r.Rollback))
 		}

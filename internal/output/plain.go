@@ -1,13 +1,14 @@
 package output
 
 import (
-	"cmp"
-	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
@@ -16,25 +17,49 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// Plain is the View for logs: one line for each transition, and a summary for each result.
+// PlainOptions tune a Plain view.
+type PlainOptions struct {
+	// Verbose prints every transition.
+	Verbose bool
+	// Endless is set for a dashboard, which has no results or heartbeats to sum up its transitions.
+	Endless bool
+	// Width is the terminal's, or 0.
+	Width int
+}
+
+// Plain is the View for logs: progress as it happens, and the details of failures at the end.
 type Plain struct {
+	PlainOptions
 	out, errOut printer
-	// namespace is the first one seen. Names in any other are given with theirs.
-	namespace string
-	// listed has the SeldonDeployments whose stale pods have been listed, and summed those with a summary.
-	listed, summed map[store.Key]bool
+	names       names
+	// waits has the last Update of each, and expected is how many there will be.
+	waits    map[store.Key]wait.Update
+	expected int
+	// listed has the waits whose stale pods have been listed, and passed those whose success has been printed.
+	listed, passed map[store.Key]bool
+	// noticed and warned are the warnings that have been printed, before the wait and during it.
+	noticed, warned map[store.Key][]status.Warning
+	// held is the line for a failure that is printed only if more than its details follow.
+	held          func()
+	lastHeartbeat time.Time
 }
 
 // NewPlain writes errors and warnings to errOut, and the rest to out.
-func NewPlain(out, errOut io.Writer) *Plain {
-	return &Plain{out: printer{out: out}, errOut: printer{out: errOut}, listed: map[store.Key]bool{}, summed: map[store.Key]bool{}}
+func NewPlain(out, errOut io.Writer, o PlainOptions) *Plain {
+	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[store.Key]wait.Update{},
+		listed: map[store.Key]bool{}, passed: map[store.Key]bool{}, noticed: map[store.Key][]status.Warning{}, warned: map[store.Key][]status.Warning{}}
 }
 
-func (p *Plain) name(namespace, name string) string {
-	if p.namespace = cmp.Or(p.namespace, namespace); namespace != p.namespace {
-		return namespace + "/" + name
+// Covers decides how objects are named, and how much is said of each.
+func (p *Plain) Covers(keys []store.Key) {
+	named := 0
+	for _, key := range keys {
+		p.names.cover(key.Namespace)
+		if key.Name != "" {
+			named++
+		}
 	}
-	return name
+	p.expected = max(p.expected, named)
 }
 
 // Applied prints kubectl's own line. An object that was refused is told of in the Ending.
@@ -49,9 +74,9 @@ func (p *Plain) Applied(o apply.Outcome) {
 
 // Previewed prints what an apply would do to one SeldonDeployment.
 func (p *Plain) Previewed(key store.Key, would preview.Preview) {
-	p.out.line("%s: %s", p.name(key.Namespace, key.Name), would.Headline())
+	p.out.line("%s: %s", p.names.of(key), would.Headline())
 	for _, change := range listed(would.Changes) {
-		p.out.line("  %s", change)
+		p.out.line("  %s", describe.Change(change))
 	}
 	if more := len(would.Changes) - maxListed; more > 0 {
 		p.out.line("  and %d more", more)
@@ -66,80 +91,140 @@ func (p *Plain) Previewed(key store.Key, would preview.Preview) {
 
 // Notice prints a warning or an announcement.
 func (p *Plain) Notice(n rollout.Notice) {
+	p.release()
 	text := n.Message
 	if n.Name != "" {
-		text = p.name(n.Namespace, n.Name) + ": " + text
+		text = p.names.of(n.Key) + ": " + text
 	}
 	if n.Reason == "" {
 		p.out.line("%s", text)
-	} else {
-		p.errOut.line("Warning (%s): %s", n.Reason, text)
+		return
+	}
+	p.errOut.line("Warning (%s): %s", n.Reason, text)
+	p.noticed[n.Key] = append(p.noticed[n.Key], status.Warning{Reason: n.Reason, Message: n.Message})
+}
+
+// Log prints a line of a pod, unless its wait has ended meanwhile.
+func (p *Plain) Log(l engine.LogLine) {
+	if p.waits[l.Key].Result == nil {
+		p.out.line("%s%s %s", underStamp, p.names.of(l.Key), logText(l))
 	}
 }
 
-// Update prints what is new.
+func logText(l engine.LogLine) string {
+	return describe.ShortName(l.Pod) + " " + l.Container + " │ " + l.Text
+}
+
+// Update prints what is new. A failure gets one line for now, and its details at the end.
 func (p *Plain) Update(u wait.Update) {
-	key, name := store.Key{Namespace: u.Namespace, Name: u.Name}, p.name(u.Namespace, u.Name)
-	for _, t := range u.Transitions {
-		p.out.line("[%6s] %s: %s", words.Duration(t.Elapsed), name, describeTransition(t))
-	}
-	if u.Result != nil {
-		p.summary(*u.Result, u.Time)
-	} else if u.Reason == status.StalePods && len(u.Report.StalePods) > 0 && !p.listed[key] {
-		p.listed[key] = true
-		for _, line := range stalePods(u.Report.StalePods, u.Time) {
-			p.out.line("         %s", line)
+	p.release()
+	key := keyOf(u)
+	p.waits[key] = u
+	p.progress(u)
+	switch {
+	case u.Result == nil:
+	case u.Outcome == wait.Available:
+		p.passed[key] = true
+		p.summary(rollout.Result{Result: *u.Result})
+	case u.Outcome != wait.Interrupted:
+		p.held = func() { p.stamped(u.Elapsed, p.names.of(key)+": "+verdict(*u.Result)+"; details at the end") }
+		if p.isWaiting() {
+			p.release()
 		}
 	}
 }
 
-func describeTransition(t wait.Transition) string {
-	switch {
-	case t.Kind == wait.ProblemFound, t.Kind == wait.Warned:
-		return fmt.Sprintf("warning (%s): %s", t.Reason, t.Message)
-	case t.Kind == wait.Progressed && t.Reason != "":
-		return fmt.Sprintf("%s: %s", t.Reason, t.Message)
+func (p *Plain) isWaiting() bool {
+	for _, u := range p.waits {
+		if u.Result == nil {
+			return true
+		}
 	}
-	return t.Message
+	return false
 }
 
-func (p *Plain) summary(r wait.Result, now time.Time) {
-	p.summed[store.Key{Namespace: r.Namespace, Name: r.Name}] = true
-	p.out.line("%s %s", mark(r.Outcome), headline(p.name(r.Namespace, r.Name), r))
-	for _, line := range explanation(r, now) {
+func (p *Plain) release() {
+	if p.held != nil {
+		p.held()
+		p.held = nil
+	}
+}
+
+func (p *Plain) summary(r rollout.Result) {
+	key := r.Key()
+	printed := slices.Concat(p.noticed[key], p.noticed[store.Key{}])
+	if r.Outcome == wait.Available {
+		printed = append(printed, p.warned[key]...)
+	}
+	r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(w status.Warning) bool { return slices.Contains(printed, w) })
+	p.out.line("%s %s", mark(r.Outcome), headline(p.names.of(key), r.Result))
+	now, width := p.waits[key].Time, p.Width-2
+	lines := explanation(r, now, width)
+	if p.Verbose && r.Outcome == wait.Available {
+		lines = append(lines, stalePods(r.Report.StalePods, now, width)...)
+	}
+	for _, line := range lines {
 		p.out.line("  %s", line)
 	}
 }
 
-// Finish prints the last word, where a summary has not been that.
+// Finish prints the failures in full, and then a last line that agrees with the exit code.
 func (p *Plain) Finish(e Ending) error {
-	available := 0
-	var others []string
-	for _, r := range e.Results {
-		name := p.name(r.Namespace, r.Name)
-		if r.Outcome == wait.Available {
-			available++
-		} else {
-			others = append(others, name+" "+verdict(r.Result))
-		}
-		switch {
-		case r.Rollback != nil && r.Rollback.Outcome == wait.Available:
-			p.out.line("✗ %s %s, and was rolled back: the previous spec is Available", name, verdict(r.Result))
-		case r.Rollback != nil:
-			p.out.line("✗ %s %s, and its rollback ended as %s", name, verdict(r.Result), verdict(*r.Rollback))
-		case !p.summed[store.Key{Namespace: r.Namespace, Name: r.Name}] && r.Outcome != wait.Error:
-			p.summary(r.Result, time.Time{})
+	p.names.coverResults(e)
+	judged := slices.DeleteFunc(slices.Clone(e.Results), func(r rollout.Result) bool { return r.Outcome == wait.Error && p.waits[r.Key()].Result == nil })
+	for _, r := range judged {
+		if r.Outcome == wait.Available && !p.passed[r.Key()] {
+			p.summary(r)
 		}
 	}
-	if total := len(e.Results); total > 1 && available == total {
-		p.out.line("✓ all %d SeldonDeployments are Available", total)
-	} else if total > 1 && len(p.summed) > 0 {
-		p.out.line("✗ %d of %d SeldonDeployments are Available; %s", available, total, words.Some(others, maxListed))
+	for _, r := range judged {
+		if r.Outcome != wait.Available {
+			p.failure(r)
+		}
 	}
 	if e.Err != nil {
 		for _, line := range errorLines(e.Err) {
 			p.errOut.line("%s", line)
 		}
 	}
+	if len(judged) > 0 {
+		p.conclude(e)
+	}
 	return p.out.err
+}
+
+func (p *Plain) failure(r rollout.Result) {
+	if r.Rollback == nil {
+		p.summary(r)
+		return
+	}
+	p.summary(rollout.Result{Result: r.Result})
+	if r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
+		p.summary(rollout.Result{Result: *r.Rollback, Undo: r.Undo})
+	}
+	name := p.names.of(r.Key())
+	if r.Rollback.Outcome == wait.Available {
+		p.out.line("✗ %s %s, and was rolled back: the previous spec is Available", name, verdict(r.Result))
+	} else {
+		p.out.line("✗ %s %s, and its rollback ended as %s", name, verdict(r.Result), verdict(*r.Rollback))
+	}
+}
+
+// conclude has the last word, unless a single summary has had it.
+func (p *Plain) conclude(e Ending) {
+	var others []string
+	for _, r := range e.Results {
+		if r.Outcome != wait.Available {
+			others = append(others, p.names.of(r.Key())+" "+verdict(r.Result))
+		}
+	}
+	total := len(e.Results)
+	switch {
+	case total > 1 && len(others) > 0:
+		p.out.line("✗ %d of %s are Available; %s", total-len(others), e.count(), words.Some(others, maxListed))
+	case e.Err != nil:
+		p.out.line("✗ the command ended with an error (%s)", e.Err.Reason)
+	case total > 1:
+		p.out.line("✓ all %s are Available", e.count())
+	}
 }

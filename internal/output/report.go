@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -22,6 +21,7 @@ type Report struct {
 	Format string
 	// Tree shows a single Row in full. WithNamespace adds a column to the table.
 	Tree, WithNamespace bool
+	NoHeaders           bool
 	ExitCode            int
 }
 
@@ -42,7 +42,7 @@ func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 	case "name":
 		var names []string
 		for _, row := range rows {
-			names = append(names, strings.ToLower(sdep.Kind)+"."+sdep.Group+"/"+row.Name)
+			names = append(names, resourceName(row))
 		}
 		return Lines(out, names...)
 	}
@@ -50,9 +50,30 @@ func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 	case len(rows) == 0:
 		return nil
 	case r.Tree && r.Format != "wide":
-		return printTree(out, rows[0].Update)
+		return printRow(out, rows[0])
 	}
-	return Lines(out, columns(r.table(rows))...)
+	return Lines(out, r.table(rows, Width(out))...)
+}
+
+// resourceName is what kubectl get -o name prints.
+func resourceName(row rollout.Row) string {
+	group := "apps"
+	switch row.Kind {
+	case "":
+		group = sdep.Group
+	case "Job":
+		group = "batch"
+	}
+	return strings.ToLower(cmp.Or(row.Kind, sdep.Kind)) + "." + group + "/" + row.Name
+}
+
+func printRow(out io.Writer, row rollout.Row) error {
+	row.Changes = row.SinceServing
+	err := printTree(out, row.Update)
+	if err != nil || row.Undo == "" {
+		return err
+	}
+	return Lines(out, "", "To go back: "+row.Undo)
 }
 
 // printTree lets the tree choose its colours for a terminal. Anywhere else a CI runner may be reading.
@@ -70,7 +91,8 @@ func printTree(out io.Writer, u wait.Update) error {
 func (r Report) printData(out io.Writer, rows []rollout.Row) error {
 	all := statusList{SchemaVersion: schemaVersion, Type: "list", Items: []resultLine{}}
 	for _, row := range rows {
-		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result), ExitCode: r.ExitCode})
+		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result),
+			Undo: row.Undo, SinceServing: row.SinceServing, ExitCode: r.ExitCode})
 	}
 	return printDocument(out, r.Format, all)
 }
@@ -89,32 +111,4 @@ func printDocument(out io.Writer, format string, document any) error {
 		return err
 	}
 	return Lines(out, strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)
-}
-
-func (r Report) table(rows []rollout.Row) [][]string {
-	table := [][]string{{"NAMESPACE", "NAME", "STATUS", "REASON", "READY", "OLD", "OPERATOR", "AGE", "PREDICTORS", "MESSAGE"}}
-	for _, row := range rows {
-		counts, none := row.Report.Counts, "<none>"
-		var predictors []string
-		for _, p := range row.Report.Predictors {
-			predictors = append(predictors, p.Name)
-		}
-		created := none
-		if !row.Created.IsZero() {
-			created = age(row.Created, row.Time)
-		}
-		table = append(table, []string{row.Namespace, row.Name, string(row.Outcome), cmp.Or(string(row.Reason), none),
-			fmt.Sprintf("%d/%d", counts.Ready, counts.Wanted), fmt.Sprint(counts.Old), cmp.Or(row.Report.Operator.State, none),
-			created, cmp.Or(strings.Join(predictors, ","), none), row.Message})
-	}
-	for i, cells := range table {
-		if r.Format != "wide" {
-			cells = cells[:len(cells)-2]
-		}
-		if !r.WithNamespace {
-			cells = slices.Delete(cells, 0, 1)
-		}
-		table[i] = cells
-	}
-	return table
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -46,16 +47,26 @@ type effectBody struct {
 	Message    string `json:"message"`
 }
 
+type logLine struct {
+	head
+	ObjectKind string `json:"objectKind,omitempty"`
+	Pod        string `json:"pod"`
+	Container  string `json:"container"`
+	Message    string `json:"message"`
+}
+
 type messageLine struct {
 	head
-	Reason  status.Reason `json:"reason"`
-	Message string        `json:"message"`
-	Details []string      `json:"details,omitempty"`
-	Next    string        `json:"next,omitempty"`
+	ObjectKind string        `json:"objectKind,omitempty"`
+	Reason     status.Reason `json:"reason"`
+	Message    string        `json:"message"`
+	Details    []string      `json:"details,omitempty"`
+	Next       string        `json:"next,omitempty"`
 }
 
 type transitionLine struct {
 	head
+	ObjectKind     string              `json:"objectKind,omitempty"`
 	Kind           wait.TransitionKind `json:"kind"`
 	ElapsedSeconds float64             `json:"elapsedSeconds"`
 	Reason         status.Reason       `json:"reason"`
@@ -68,6 +79,9 @@ type resultLine struct {
 	head
 	resultBody
 	Rollback *resultBody `json:"rollback,omitempty"`
+	Undo     string      `json:"undo,omitempty"`
+	// SinceServing is only in a one-shot status.
+	SinceServing []status.Change `json:"sinceServing,omitempty"`
 	// ExitCode is the whole command's.
 	ExitCode int `json:"exitCode"`
 }
@@ -82,6 +96,9 @@ type resultBody struct {
 	Next          string           `json:"next"`
 	OperatorState string           `json:"operatorState"`
 	Pods          status.Counts    `json:"pods"`
+	ServingPods   int              `json:"servingPods"`
+	SpecWrite     writeBody        `json:"specWrite,omitzero"`
+	Routes        []status.Route   `json:"routes,omitempty"`
 	Problem       *problemBody     `json:"problem,omitempty"`
 	Changes       []status.Change  `json:"changes"`
 	Drift         []status.Drift   `json:"drift"`
@@ -104,6 +121,12 @@ type problemBody struct {
 	Details    []string      `json:"details"`
 	Events     []string      `json:"events"`
 	Logs       []string      `json:"logs"`
+	Since      time.Time     `json:"since,omitzero"`
+}
+
+type writeBody struct {
+	Manager string    `json:"manager"`
+	Time    time.Time `json:"time"`
 }
 
 type predictionBody struct {
@@ -138,7 +161,8 @@ func list[T any](items []T) []T {
 func newResultBody(r wait.Result) resultBody {
 	body := resultBody{
 		Kind: cmp.Or(r.Kind, sdep.Kind), Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
-		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts,
+		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts, ServingPods: len(describe.Serving(r.Report)),
+		SpecWrite: writeBody{r.Report.SpecWrite.Manager, r.Report.SpecWrite.Time.UTC()}, Routes: r.Report.Routes,
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
 		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),
 		Durations: durationsBody{seconds(r.Elapsed), seconds(r.Reconciling), seconds(r.Unreachable)},
@@ -152,7 +176,7 @@ func newResultBody(r wait.Result) resultBody {
 		body.Flips = append(body.Flips, flipBody{seconds(flip.At), seconds(flip.Length), flip.Cause})
 	}
 	if p := r.Problem; p != nil {
-		body.Problem = &problemBody{p.Reason, p.Message, p.Predictor, p.Deployment, p.Pod, p.Container, list(p.Details), list(p.Events), list(p.Logs)}
+		body.Problem = &problemBody{p.Reason, p.Message, p.Predictor, p.Deployment, p.Pod, p.Container, list(p.Details), list(p.Events), list(p.Logs), describe.Began(*p).UTC()}
 	}
 	return body
 }

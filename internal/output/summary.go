@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -42,37 +41,105 @@ func headline(name string, r wait.Result) string {
 	if r.Reason != "" {
 		reason = " (" + string(r.Reason) + ")"
 	}
-	return fmt.Sprintf("%s after %s%s: %s", strings.TrimSpace(name+" "+string(r.Outcome)), words.Duration(r.Elapsed), reason, r.Message)
+	return fmt.Sprintf("%s after %s%s: %s", strings.TrimSpace(name+" "+string(r.Outcome)), words.Duration(r.Elapsed), reason, describe.Brief(r.Message))
 }
 
-// explanation returns what follows a headline: what happened, to which object, and what to do next.
-func explanation(r wait.Result, now time.Time) []string {
+// explanation returns what follows a headline: the cause, what it means for the model, and what to do next.
+func explanation(r rollout.Result, now time.Time, width int) []string {
+	lines := slices.Concat(causes(r.Result), oldPods(r.Result, now, width), remarks(r.Result))
+	if r.Outcome == wait.Interrupted && r.Applied {
+		lines = append(lines, "The rollout goes on.")
+	}
+	if r.Next != "" {
+		lines = append(lines, "Next: "+r.Next)
+	}
+	if r.Undo != "" {
+		lines = append(lines, "To go back: "+r.Undo)
+	}
+	return lines
+}
+
+func listed[T any](all []T) []T { return all[:min(len(all), maxListed)] }
+
+func causes(r wait.Result) []string {
 	var lines []string
 	if p := r.Problem; p != nil {
-		lines = append(lines, describeProblem(*p, p.Message != r.Message)...)
+		if !strings.HasSuffix(r.Message, p.Message) {
+			lines = append(lines, fmt.Sprintf("Likely cause (%s): %s", p.Reason, p.Message))
+		}
+		lines = append(lines, describeProblem(*p)...)
 	}
 	if r.Outcome == wait.TimedOut || r.Reason == status.OperatorSilent {
 		for _, d := range listed(r.Report.Drift) {
 			if line := d.Object + ": " + d.String(); !strings.Contains(r.Message, line) {
-				lines = append(lines, line)
+				lines = append(lines, describe.Brief(line))
 			}
 		}
 	}
-	if len(r.Report.StalePods) > 0 && r.Outcome != wait.Superseded {
-		lines = append(lines, stalePods(r.Report.StalePods, now)...)
+	return lines
+}
+
+func describeProblem(p status.Problem) []string {
+	var lines []string
+	for _, detail := range listed(p.Details) {
+		lines = append(lines, describe.Brief(detail))
 	}
-	switch serving := oldPodsServing(r.Report); {
+	for _, log := range p.Logs {
+		lines = append(lines, "  │ "+log)
+	}
+	for _, event := range describe.Events(p) {
+		lines = append(lines, "Event "+describe.Brief(event))
+	}
+	switch {
+	case p.Pod != "":
+		lines = append(lines, "Pod: "+p.Pod)
+	case p.Deployment != "" && p.Deployment != p.Predictor: // which is a plain workload, and named already
+		lines = append(lines, "Deployment: "+p.Deployment)
+	}
+	return lines
+}
+
+// oldPods says which pods keep the model up, and lists the other stale ones of a wait that has ended badly.
+func oldPods(r wait.Result, now time.Time, width int) []string {
+	stale := unfinished(r.Report.StalePods)
+	switch {
 	case r.Outcome == wait.Superseded, r.Reason == status.SpecNotHonoured: // these pods are not the previous version's
-	case serving == 1:
-		lines = append(lines, "The 1 old pod still serves the previous version.")
-	case serving > 1:
-		lines = append(lines, fmt.Sprintf("The %d old pods still serve the previous version.", serving))
+		return nil
+	case r.Outcome == wait.Available && len(stale) > 0:
+		return []string{"Still shutting down: " + words.Count(len(stale), "old pod") + podNames(stale)}
+	case r.Reason == status.StalePods:
+		return stalePods(stale, now, width)
 	}
+	var lines []string
+	if serving := describe.StillServing(r.Report); len(serving) > 0 {
+		lines = append(lines, "Still serving: "+describe.PodsWithModels(serving)+podNames(serving))
+	}
+	if len(r.Report.Routes) > 0 {
+		lines = append(lines, "Traffic: "+describe.Routes(r.Report.Routes))
+	}
+	return append(lines, stalePods(slices.DeleteFunc(stale, func(p status.Pod) bool { return p.Ready }), now, width)...)
+}
+
+func podNames(pods []status.Pod) string {
+	var all []string
+	for _, pod := range pods {
+		all = append(all, describe.ShortName(pod))
+	}
+	return " (" + words.Some(all, 3) + ")"
+}
+
+// unfinished leaves out the evicted and completed pods. An old pod is one of those for a moment before it goes.
+func unfinished(pods []status.Pod) []status.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(p status.Pod) bool { return p.Finished })
+}
+
+func remarks(r wait.Result) []string {
+	var lines []string
 	if len(r.Flips) > 0 {
 		longest := slices.MaxFunc(r.Flips, func(a, b wait.Flip) int { return cmp.Compare(a.Length, b.Length) })
 		lines = append(lines, fmt.Sprintf("Debounced %s to Failed, for at most %s.", words.Count(len(r.Flips), "flip"), words.Duration(longest.Length)))
 	}
-	for _, w := range r.Warnings {
+	for _, w := range describe.Warnings(r.Warnings, r.Report) {
 		if w.Reason != r.Reason {
 			lines = append(lines, fmt.Sprintf("Warning (%s): %s", w.Reason, w.Message))
 		}
@@ -83,84 +150,24 @@ func explanation(r wait.Result, now time.Time) []string {
 	for _, check := range r.Report.Skipped {
 		lines = append(lines, "Note: skipped the check of "+check)
 	}
-	if r.Outcome == wait.Interrupted && r.Applied {
-		lines = append(lines, "The rollout goes on.", fmt.Sprintf("Next: kubectl seldon status -w %s -n %s", r.Name, r.Namespace))
-	} else if r.Next != "" {
-		lines = append(lines, "Next: "+r.Next)
-	}
 	return lines
 }
 
-func listed[T any](all []T) []T { return all[:min(len(all), maxListed)] }
-
-func describeProblem(p status.Problem, withMessage bool) []string {
-	var lines []string
-	if withMessage {
-		lines = append(lines, fmt.Sprintf("Likely cause (%s): %s", p.Reason, p.Message))
+func stalePods(pods []status.Pod, now time.Time, width int) []string {
+	if len(pods) == 0 {
+		return nil
 	}
-	switch {
-	case p.Pod != "" && p.Predictor == "":
-		lines = append(lines, "pod "+p.Pod)
-	case p.Pod != "":
-		lines = append(lines, fmt.Sprintf("predictor %s, pod %s", p.Predictor, p.Pod))
-	case p.Predictor != "":
-		lines = append(lines, fmt.Sprintf("predictor %s, Deployment %s", p.Predictor, p.Deployment))
-	}
-	lines = append(lines, listed(p.Details)...)
-	for _, log := range p.Logs {
-		lines = append(lines, "  │ "+log)
-	}
-	for _, event := range p.Events {
-		_, message, _ := strings.Cut(event, ": ")
-		if !slices.Contains(p.Details, message) {
-			lines = append(lines, "event "+event)
-		}
-	}
-	return lines
-}
-
-func oldPodsServing(report status.Report) int {
-	serving := 0
-	for _, d := range report.Deployments {
-		for _, rs := range d.ReplicaSets {
-			for _, pod := range rs.Pods {
-				if pod.Ready && (pod.Stale != "" || !d.CarriesSpec) {
-					serving++
-				}
-			}
-		}
-	}
-	return serving
-}
-
-func age(created, now time.Time) string { return duration.HumanDuration(max(now.Sub(created), 0)) }
-
-func stalePods(pods []status.Pod, now time.Time) []string {
-	rows := [][]string{{"STALE POD", "HASH", "AGE", "STATE", "IMAGE", "WHY"}}
+	rows := [][]string{{"STALE POD", "AGE", "STATE", "MODEL", "WHY"}}
 	for _, pod := range listed(pods) {
-		rows = append(rows, []string{pod.Name, pod.Hash, age(pod.Created, now), pod.State, pod.Image, pod.Stale})
+		state := pod.State
+		if pod.Terminating {
+			state += describe.For(pod.Since, now)
+		}
+		rows = append(rows, []string{pod.Name, age(pod.Created, now), state, cmp.Or(pod.ModelURI, pod.Image), pod.Stale})
 	}
-	lines := columns(rows)
+	lines := fitColumns(rows, width, 0, 3, 4)
 	if len(pods) > maxListed {
 		lines = append(lines, fmt.Sprintf("and %d more", len(pods)-maxListed))
-	}
-	return lines
-}
-
-// columns aligns rows as kubectl does.
-func columns(rows [][]string) []string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = words.Line(row[i])
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // a strings.Builder cannot fail
-	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return lines
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
 
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/tui"
@@ -27,14 +30,41 @@ type Terminal struct {
 	updates   chan wait.Update
 	finishing chan struct{}
 	done      chan error
-	last      map[store.Key]wait.Update
 	// later is what is printed once the TUI has gone.
 	later []func()
+
+	// logs has the last lines for each wait. The TUI reads them, and its first read closes logsWanted.
+	mu         sync.Mutex
+	logs       map[store.Key][]string
+	logsWanted chan struct{}
 }
+
+// keptLogLines is more than a screen shows.
+const keptLogLines = 200
 
 // NewTerminal calls quit if the user leaves the TUI.
 func NewTerminal(plain *Plain, o tui.Options, quit func()) *Terminal {
-	return &Terminal{Plain: plain, options: o, quit: quit, last: map[store.Key]wait.Update{}}
+	return &Terminal{Plain: plain, options: o, quit: quit, logs: map[store.Key][]string{}, logsWanted: make(chan struct{})}
+}
+
+// OfferLogs turns on the key for logs, and returns a channel that is closed when they are first shown.
+func (t *Terminal) OfferLogs() <-chan struct{} {
+	want := sync.OnceFunc(func() { close(t.logsWanted) })
+	t.options.Logs = func(u wait.Update) []string {
+		want()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return slices.Clone(t.logs[keyOf(u)])
+	}
+	return t.logsWanted
+}
+
+// Log keeps a line for the TUI.
+func (t *Terminal) Log(l engine.LogLine) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines := t.logs[l.Key]
+	t.logs[l.Key] = append(lines[max(len(lines)+1-keptLogLines, 0):], logText(l))
 }
 
 func (t *Terminal) start() {
@@ -60,10 +90,7 @@ func (t *Terminal) Update(u wait.Update) {
 	if t.updates == nil {
 		t.start()
 	}
-	t.last[store.Key{Namespace: u.Namespace, Name: u.Name}] = u
-	if u.Result != nil {
-		t.later = append(t.later, func() { t.summary(*u.Result, u.Time) })
-	}
+	t.waits[keyOf(u)] = u
 	t.updates <- u
 }
 
@@ -74,7 +101,7 @@ func (t *Terminal) Notice(n rollout.Notice) {
 		return
 	}
 	t.later = append(t.later, func() { t.Plain.Notice(n) })
-	if u, ok := t.last[n.Key]; ok {
+	if u, ok := t.waits[n.Key]; ok {
 		u.Transitions = []wait.Transition{{Kind: wait.Warned, Elapsed: u.Elapsed, Reason: n.Reason, Message: n.Message}}
 		t.updates <- u
 	}
@@ -93,6 +120,16 @@ func (t *Terminal) Finish(e Ending) error {
 		print()
 	}
 	return t.Plain.Finish(e)
+}
+
+// Width returns that of a terminal, and 0 for any other stream.
+func Width(stream any) int {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(file.Fd()))
+	return max(width, 0)
 }
 
 // IsTerminal reports whether a stream is one.

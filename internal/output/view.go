@@ -7,14 +7,19 @@ import (
 	"regexp"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 )
 
 // A View shows one command. Its methods are called one at a time, and Finish last.
 type View interface {
 	rollout.View
+	// Covers is rollout.WaitOptions.Covers.
+	Covers([]store.Key)
+	Log(engine.LogLine)
 	Finish(Ending) error
 }
 

@@ -76,6 +76,7 @@ func (p Preview) Headline() string {
 }
 
 type prediction struct {
+	options status.Options
 	Preview
 	// from is nil before a first apply.
 	from, to *sdep.SeldonDeployment
@@ -90,7 +91,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	if err != nil {
 		return Preview{}, err
 	}
-	p := prediction{to: to}
+	p := prediction{to: to, options: o}
 	if stored := now.SeldonDeployment; stored != nil {
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)

@@ -40,7 +40,8 @@ func (p *prediction) findWarnings(workloads []*sdep.Workload) {
 		atZero := leftAtZero || w.Replicas != nil && *w.Replicas == 0
 		switch hpa := w.Component.HPA; {
 		case leftAtZero && w.Component.KEDA == nil && (hpa == nil || ptr.Deref(hpa.MinReplicas, 1) > 0):
-			warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: kubectl scale deployment %s --replicas=1 -n %s", d.Name, d.Name, d.Namespace)
+			warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: %s",
+				d.Name, p.options.Kubectl("scale deployment "+d.Name+" --replicas=1", d.Namespace))
 		case atZero && needsLastStep:
 			warn(status.OperatorBlocked, "Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
 		case atZero:

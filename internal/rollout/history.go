@@ -117,9 +117,5 @@ func (r *run) explainRevision(key store.Key, err error) error {
 
 // command returns a call of another verb for the same SeldonDeployment, on the same cluster.
 func (r *run) command(verb string, key store.Key) string {
-	line := "kubectl seldon " + verb + " " + key.Name + " -n " + key.Namespace
-	if r.options.KubectlFlags != "" {
-		line += " " + r.options.KubectlFlags
-	}
-	return line
+	return r.options.Kubectl("seldon "+verb+" "+key.Name, key.Namespace)
 }

@@ -45,6 +45,8 @@ type Notice struct {
 type Result struct {
 	wait.Result
 	Rollback *wait.Result
+	// Undo is the command that goes back to an earlier revision, or is empty. Advised sets it.
+	Undo string
 }
 
 // Key names what the result is about.
@@ -59,6 +61,9 @@ type WaitOptions struct {
 	Start time.Time
 	// LiveLogs fetches the logs of a container that crashes while the wait goes on, and not only for its result.
 	LiveLogs bool
+	PodLogs  LogOptions
+	// Covers, if set, is told what a verb is about before anything is shown. A key may stand for a whole namespace, or for all.
+	Covers func([]store.Key)
 	// Requests are the predictions that pods must answer. Ask, if set, takes the place of port-forwards.
 	Requests Requests
 	Ask      func(context.Context, predict.Endpoint, predict.Check) predict.Answer

@@ -8,8 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/revision"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
@@ -20,6 +22,10 @@ import (
 type Row struct {
 	wait.Update
 	Created time.Time
+	// SinceServing leads from the revisions that serve to the spec. It is empty if they are the same.
+	SinceServing []status.Change
+	// Undo is as in Result.
+	Undo string
 }
 
 // A Report is where SeldonDeployments stand.
@@ -73,6 +79,9 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 	}
 	if details || report.Single {
 		s.addLogs(ctx, report.Rows)
+		for i := range report.Rows {
+			report.Rows[i].SinceServing = s.sinceServing(report.Rows[i])
+		}
 	}
 	return report, nil
 }
@@ -82,12 +91,33 @@ func (s selected) rows() (rows []Row) {
 	for _, target := range s.targets {
 		key := trace.KeyOf(target)
 		row := Row{Update: wait.Now(target, now, s.watcher.Store.Snapshot(key), s.options.Options)}
+		row.Undo = Result{Result: *row.Result}.Advised(s.options.Options.Options).Undo
 		if object := s.stored(key); object != nil {
 			row.Created = object.GetCreationTimestamp().Time
 		}
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+func (s selected) sinceServing(row Row) (all []status.Change) {
+	if row.Kind != "" || len(describe.StillServing(row.Report)) == 0 {
+		return nil
+	}
+	snapshot := s.watcher.Store.Snapshot(Result{Result: *row.Result}.Key())
+	revisions, err := revision.SinceServing(snapshot, s.options.Options.Options)
+	if err != nil {
+		return nil // the spec cannot be read, which the verdict says already
+	}
+	s.learn(snapshot.SeldonDeployment)
+	for _, r := range revisions {
+		for _, change := range s.shownChanges(r.Changes) {
+			if !slices.Contains(all, change) {
+				all = append(all, change)
+			}
+		}
+	}
+	return all
 }
 
 func (s selected) addLogs(ctx context.Context, rows []Row) {

@@ -26,11 +26,21 @@ type prepared struct {
 
 // prepare returns what it could read even with a *cluster.DeniedError, since a verb that does not wait can do without.
 func (r *run) prepare(ctx context.Context, scopes ...watch.Scope) (*prepared, error) {
+	if r.options.Covers != nil {
+		r.options.Covers(namespacesOf(scopes))
+	}
 	p := &prepared{run: r, watcher: watch.New(r.client, scopes...)}
 	if r.options.Wait {
 		return p, p.watcher.Prepare(ctx)
 	}
 	return p, p.watcher.ListOnce(ctx)
+}
+
+func namespacesOf(scopes []watch.Scope) (keys []store.Key) {
+	for _, scope := range scopes {
+		keys = append(keys, store.Key{Namespace: scope.Namespace})
+	}
+	return keys
 }
 
 // stored returns an object as it was read, or nil.
@@ -85,8 +95,12 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	if w.predictions != nil {
 		e.Tasks = append(e.Tasks, w.predictions.Task)
 	}
+	w.addLogTasks(&e)
 	for _, target := range w.targets {
 		e.Keys = append(e.Keys, trace.KeyOf(target))
+	}
+	if w.options.Covers != nil {
+		w.options.Covers(e.Keys)
 	}
 	e.NewTracker = func(key store.Key, now time.Time) engine.Tracker[wait.Update] {
 		if i := slices.Index(e.Keys, key); i >= 0 {

@@ -50,11 +50,15 @@ func pullProblem(g *podGroup, c container) *Problem {
 		p.Tries = pullTries(g, c)
 		p.Details[0], p.Vague = pullError(c)
 		weighPullError(g, c, p)
+		p.Details[0] = strings.TrimPrefix(pullWrappers.ReplaceAllString(p.Details[0], ""), c.Image+": ")
 	default:
 		return nil
 	}
 	return p
 }
+
+// pullWrappers are what the kubelet and the runtime put before the registry's answer, each with the image's name again.
+var pullWrappers = regexp.MustCompile(`(?i)^((back-off pulling image|failed to pull (and unpack )?image|failed to resolve reference) "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = )+`)
 
 // registrySays keeps the image's own name from being taken for the registry's answer.
 func registrySays(c container, message string, pattern *regexp.Regexp) bool {

@@ -107,6 +107,8 @@ type Deployment struct {
 	Counts      Counts
 	// ReplicaSets has the current one first, then the old ones that have pods.
 	ReplicaSets []ReplicaSet
+	// OldReplicaSets counts all but the current one, with or without pods.
+	OldReplicaSets int
 }
 
 // A ReplicaSet is one version of a Deployment's pods.
@@ -142,6 +144,8 @@ type Pod struct {
 	ModelURI string `json:"modelUri,omitempty"`
 	// LastCrash is when a container last ended in a series of short runs, or zero.
 	LastCrash time.Time `json:"-"`
+	// Failing is set while a container has failed, or cannot be pulled or created.
+	Failing bool `json:"-"`
 }
 
 // Drift is one difference between the spec and an object. A side that has nothing there is empty.

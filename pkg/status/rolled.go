@@ -24,6 +24,9 @@ func (ev *evaluation) countPods(r *rollout) {
 				view.Pods = append(view.Pods, ev.countPod(r, pod, view.Current))
 			}
 		}
+		if !view.Current {
+			r.view.OldReplicaSets++
+		}
 		if view.Current {
 			r.view.ReplicaSets = slices.Insert(r.view.ReplicaSets, 0, view)
 		} else if len(view.Pods) > 0 {
@@ -203,6 +206,7 @@ func viewPod(pod *corev1.Pod) Pod {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for _, status := range statuses {
 			view.Restarts += status.RestartCount
+			view.Failing = view.Failing || isFailing(status)
 		}
 	}
 	ready := podCondition(pod, corev1.PodReady)
@@ -260,4 +264,11 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCond
 		}
 	}
 	return nil
+}
+
+func isFailing(c corev1.ContainerStatus) bool {
+	if waiting := c.State.Waiting; waiting != nil {
+		return waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
+	}
+	return c.State.Terminated != nil && c.State.Terminated.ExitCode != 0
 }

@@ -40,7 +40,7 @@ func (b *board) drain(ctx context.Context, updates <-chan wait.Update) (closed b
 func (b *board) record(u wait.Update) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	k := key{u.Namespace, u.Name}
+	k := keyOf(u)
 	last := b.rollouts[k]
 	if last == nil {
 		last = &rollout{}

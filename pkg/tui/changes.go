@@ -6,48 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 const maxChanges = 3
 
-// abbreviations are applied to a path in turn. They leave the predictor, the container or node, and the field.
-var abbreviations = []struct {
-	pattern *regexp.Regexp
-	short   string
-}{
-	{regexp.MustCompile(`^spec\.predictors\[([^]]+)]$`), "predictor $1"},
-	{regexp.MustCompile(`^spec\.predictors\[([^]]+)]\.`), "$1 "},
-	{regexp.MustCompile(` componentSpecs\[\d+]\.spec\.(?:initC|c)ontainers\[([^]]+)]$`), " container $1"},
-	{regexp.MustCompile(` componentSpecs\[\d+]\.spec\.(?:initC|c)ontainers\[([^]]+)]\.`), "/$1 "},
-	{regexp.MustCompile(` componentSpecs\[0]\.(?:spec\.)?`), " "},
-	{regexp.MustCompile(` graph(?:\.children\[([^]]+)])+$`), " node $1"},
-	{regexp.MustCompile(` graph(?:\.children\[([^]]+)])+\.`), "/$1 "},
-	{regexp.MustCompile(` graph\.modelUri$`), " modelUri"},
-	{regexp.MustCompile(` resources\.(requests|limits)`), " $1"},
-	{regexp.MustCompile(`^spec\.`), ""},
-}
-
 // headline finds the changes that a person looks for first.
 var headline = regexp.MustCompile(`\.(image|modelUri|replicas|traffic)$|^spec\.predictors\[[^]]+]$`)
-
-func shortenPath(path string) string {
-	for _, a := range abbreviations {
-		path = a.pattern.ReplaceAllString(path, a.short)
-	}
-	return path
-}
-
-// shortenChange shortens the path that starts the text of a status.Change.
-func shortenChange(text string) string {
-	end := strings.IndexByte(text, ' ')
-	if end < 0 {
-		return text
-	}
-	path := strings.TrimSuffix(text[:end], ":")
-	return shortenPath(path) + text[len(path):]
-}
 
 // changes continues the header with what the apply changed.
 func (f frame) changes(changes []status.Change) []line {
@@ -72,18 +40,20 @@ func (f frame) changes(changes []status.Change) []line {
 }
 
 func change(c status.Change, width int) line {
-	path := plain.text(shortenPath(c.Path) + " ")
+	path := plain.text(describe.Path(c.Path))
 	value := cmp.Or(c.To, c.From)
-	if value == "{…}" { // a structure that was too large to spell out
+	if value == fieldpath.Elided {
 		value = ""
+	} else {
+		value = ": " + value
 	}
 	switch {
 	case c.From == "":
-		return join(path, faint.text("added "), strong.text(value))
+		return join(path, faint.text(" added"), strong.text(value))
 	case c.To == "":
-		return join(path, strong.text("removed "), faint.text(value))
+		return join(path, strong.text(" removed"), faint.text(value))
 	case c.From == c.To: // both are masked
-		return join(path, strong.text("changed"))
+		return join(path, strong.text(" changed"))
 	}
 	// What both values start with is what matters least: a registry, a bucket.
 	var text line
@@ -92,7 +62,8 @@ func change(c status.Change, width int) line {
 		if i := strings.LastIndexAny(commonPrefix(from, to), separators); i > 0 {
 			from, to = ellipsis+from[i:], ellipsis+to[i:]
 		}
-		if text = join(path, faint.text(from+" → "), strong.text(to)); text.width() <= width {
+		text = join(path, faint.text(": "+from+" → "), strong.text(to))
+		if text.width() <= width {
 			break
 		}
 	}

@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -88,7 +87,7 @@ func (f frame) age(created time.Time) string {
 	if created.IsZero() {
 		return ""
 	}
-	return duration.HumanDuration(max(f.now.Sub(created), 0))
+	return describe.Age(created, f.now)
 }
 
 // seconds words a time that is running. Tenths would be wrong until the next redraw.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -58,11 +59,11 @@ func (f frame) header(r *rollout) []line {
 	}
 	// The verdict is the last thing to give way to long names.
 	room := f.width - verdict.width() - 2 - 2*gutter
-	right := faint.text(corner).clipStart(max(room-textWidth(r.Name), 10))
-	title := join(m.prefix(), strong.text(r.Name).clip(max(room-right.width(), 10)), spaces(gutter), verdict)
+	right := faint.text(corner).clipStart(max(room-textWidth(r.key().Label()), 10))
+	title := join(m.prefix(), strong.text(r.key().Label()).clip(max(room-right.width(), 10)), spaces(gutter), verdict)
 
 	lines := []line{f.spread(title, right)}
-	if r.Report.Operator.State != "" || len(r.Report.Deployments) > 0 {
+	if r.Kind == "" && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
 		lines = append(lines, f.hang(label(faint, "Operator"), operatorSays(r), f.lines(1))...)
 	}
 	return append(lines, f.standing(r)...)
@@ -78,9 +79,9 @@ func (f frame) standing(r *rollout) []line {
 	case r.Outage != "" && r.Result == nil:
 		return f.hang(label(bad, "Outage"), join(plain.text(r.Outage), caution.text("; this is what was last seen")), limit)
 	case r.Outcome == wait.Progressing:
-		return f.hang(label(faint, "Awaiting"), plain.text(r.Message), limit)
+		return f.hang(label(faint, "Awaiting"), join(plain.text(describe.Brief(r.Message)), faint.text(f.activityAge(r))), limit)
 	default:
-		return f.hang(label(faint, "Why"), plain.text(r.Message), limit)
+		return f.hang(label(faint, "Why"), plain.text(describe.Brief(r.Message)), limit)
 	}
 }
 
@@ -127,8 +128,29 @@ func oldPods(c status.Counts) string {
 	}
 }
 
+// serving continues the header with what answers requests, where that is not what the spec asks for.
+func (f frame) serving(r *rollout) []line {
+	var lines []line
+	if old := describe.StillServing(r.Report); len(old) > 0 && (f.static || len(r.Problems) > 0 && !f.tight) {
+		lines = f.hang(label(faint, "Serving"), plain.text(describe.PodsWithModels(old)), f.lines(1))
+	}
+	if len(r.Report.Routes) > 0 {
+		lines = append(lines, f.hang(label(caution, "Traffic"), plain.text(describe.Routes(r.Report.Routes)), f.lines(2))...)
+	}
+	return lines
+}
+
+// written says who last changed the spec, unless the reader is watching that very change.
+func (f frame) written(r *rollout) []line {
+	write := r.Report.SpecWrite
+	if write.Time.IsZero() || !f.static && len(r.Changes) > 0 {
+		return nil
+	}
+	return f.hang(label(faint, "Written"), plain.text(f.age(write.Time)+" ago, by "+write.Manager), f.lines(1))
+}
+
 // body is all that is between the header and the timeline, with what is wrong before what is merely so.
 func (f frame) body(r *rollout) []line {
-	return slices.Concat(f.changes(r.Changes), f.problems(r), f.warnings(r.Warnings),
+	return slices.Concat(f.serving(r), f.changes(r.Changes), f.written(r), f.problems(r), f.warnings(r.Warnings),
 		f.tree(r), f.stalePods(r.Report.StalePods), f.drift(r.Report.Drift), f.notes(r))
 }

@@ -4,8 +4,9 @@ package tui
 func help() []line {
 	keys := [][2]string{
 		{"↑ ↓  j k", "move; PgUp PgDn by a page, g G to the ends"},
-		{"enter  →", "open the SeldonDeployment of this row"},
-		{"esc  ←", "go back"},
+		{"enter  esc", "open this row, and go back; also → and ←"},
+		{"/", "filter the list by name, verdict or reason"},
+		{"l", "show the logs of new pods that are not ready"},
 		{"f", "unfold or fold pods, logs and long messages"},
 		{"t", "show the whole timeline"},
 		{"q  ctrl-c", "stop watching; the rollout goes on"},

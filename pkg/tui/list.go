@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -27,6 +28,7 @@ func worstFirst(a, b *rollout) int {
 		falseFirst(len(a.Warnings) == 0, len(b.Warnings) == 0),
 		cmp.Compare(a.Namespace, b.Namespace),
 		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Kind, b.Kind),
 	)
 }
 
@@ -48,7 +50,11 @@ func (f frame) summary(all []*rollout) []line {
 			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.text(fmt.Sprint(run, " ", r.Outcome))), 0
 		}
 	}
-	title, clock := strong.text(words.Count(len(all), "SeldonDeployment")), faint.text(seconds(elapsed))
+	noun := sdep.Kind
+	if slices.ContainsFunc(all, func(r *rollout) bool { return r.Kind != "" }) {
+		noun = "rollout"
+	}
+	title, clock := strong.text(words.Count(len(all), noun)), faint.text(seconds(elapsed))
 	if whole := join(title, counts); whole.width()+gutter+clock.width() <= f.width {
 		return append([]line{f.spread(whole, clock)}, outage...)
 	}
@@ -60,9 +66,9 @@ func (f frame) list(all []*rollout, first, end, selected int) []line {
 	namespaces := slices.ContainsFunc(all, func(r *rollout) bool { return r.Namespace != all[0].Namespace })
 	name := func(r *rollout) string {
 		if namespaces {
-			return r.Namespace + "/" + r.Name
+			return r.Namespace + "/" + r.key().Label()
 		}
-		return r.Name
+		return r.key().Label()
 	}
 	// The longest name is laid out too, and dropped again, so that the columns keep still as the list scrolls.
 	longest := slices.MaxFunc(all, func(a, b *rollout) int { return len(name(a)) - len(name(b)) })
@@ -122,6 +128,14 @@ func (f frame) why(r *rollout) line {
 	case r.Reason == "":
 		return faint.text(r.Message)
 	default:
-		return join(outcomeMark(r.Outcome).tone.text(string(r.Reason)), plain.text(": "+r.Message))
+		return join(outcomeMark(r.Outcome).tone.text(string(r.Reason)), plain.text(": "+r.Message+f.activityAge(r)))
 	}
+}
+
+// activityAge says for how long the awaited pod has been doing what the message says.
+func (f frame) activityAge(r *rollout) string {
+	if r.Outcome != wait.Progressing || r.Outage != "" {
+		return ""
+	}
+	return describe.For(describe.Awaited(r.Report).Since, f.now)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A page is one of the things that the screen can show.
@@ -26,8 +28,13 @@ type model struct {
 	now           func() time.Time
 	palette       palette
 	width, height int
-	// rollouts are in the order of the list.
-	rollouts []*rollout
+	// all are in the order of the list, and rollouts are those of them that pass the filter.
+	all, rollouts []*rollout
+	filter        string
+	// typing is set while keys go to the filter.
+	typing   bool
+	logs     func(wait.Update) []string
+	showLogs bool
 
 	// chosen follows a rollout as the list is reordered. Until there is one, the worst is selected.
 	chosen key
@@ -55,7 +62,7 @@ func (m *model) page() page {
 	switch {
 	case m.helping:
 		return helpPage
-	case m.opened == listPage && len(m.rollouts) == 1:
+	case m.opened == listPage && len(m.all) == 1 && m.filter == "" && !m.typing:
 		return detailPage
 	default:
 		return m.opened
@@ -79,7 +86,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tick:
 		return m, nextTick()
 	case []*rollout:
-		m.rollouts = msg
+		m.all = msg
+		m.setFilter(m.filter)
 	case tea.WindowSizeMsg:
 		m.resize(msg.Width, msg.Height)
 	case tea.KeyPressMsg:
@@ -97,14 +105,26 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) press(name string) {
+	if m.typing && m.edit(name) {
+		return
+	}
 	switch name {
+	case "/":
+		if len(m.all) > 1 {
+			m.typing, m.opened, m.helping = true, listPage, false
+		}
+	case "l":
+		m.showLogs = m.logs != nil && (!m.showLogs || m.page() != detailPage)
+		if m.page() != detailPage {
+			m.open(detailPage)
+		}
 	case "q", "ctrl+c":
 		m.quit = true
 	case "?":
 		m.helping = !m.helping
 	case "esc", "left", "h", "backspace":
 		m.back()
-	case "enter", "right", "l":
+	case "enter", "right":
 		if m.page() == listPage {
 			m.open(detailPage)
 		}
@@ -147,6 +167,8 @@ func (m *model) back() {
 		m.helping = false
 	} else if m.opened > listPage {
 		m.opened--
+	} else {
+		m.setFilter("")
 	}
 }
 

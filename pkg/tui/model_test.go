@@ -58,8 +58,8 @@ func TestScrollingKeepsTheHeaderAndStopsAtTheEnds(t *testing.T) {
 	v := watch(until(t, "1.17.1/image", halfway)...).sized(60, 15)
 	top := v.screen()
 	v.hides(t, "stale pods")
-	v.keys("G", "j", "j").shows(t, "churn  Progressing", "3 stale pods", "↑ 5 more")
-	v.keys("k").shows(t, "↑ 4 ↓ 1 more")
+	v.keys("G", "j", "j").shows(t, "churn  Progressing", "3 stale pods", "↑ 6 more")
+	v.keys("k").shows(t, "↑ 5 ↓ 1 more")
 	if got := v.keys("pgup", "k").screen(); got != top {
 		t.Errorf("not back at the top:\n%s", got)
 	}
@@ -145,4 +145,38 @@ func BenchmarkView(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAWorkloadHasARowBesideItsNamesake(t *testing.T) {
+	watch(wait.Update{Namespace: "prod", Name: "churn"}, wait.Update{Kind: "Deployment", Namespace: "prod", Name: "churn"}).
+		shows(t, "2 rollouts", "✗ churn", "✗ deployment/churn")
+}
+
+func TestSlashFiltersTheList(t *testing.T) {
+	v := watch(fleet(t, 50)...).keys("/", "F", "r", "a", "q")
+	v.shows(t, "50 SeldonDeployments", "/Fraq", "nothing matches")
+	v.keys("backspace", "enter").shows(t, "fraud-01")
+	v.hides(t, "ranker")
+	v.keys("enter").shows(t, "── Rollout")
+	v.keys("esc", "esc").shows(t, "ranker-07")
+	v.keys("/", "c", "r", "a", "s", "h", "space", "4", "3").shows(t, "▸ ✗ sentiment-43")
+	v.hides(t, "ranker")
+	if v.quit {
+		t.Error("a q in the filter quit")
+	}
+}
+
+func TestLogsAreReadOnlyWhileTheyAreShown(t *testing.T) {
+	v, reads := watch(until(t, "1.17.1/image", halfway)...), 0
+	v.logs = func(u wait.Update) []string {
+		reads++
+		return []string{"loading " + u.Name + "\x1b[2J"}
+	}
+	v.shows(t, "── Timeline", "l logs")
+	if reads > 0 {
+		t.Error("logs were read before the key was pressed")
+	}
+	v.keys("l").shows(t, "── Logs", "loading churn")
+	v.hides(t, "\x1b")
+	v.keys("l").hides(t, "loading churn")
 }

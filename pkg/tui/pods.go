@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -35,7 +36,7 @@ func (t *tree) podMark(p status.Pod, old bool) mark {
 		return markWarning
 	case p.Ready:
 		return markGood
-	case t.blamed[p.Name] || p.Restarts > 0 || strings.Contains(p.State, "Err") || strings.HasSuffix(p.State, "BackOff"):
+	case t.blamed[p.Name] || p.Restarts > 0 || p.Failing:
 		return markBad
 	default:
 		return markBusy
@@ -62,6 +63,9 @@ func (t *tree) pods(b branch, pods []status.Pod, old bool) {
 		name := join(faint.text(b.child(i, children).own), m.prefix(), plain.text(p.Name))
 		t.podRows = append(t.podRows, []line{name, m.tone.text(p.State), restarts, faint.text(t.age(p.Created))})
 		t.podLines, t.out = append(t.podLines, len(t.out)), append(t.out, nil)
+		if p.Activity != "" && (!t.tight || t.unfolded) {
+			t.add(b.child(i, children).under+"  ", faint.text(p.Activity+describe.For(p.Since, t.now)))
+		}
 	}
 	if shown < len(pods) {
 		t.add(b.child(shown, children).own, t.folded(tally(pods[shown:])))
@@ -90,24 +94,10 @@ func (f frame) stalePods(all []status.Pod) []line {
 	var lines []line
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
 		pods := byReason[why]
-		if len(pods) > 1 {
-			why = plural(why)
-		}
-		lines = append(lines, f.heading(join(strong.text(words.Count(len(pods), "stale pod")), plain.text(": "+why)))...)
+		lines = append(lines, f.heading(join(strong.text(words.Count(len(pods), "stale pod")), plain.text("  why: "+why)))...)
 		lines = append(lines, f.staleList(pods)...)
 	}
 	return lines
-}
-
-// plural turns a reason that is worded for one pod to several.
-func plural(why string) string {
-	if rest, ok := strings.CutPrefix(why, "it "); ok {
-		return "each " + rest
-	}
-	if rest, ok := strings.CutPrefix(why, "its "); ok {
-		return "their " + rest
-	}
-	return why
 }
 
 func (f frame) staleList(pods []status.Pod) []line {
@@ -123,7 +113,7 @@ func (f frame) staleList(pods []status.Pod) []line {
 			m = markQuiet
 		}
 		rows = append(rows, []line{
-			join(m.prefix(), plain.text(p.Name)), faint.text(p.Hash), m.tone.text(p.State), faint.text(f.age(p.Created)), plain.text(p.Image),
+			join(m.prefix(), plain.text(p.Name)), faint.text(p.Hash), m.tone.text(p.State), faint.text(f.age(p.Created)), plain.text(cmp.Or(p.ModelURI, p.Image)),
 		})
 	}
 	lines := table(staleColumns, rows, f.width)

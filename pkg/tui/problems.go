@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -49,7 +50,7 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 		lines = append(lines, f.hang(join(spaces(2), faint.text(name)), text, f.lines(limit))...)
 	}
 	for _, detail := range p.Details[:f.shown(len(p.Details), maxDetails)] {
-		add("", plain.text(detail), 5) // a runtime's error names its cause last
+		add("", plain.text(describe.Brief(detail)), 5) // a runtime's error names its cause last
 	}
 	logLines := maxLogLines
 	if f.tight {
@@ -61,7 +62,7 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 	if p.Pod != "" {
 		add("pod   ", plain.text(p.Pod), 1)
 	}
-	for _, event := range f.last(p.Events, maxEvents) {
+	for _, event := range f.last(describe.Events(p.Problem), maxEvents) {
 		add("event ", plain.text(event), 1)
 	}
 	// Advice is noise on a Failed that is expected to clear, unless there is room for it.
@@ -93,13 +94,19 @@ func (r *rollout) debounces(p wait.Pending) bool {
 
 // timer says how long a problem has lasted and, if it will end the wait, how soon.
 func (f frame) timer(r *rollout, p wait.Pending) line {
-	if f.static || r.Result != nil {
+	began := describe.Began(p.Problem)
+	if f.static && !began.IsZero() {
+		return faint.text("(for " + f.age(began) + ")")
+	} else if f.static || r.Result != nil {
 		return nil
 	}
 	if r.Outage != "" {
 		return faint.text("(for " + seconds(p.Lasted) + ", paused by the outage)")
 	}
 	lasted := faint.text("(for " + seconds(p.Lasted+r.since(f.now)))
+	if !began.IsZero() && began.Before(r.Time.Add(-r.Elapsed-time.Second)) { // it is older than this wait
+		lasted = faint.text("(for " + f.age(began))
+	}
 	if p.Fails.IsZero() {
 		return join(lasted, faint.text(")"))
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -13,7 +15,9 @@ const (
 	ended wait.TransitionKind = "result"
 )
 
-type key struct{ namespace, name string }
+type key = store.Key
+
+func keyOf(u wait.Update) key { return key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name} }
 
 // A rollout is the latest Update of one SeldonDeployment, and what is kept from the
 // earlier ones. It never changes, so a view can be drawn while the next one is made.
@@ -23,12 +27,13 @@ type rollout struct {
 	flips    int
 }
 
-func (r *rollout) key() key { return key{r.Namespace, r.Name} }
+func (r *rollout) key() key { return keyOf(r.Update) }
 
 // next returns the rollout as it stands after an Update.
 func (r *rollout) next(u wait.Update) *rollout {
 	next := &rollout{Update: u, timeline: r.timeline, flips: r.flips}
 	next.adoptResult()
+	next.Warnings = describe.Warnings(next.Warnings, u.Report)
 	next.keepLogs(r.Problems)
 	// An Update comes a second time when its logs have been fetched.
 	if !u.Time.Equal(r.Time) || !slices.Equal(u.Transitions, r.Transitions) {
@@ -44,13 +49,14 @@ func (r *rollout) next(u wait.Update) *rollout {
 
 func (r *rollout) record(t wait.Transition) {
 	switch t.Kind {
-	case wait.Heartbeat:
+	case wait.Heartbeat, wait.Delayed:
 		return
 	case wait.Flipped:
 		r.flips++
-	case wait.SpecChanged:
-		t.Message = shortenChange(t.Message)
 	default:
+	}
+	if t.Change.Path != "" {
+		t.Message = describe.Change(t.Change)
 	}
 	r.timeline = append(r.timeline[max(len(r.timeline)+1-maxTimeline, 0):], t)
 }

@@ -35,6 +35,10 @@ type Options struct {
 	Out io.Writer
 	// Now is the clock of ages and countdowns. Nil means time.Now.
 	Now func() time.Time
+	// Logs, if set, returns the latest log lines of a wait's new pods. It is called only while they are shown,
+	// which the key l or ShowLogs brings about, and must not block.
+	Logs     func(wait.Update) []string
+	ShowLogs bool
 }
 
 // Run shows the Updates of one or many SeldonDeployments on the alternate screen. It returns nil
@@ -56,6 +60,7 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 		o.In = nil
 	}
 	m := newModel(o.Now, newPalette(o.Out))
+	m.logs, m.showLogs = o.Logs, o.ShowLogs && o.Logs != nil
 	m.resize(terminalSize(o.Out))
 	program := tea.NewProgram(m, tea.WithInput(nil), tea.WithOutput(o.Out), tea.WithWindowSize(m.width, m.height),
 		tea.WithColorProfile(colorprofile.TrueColor), // converts nothing, since the palette suits the terminal already

@@ -49,6 +49,8 @@ func (m *model) layout() layout {
 	case p == helpPage:
 		f.tight = true
 		l = layout{top: f.heading(strong.text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
+	case len(m.rollouts) == 0 && len(m.all) > 0:
+		l = layout{top: slices.Concat(f.summary(m.all), m.filterLine(), []line{plain.text("nothing matches")})}
 	case len(m.rollouts) == 0:
 		l = layout{top: []line{join(markBusy.prefix(), plain.text("reading the cluster"))}}
 	case p == listPage:
@@ -72,10 +74,10 @@ func (m *model) listLayout(f frame) layout {
 	// A row has little room for its reason, so the selected one's is spelled out.
 	why := append(f.why(r).wrap(f.width, 2), nil)[:2]
 	l := layout{
-		top:    append(f.summary(m.rollouts), nil),
+		top:    slices.Concat(f.summary(m.all), m.filterLine(), []line{nil}),
 		body:   make([]line, len(m.rollouts)),
-		bottom: append(f.heading(strong.text(r.Namespace+"/"+r.Name)), why...),
-		keys:   [][2]string{{"enter", "open"}},
+		bottom: append(f.heading(strong.text(r.Namespace+"/"+r.key().Label())), why...),
+		keys:   [][2]string{{"/", "filter"}, {"enter", "open"}},
 	}
 	l.scroll(m.height, min(m.offsets[listPage], at))
 	l.offset = max(l.offset, at+1-l.room)
@@ -91,19 +93,39 @@ func (m *model) detailLayout(f frame, r *rollout) layout {
 	if m.unfolded {
 		l.keys[1][1] = "fold"
 	}
-	if len(m.rollouts) > 1 {
+	if m.logs != nil {
+		l.keys = append(l.keys, [2]string{"l", "logs"})
+	}
+	if len(m.all) > 1 {
 		l.keys = slices.Insert(l.keys, 0, [2]string{"esc", "list"})
 	}
 	least := m.height / 7
+	if m.showLogs {
+		least = m.height / 3
+	}
 	left := func() int { return m.height - 1 - len(l.top) - len(l.body) - len(f.heading(nil)) }
 	if left() < least {
 		f.tight = true
 		l.body = f.body(r)
 	}
-	if recent := f.recent(r, max(left(), least)); len(recent) > 0 {
+	room := max(left(), least)
+	if m.showLogs {
+		l.bottom = append(f.heading(strong.text("Logs")), lastLogs(m.logs(r.Update), room)...)
+	} else if recent := f.recent(r, room); len(recent) > 0 {
 		l.bottom = append(f.heading(strong.text("Timeline")), recent...)
 	}
 	return l
+}
+
+func lastLogs(logs []string, height int) []line {
+	if len(logs) == 0 {
+		return []line{faint.text("no lines yet from a new pod that is not ready")}
+	}
+	var lines []line
+	for _, text := range logs[max(len(logs)-height, 0):] {
+		lines = append(lines, plain.text(text))
+	}
+	return lines
 }
 
 func (m *model) footer(l layout) line {

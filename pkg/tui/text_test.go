@@ -43,27 +43,6 @@ func TestFittingText(t *testing.T) {
 	}
 }
 
-func TestShortenPath(t *testing.T) {
-	for path, want := range map[string]string{
-		"spec.predictors[main].componentSpecs[1].spec.containers[scorer].image":                 "main/scorer image",
-		"spec.predictors[main].componentSpecs[0].spec.containers[scorer].resources.limits[cpu]": "main/scorer limits[cpu]",
-		"spec.predictors[main].componentSpecs[0].spec.containers[scorer]":                       "main container scorer",
-		"spec.predictors[main].componentSpecs[0].hpaSpec.maxReplicas":                           "main hpaSpec.maxReplicas",
-		"spec.predictors[main].componentSpecs[1].replicas":                                      "main componentSpecs[1].replicas",
-		"spec.predictors[main].graph.modelUri":                                                  "main modelUri",
-		"spec.predictors[main].graph.children[a].children[b].modelUri":                          "main/b modelUri",
-		"spec.predictors[main].graph.children[a]":                                               "main node a",
-		"spec.predictors[main].explainer.modelUri":                                              "main explainer.modelUri",
-		"spec.predictors[canary].traffic":                                                       "canary traffic",
-		"spec.predictors[canary]":                                                               "predictor canary",
-		"spec.protocol":                                                                         "protocol",
-	} {
-		if got := shortenPath(path); got != want {
-			t.Errorf("%s: got %q, want %q", path, got, want)
-		}
-	}
-}
-
 func TestTheBarNeverOverstates(t *testing.T) {
 	for counts, want := range map[status.Counts]string{
 		{}:                                     "····",

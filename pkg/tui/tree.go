@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +41,18 @@ func (f frame) tree(r *rollout) []line {
 	for _, p := range r.Problems {
 		t.blamed[p.Pod] = true
 	}
+	if r.Kind == "" {
+		t.predictors(r)
+	} else {
+		t.deployment(branch{}, r.Report.Deployments[0])
+	}
+	for i, l := range table(podColumns, t.podRows, f.width) {
+		t.out[t.podLines[i]] = l
+	}
+	return t.out
+}
+
+func (t *tree) predictors(r *rollout) {
 	weighted := slices.ContainsFunc(r.Report.Predictors, func(p status.Predictor) bool { return p.Traffic > 0 })
 	for _, p := range r.Report.Predictors {
 		title := join(faint.text("predictor "), strong.text(p.Name))
@@ -51,10 +64,6 @@ func (f frame) tree(r *rollout) []line {
 		t.predictor(title, p.Name, r.Report.Deployments)
 	}
 	t.predictor(caution.text("no longer in the spec"), "", r.Report.Deployments)
-	for i, l := range table(podColumns, t.podRows, f.width) {
-		t.out[t.podLines[i]] = l
-	}
-	return t.out
 }
 
 func (t *tree) add(left string, text line) { t.out = append(t.out, join(faint.text(left), text)) }
@@ -70,7 +79,7 @@ func (t *tree) predictor(title line, name string, all []status.Deployment) {
 }
 
 func (t *tree) deployment(b branch, d status.Deployment) {
-	title, state := join(faint.text("Deployment "), plain.text(d.Name)), progress(d)
+	title, state := join(faint.text(cmp.Or(d.Kind, "Deployment")+" "), plain.text(d.Name)), progress(d)
 	if whole := join(title, spaces(gutter), state); textWidth(b.own)+whole.width() <= t.width {
 		t.add(b.own, whole)
 	} else {
@@ -122,7 +131,11 @@ func bar(c status.Counts, width int) line {
 }
 
 func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {
-	title := join(faint.text("ReplicaSet "), plain.text(rs.Hash+"  "))
+	what := "ReplicaSet "
+	if d.Kind != "" && d.Kind != "Deployment" {
+		what = "revision "
+	}
+	title := join(faint.text(what), plain.text(rs.Hash+"  "))
 	stale := !rs.Current || d.Deleting || d.Predictor == ""
 	switch {
 	case stale && t.tight && !t.unfolded && len(rs.Pods) > 0: // its pods have a list of their own

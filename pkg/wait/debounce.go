@@ -129,7 +129,7 @@ func (t *Tracker) outlook(u *Update, p Pending, ends bool) string {
 func (t *Tracker) clear(u *Update, e *episode) {
 	length := t.watched - e.began
 	if e.problem.Reason != status.OperatorError && e.problem.Reason != status.SelectorImmutable {
-		t.timeline.once(u, ProblemCleared, e.problem.Reason, "cleared: "+e.problem.Message)
+		t.timeline.cleared(u, e.problem)
 		return
 	}
 	flip := Flip{At: max(u.Elapsed-length, 0), Length: length, Cause: cmp.Or(t.timeline.failure, e.problem.Message)}

@@ -36,6 +36,7 @@ func (t *Tracker) Abort(now time.Time, cause error) Update {
 // State is for the loop behind [For]. Other callers have the same in the Update's fields.
 func (u Update) State() engine.State {
 	state := engine.State{Wake: u.Wake, Decides: u.Decides, Report: u.Report}
+	state.Heartbeat = slices.ContainsFunc(u.Transitions, func(t Transition) bool { return t.Kind == Heartbeat })
 	for _, p := range u.Problems {
 		if p.Due {
 			state.Due = append(state.Due, p.Problem)

@@ -162,7 +162,7 @@ func TestSupersededNamesTheManagerAndTheNewValue(t *testing.T) {
 	creating := inState(t, healthy(t), "Creating", "")
 	r := newStory(t, wait.Target{Applied: creating.SeldonDeployment}, nil, wait.Options{}).at(0, creating).
 		at(time.Second, withNewSpec(t, written(creating, 0, 0), 2)).ended(wait.Superseded, status.SpecChanged, time.Second)
-	if r.Message != "superseded by helm's change to spec.transport (now grpc)" || r.SupersededBy != "helm" || len(r.SupersededChanges) != 1 {
+	if r.Message != "superseded by helm's change to transport (now grpc)" || r.SupersededBy != "helm" || len(r.SupersededChanges) != 1 {
 		t.Errorf("%+v", r)
 	}
 }

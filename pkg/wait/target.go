@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/crd"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
@@ -141,6 +142,7 @@ func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *target
 func describeChanges(manager string, changes []status.Change) string {
 	var all []string
 	for _, change := range changes {
+		change.Path = describe.Path(change.Path)
 		switch {
 		case change.From == change.To || change.To == fieldpath.Elided: // masked, or too long to show
 			all = append(all, change.Path)

@@ -2,6 +2,7 @@ package wait
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,13 +38,22 @@ func newTimeline(start time.Time) timeline {
 }
 
 func (u *Update) add(kind TransitionKind, reason status.Reason, message string) {
-	u.Transitions = append(u.Transitions, Transition{Kind: kind, Elapsed: u.Elapsed, Reason: reason, Message: message})
+	u.record(Transition{Kind: kind, Reason: reason, Message: message})
+}
+
+func (u *Update) record(t Transition) {
+	t.Elapsed = u.Elapsed
+	u.Transitions = append(u.Transitions, t)
 }
 
 func (l *timeline) once(u *Update, kind TransitionKind, reason status.Reason, message string) {
-	if !l.reported[message] {
-		l.reported[message] = true
-		u.add(kind, reason, message)
+	l.recordOnce(u, Transition{Kind: kind, Reason: reason, Message: message})
+}
+
+func (l *timeline) recordOnce(u *Update, t Transition) {
+	if !l.reported[t.Message] {
+		l.reported[t.Message] = true
+		u.record(t)
 	}
 }
 
@@ -56,7 +66,7 @@ func (l *timeline) begin(u *Update) {
 			u.add(SpecChanged, "", "and "+words.Count(len(u.Changes)-i, "more change"))
 			break
 		}
-		u.add(SpecChanged, "", change.String())
+		u.record(Transition{Kind: SpecChanged, Message: change.String(), Change: change})
 	}
 }
 
@@ -75,7 +85,8 @@ func (l *timeline) reach(u *Update, state string) {
 
 func (l *timeline) progress(u *Update) {
 	if u.Outcome == Progressing {
-		l.once(u, Progressed, u.Reason, strings.TrimSuffix(u.Message, ": "+u.Report.Activity))
+		step := strings.TrimSuffix(u.Message, ": "+u.Report.Activity)
+		l.recordOnce(u, Transition{Kind: Progressed, Reason: u.Reason, Message: step, Minor: isRoutine(u)})
 		l.slowActivity(u)
 	} else if u.Result == nil { // a dashboard goes on, and may see the same again
 		if verdict := string(u.Outcome) + ": " + u.Message; !l.reported[verdict] {
@@ -96,17 +107,37 @@ func (l *timeline) progress(u *Update) {
 	}
 }
 
-// slowActivity adds what a pod is doing once that has taken a while, so that a quick start stays one line.
+// isRoutine reports whether what is awaited usually takes only a moment.
+func isRoutine(u *Update) bool {
+	if u.Reason == status.PodsNotReady {
+		return slices.ContainsFunc(u.Report.Deployments, func(d status.Deployment) bool {
+			return d.CarriesSpec && d.Kind == "" && !slices.ContainsFunc(d.ReplicaSets, func(rs status.ReplicaSet) bool { return rs.Current })
+		})
+	}
+	return u.Reason == status.NotReconciled || u.Reason == status.StalePods || u.Reason == status.OperatorNotReady
+}
+
+// slowActivity adds what a pod is doing, or repeats a routine step, once that has taken a while. So a quick start stays one line.
 func (l *timeline) slowActivity(u *Update) {
 	if u.Message != l.activity {
 		l.activity, l.activityBegan = u.Message, u.Time
 	}
+	t, key := Transition{Kind: Progressed, Reason: u.Reason, Message: u.Message}, u.Message
+	switch {
+	case u.Report.Activity != "": // between two tries, the problem's own line has said it all
+		t.Minor = len(u.Report.Problems) > 0 && !u.Report.Problems[0].Tries.UnderWay
+	case isRoutine(u):
+		t.Kind, key = Delayed, string(Delayed)+key
+	default:
+		return
+	}
 	switch due := l.activityBegan.Add(slowAfter); {
-	case u.Report.Activity == "" || l.reported[u.Message]:
+	case l.reported[key]:
 	case u.Time.Before(due):
 		u.wakeBy(due)
 	default:
-		l.once(u, Progressed, u.Reason, u.Message)
+		l.reported[key] = true
+		u.record(t)
 	}
 }
 
@@ -132,7 +163,7 @@ func (l *timeline) operator(u *Update) {
 	default:
 		message += fmt.Sprintf(", but %d of %d pods are old", counts.Old, total)
 	}
-	l.once(u, StateChanged, "", message)
+	l.recordOnce(u, Transition{Kind: StateChanged, Message: message, Minor: true})
 }
 
 func (l *timeline) problem(u *Update, p status.Problem, outlook string) {
@@ -152,7 +183,15 @@ func (l *timeline) problem(u *Update, p status.Problem, outlook string) {
 	if outlook != "" {
 		message += " (" + outlook + ")"
 	}
-	u.add(ProblemFound, p.Reason, message)
+	// The operator retries these by itself, and the flip is reported when it has.
+	routine := p.Reason == status.OperatorError && p.Patience == status.Never
+	u.record(Transition{Kind: ProblemFound, Reason: p.Reason, Message: message, Minor: routine})
+}
+
+// cleared is no good news if another problem of the same Deployment has taken this one's place.
+func (l *timeline) cleared(u *Update, p status.Problem) {
+	replaced := slices.ContainsFunc(u.Report.Problems, func(other status.Problem) bool { return other.Deployment == p.Deployment })
+	l.recordOnce(u, Transition{Kind: ProblemCleared, Reason: p.Reason, Message: "cleared: " + p.Message, Minor: replaced})
 }
 
 func (l *timeline) connection(u *Update, was, is string) {
@@ -174,6 +213,7 @@ func (l *timeline) connectionNote(u *Update, note string) {
 func (l *timeline) heartbeat(u *Update) time.Time {
 	if !u.Time.Before(l.nextHeartbeat) {
 		u.add(Heartbeat, u.Reason, fmt.Sprintf("still waiting after %s: %s", words.Duration(u.Elapsed), u.Message))
+		l.reported[string(Delayed)+u.Message] = true
 		l.nextHeartbeat = l.nextHeartbeat.Add((u.Time.Sub(l.nextHeartbeat)/heartbeatInterval + 1) * heartbeatInterval)
 	}
 	return l.nextHeartbeat

@@ -86,6 +86,8 @@ const (
 	Warned  TransitionKind = "warning"
 	// ConnectionChanged starts or ends an outage.
 	ConnectionChanged TransitionKind = "connection"
+	// Delayed repeats a Minor step that has taken some seconds after all.
+	Delayed TransitionKind = "delayed"
 	// Heartbeat repeats what is awaited, every 30 seconds.
 	Heartbeat TransitionKind = "heartbeat"
 )
@@ -97,6 +99,10 @@ type Transition struct {
 	// Reason is empty for some kinds.
 	Reason  status.Reason
 	Message string
+	// Minor marks a routine step, which a short log can leave out.
+	Minor bool
+	// Change is the one that a SpecChanged names, if it names one.
+	Change status.Change
 }
 
 // A Flip is a Failed of the operator that cleared by itself.

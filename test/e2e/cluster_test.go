@@ -44,7 +44,7 @@ func TestPodThatStaysTerminatingIsStale(t *testing.T) {
 	u.kubectl("patch", pod, "--type=merge", "-p", `{"metadata":{"finalizers":["example.com/node-is-gone"]}}`)
 	u.seldon("apply", "--wait", "--stall-timeout=10s", "-f", u.manifest(model{tag: "2"})).exits(4).
 		says("(StalePods)", strings.TrimPrefix(pod, "pod/"), "Terminating", "classifier:1", "--ignore-terminating")
-	u.seldon("status", "-w", "churn", "--ignore-terminating").exits(0).says("STALE POD")
+	u.seldon("status", "-w", "churn", "--ignore-terminating").exits(0).says("Still shutting down: 1 old pod")
 	u.kubectl("patch", pod, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 }
 
@@ -55,7 +55,7 @@ func TestEvictedPodsHoldNothingUp(t *testing.T) {
 	}
 	u.deploy(model{})
 	evict(u.firstPod())
-	p := u.start("apply", "--wait", "--stable-for=5s", "-f", u.manifest(model{tag: "2"})).prints("NotStable")
+	p := u.start("apply", "--wait", "--stable-for=5s", "--verbose", "-f", u.manifest(model{tag: "2"})).prints("NotStable")
 	evict("pod/" + u.get("pods", `{.items[?(@.spec.containers[0].image=="registry.example/classifier:2")].metadata.name}`))
 	p.wait().exits(0).says("Evicted")
 	u.onlyRuns("2", 1)

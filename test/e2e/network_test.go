@@ -32,7 +32,7 @@ func (u *user) heldUpgrade(p *proxy, args ...string) (running *process, release 
 	u.t.Helper()
 	u.deploy(model{})
 	u.steer(standin.Paused, "true")
-	running = p.user.start(append([]string{"apply", "--wait", "-f", u.manifest(model{tag: "2"})}, args...)...).prints("NotReconciled")
+	running = p.user.start(append([]string{"apply", "--wait", "--verbose", "-f", u.manifest(model{tag: "2"})}, args...)...).prints("NotReconciled")
 	return running, func() { u.steer(standin.Paused, "") }
 }
 

@@ -73,7 +73,7 @@ func TestOneShotStatus(t *testing.T) {
 	u.deploy(model{metadata: "labels: {team: risk}"}, model{name: "fraud"})
 
 	table := strings.Fields(u.seldon("status", "-l", "team=risk").exits(0).stdout)
-	if got, want := strings.Join(table[:len(table)-1], " "), "NAME STATUS REASON READY OLD OPERATOR AGE churn Available <none> 1/1 0 Available"; got != want {
+	if got, want := strings.Join(table[:len(table)-4], " "), "NAME STATUS REASON READY OLD OPERATOR AGE SERVING CHANGED CAUSE churn Available <none> 1/1 0 Available"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	u.seldon("status", "-A", "-l", "team=risk", "-o", "wide").exits(0).says("NAMESPACE", u.namespace, "1 pod ready on this spec")

@@ -17,7 +17,7 @@ func TestRolloutIsAvailableOnlyOnceNoOldPodIsLeft(t *testing.T) {
 	u.onlyRuns("1", 2)
 
 	second := u.manifest(model{replicas: 2, tag: "2"})
-	r := u.seldon("apply", "--wait", "-f", second).exits(0).says("churn configured", "classifier:1 → ", "STALE POD").omits("\x1b")
+	r := u.seldon("apply", "--wait", "-f", second).exits(0).says("churn configured", "main/classifier image: ", "classifier:1 → ").omits("\x1b", "STALE POD", "the operator says")
 	u.onlyRuns("2", 2)
 	seen := map[string]bool{}
 	for line := range strings.Lines(r.stdout) {
@@ -36,7 +36,7 @@ func TestBusyOperatorsOldStatusAndFlipAreSeenThrough(t *testing.T) {
 	u.deploy(model{})
 	u.steer(standin.Delay, "2s")
 	u.steer(standin.Flip, "1s")
-	u.seldon("apply", "--wait", "-f", u.manifest(model{tag: "2"})).exits(0).
+	u.seldon("apply", "--wait", "--verbose", "-f", u.manifest(model{tag: "2"})).exits(0).
 		says("the operator says Available, but its 1 pod is old", "Failed cleared after", "Debounced 1 flip")
 	u.onlyRuns("2", 1)
 }
@@ -46,7 +46,7 @@ func TestFailuresExit3WithTheirCause(t *testing.T) {
 		model model
 		says  []string
 	}{
-		"crash":    {model{tag: "sim-crash"}, []string{"(CrashLoop)", "│ FileNotFoundError", "The 1 old pod still serves", "Next: kubectl logs"}},
+		"crash":    {model{tag: "sim-crash"}, []string{"(CrashLoop)", "│ FileNotFoundError", "Still serving: 1 pod with", "Next: kubectl logs", "kubectl seldon undo churn --wait"}},
 		"memory":   {model{tag: "sim-oom"}, []string{"(OutOfMemory)", "OOMKilled"}},
 		"image":    {model{tag: "sim-missing"}, []string{"(ImagePull)", "not found"}},
 		"secret":   {model{tag: "sim-nosecret"}, []string{"(ContainerConfig)", "model-credentials"}},
@@ -138,7 +138,7 @@ func TestTrafficShiftWaitsForTheRoutes(t *testing.T) {
 	u := newUser(t)
 	u.deploy(canary(10))
 	u.steer(standin.Paused, "true")
-	p := u.start("apply", "--wait", "-f", u.manifest(canary(50))).prints("traffic[churn-canary] is 10%, the spec asks for 50%")
+	p := u.start("apply", "--wait", "--verbose", "-f", u.manifest(canary(50))).prints("traffic[churn-canary] is 10%, the spec asks for 50%")
 	u.steer(standin.Paused, "")
 	p.wait().exits(0)
 	if got := u.get("virtualservice/churn", "{.spec.http[0].route[1].weight}"); got != "50" {

@@ -1,0 +1,58 @@
+package output
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// names gives every object its namespace once a command is known to cover more than one.
+type names struct {
+	first   string
+	several bool
+}
+
+// cover notes namespaces, of which "" stands for all.
+func (n *names) cover(namespaces ...string) {
+	for _, namespace := range namespaces {
+		n.first = cmp.Or(n.first, namespace)
+		n.several = n.several || namespace == "" || namespace != n.first
+	}
+}
+
+func (n *names) coverResults(e Ending) {
+	for _, r := range e.Results {
+		if r.Namespace != "" {
+			n.cover(r.Namespace)
+		}
+	}
+}
+
+func (n *names) of(key store.Key) string {
+	if key.Namespace == "" {
+		return key.Label()
+	}
+	n.cover(key.Namespace)
+	if n.several {
+		return key.Namespace + "/" + key.Label()
+	}
+	return key.Label()
+}
+
+func keyOf(u wait.Update) store.Key {
+	return store.Key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}
+}
+
+// count returns "3 SeldonDeployments", or "3 rollouts" if there are other kinds among them.
+func (e Ending) count() string {
+	noun := sdep.Kind
+	if slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return r.Kind != "" }) {
+		noun = "rollout"
+	}
+	return words.Count(len(e.Results), noun)
+}

@@ -1,0 +1,186 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/tracetest"
+)
+
+func recorded(t *testing.T, trace string) []wait.Update {
+	t.Helper()
+	return tracetest.Load(t, trace).Run(t, wait.Options{}).Updates
+}
+
+// renamed also moves the Updates to one start, so that several recordings can be played side by side.
+func renamed(updates []wait.Update, key store.Key) []wait.Update {
+	updates = slices.Clone(updates)
+	for i := range updates {
+		u := &updates[i]
+		u.Kind, u.Namespace, u.Name, u.Time = key.Kind, key.Namespace, key.Name, time.Unix(0, 0).Add(u.Elapsed)
+		if u.Result != nil {
+			u.Result = new(*u.Result)
+			u.Result.Kind, u.Result.Namespace, u.Result.Name = key.Kind, key.Namespace, key.Name
+		}
+	}
+	return updates
+}
+
+func model(name string) store.Key { return store.Key{Namespace: "models", Name: name} }
+
+// play shows waits side by side, and returns their Ending.
+func play(view View, waits ...[]wait.Update) (e Ending) {
+	var keys []store.Key
+	for _, updates := range waits {
+		r := rollout.Result{Result: *updates[len(updates)-1].Result}
+		keys, e.Results = append(keys, r.Key()), append(e.Results, r.Advised(status.Options{}))
+	}
+	view.Covers(keys)
+	all := slices.Concat(waits...)
+	slices.SortStableFunc(all, func(a, b wait.Update) int { return a.Time.Compare(b.Time) })
+	for _, u := range all {
+		view.Update(u)
+	}
+	return e
+}
+
+// A log has both streams of a Plain view.
+type log struct {
+	*Plain
+	t    *testing.T
+	text *strings.Builder
+}
+
+func newLog(t *testing.T) log {
+	var text strings.Builder
+	return log{NewPlain(&text, &text, PlainOptions{}), t, &text}
+}
+
+func (l log) finish(e Ending) []string {
+	l.t.Helper()
+	if err := l.Finish(e); err != nil {
+		l.t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(l.text.String()), "\n")
+}
+
+func (l log) has(want bool, texts ...string) {
+	l.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(l.text.String(), text) != want {
+			l.t.Errorf("%q is there: %t\n%s", text, !want, l.text)
+		}
+	}
+}
+
+func TestFifteenModelsMakeAShortLogThatEndsInTheFailures(t *testing.T) {
+	waits := [][]wait.Update{renamed(recorded(t, "real-node/crash-loop"), model("crash")), renamed(recorded(t, "real-node/image-missing"), model("typo"))}
+	upgrade := recorded(t, "real-node/image")
+	for i := range 13 {
+		waits = append(waits, renamed(upgrade, model(fmt.Sprint("model-", i))))
+	}
+	l := newLog(t)
+	lines := l.finish(play(l, waits...))
+	end := strings.Join(lines[len(lines)-13:], "\n")
+	if len(lines) > 60 || !strings.HasPrefix(end, "✗ crash Failed") || !strings.Contains(end, "✗ typo Failed") || !strings.HasPrefix(lines[len(lines)-1], "✗ 13 of 15") {
+		t.Errorf("%d lines:\n%s", len(lines), l.text)
+	}
+	l.has(true, "typo: Failed (ImagePull); details at the end", "still waiting for model-0, model-1, model-10 and 10 more: creating container")
+	l.has(false, "the operator says", "STALE POD")
+}
+
+func TestTheLastLineIsNoTickIfAnotherObjectWasRefused(t *testing.T) {
+	upgrade := recorded(t, "1.17.1/image")
+	for _, waits := range [][][]wait.Update{{upgrade}, {renamed(upgrade, model("a")), renamed(upgrade, model("b"))}} {
+		var out, errOut strings.Builder
+		l := log{NewPlain(&out, &errOut, PlainOptions{}), t, &out}
+		e := play(l, waits...)
+		e.Err = joberr.New(status.Rejected, "configmap/a was refused")
+		if lines := l.finish(e); !strings.HasPrefix(lines[len(lines)-1], "✗ ") {
+			t.Errorf("it ends in a success:\n%s", &out)
+		}
+	}
+}
+
+func TestAPassThatIsReopenedEndsInItsFailure(t *testing.T) {
+	l := newLog(t)
+	play(l, renamed(recorded(t, "1.17.1/image"), model("churn")))
+	l.finish(play(l, renamed(recorded(t, "1.17.1/crash-loop"), model("churn"))))
+	l.has(true, "✓ churn Available", "✗ churn Failed")
+}
+
+func TestNamesTellKindsAndNamespacesApart(t *testing.T) {
+	crash, l := recorded(t, "1.17.1/crash-loop"), newLog(t)
+	view := GitHub{View: l.Plain, Commands: l.text, Now: time.Now}
+	e := play(view, renamed(crash, store.Key{Namespace: "a", Name: "churn"}), renamed(crash, store.Key{Kind: "Deployment", Namespace: "b", Name: "churn"}))
+	if err := view.Finish(e); err != nil {
+		t.Fatal(err)
+	}
+	l.has(true, "✗ a/churn Failed", "✗ b/deployment/churn Failed", "title=a/churn ", "title=b/deployment/churn ", "0 of 2 rollouts", "undo churn --wait -n a")
+	l.has(false, "] churn:", "undo churn --wait -n b")
+}
+
+func TestAdviceAfterARollback(t *testing.T) {
+	crash, upgrade := renamed(recorded(t, "1.17.1/crash-loop"), model("churn")), renamed(recorded(t, "1.17.1/image"), model("churn"))
+	broken := renamed(recorded(t, "real-node/image-missing"), model("churn"))
+	for _, rollback := range [][]wait.Update{upgrade, broken} {
+		l := newLog(t)
+		r := rollout.Result{Result: play(l, crash).Results[0].Result}
+		r.Rollback = &play(l, rollback).Results[0].Result
+		lines := l.finish(Ending{Results: []rollout.Result{r.Advised(status.Options{})}})
+		l.has(false, "kubectl logs")
+		l.has(r.Rollback.Outcome != wait.Available, "kubectl seldon undo")
+		if last := lines[len(lines)-1]; !strings.HasPrefix(last, "✗ churn Failed (CrashLoop), and ") {
+			t.Errorf("the last line is %q", last)
+		}
+	}
+}
+
+func TestAClearedWarningDoesNotTrailASuccess(t *testing.T) {
+	updates := renamed(recorded(t, "1.17.1/image"), model("churn"))
+	updates[len(updates)-1].Result.Warnings = []status.Warning{{Reason: status.OperatorSilent}, {Reason: status.MixedDigests}}
+	l := newLog(t)
+	l.finish(play(l, updates))
+	l.has(true, "MixedDigests")
+	l.has(false, "OperatorSilent")
+}
+
+func TestStalePodsThatHoldUpAWaitAreListedToFit(t *testing.T) {
+	pod := status.Pod{Name: "churn-main-0-classifier-5b6fb859df-2slbp", State: "Ready", Image: "registry.example/team/classifier:1.0", Stale: "its Deployment has left the spec"}
+	l := newLog(t)
+	l.Width = 80
+	l.Update(wait.Update{Name: "churn", Reason: status.StalePods, Report: status.Report{StalePods: []status.Pod{pod}}, Transitions: []wait.Transition{{Kind: wait.Delayed}}})
+	l.has(true, "STALE POD", "-2slbp", "classifier:1.0")
+	for line := range strings.Lines(l.text.String()) {
+		if ansi.StringWidth(line) > l.Width {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+}
+
+func TestTheFleetTableTellsAFailedUpgradeFromAnOutage(t *testing.T) {
+	updates := recorded(t, "1.17.1/unschedulable")
+	row := rollout.Row{Update: updates[len(updates)-1]}
+	row.Report.SpecWrite.Time = row.Time.Add(-time.Hour)
+	row.Message = "why"
+	for report, want := range map[Report]string{
+		{NoHeaders: true}:                 "churn Failed ProgressDeadlineExceeded 0/2 2 Creating <none> 2 60m Unschedulable",
+		{NoHeaders: true, Format: "wide"}: "churn Failed ProgressDeadlineExceeded 0/2 2 Creating <none> main why 2 60m Unschedulable 0 registry.example/classifier:1.0 main=100",
+	} {
+		var out strings.Builder
+		err := report.Print(&out, []rollout.Row{row})
+		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || got != want {
+			t.Errorf("got %q and %v, want %q", got, err, want)
+		}
+	}
+}
