@@ -19,7 +19,7 @@ import (
 const (
 	upgrade     = "1.17.1/image"
 	brokenImage = "1.17.1/image-missing"
-	trafficOnly = "1.17.1-istio/traffic-only"
+	trafficOnly = "1.19-istio/traffic-only"
 	outage      = "nothing is decided"
 )
 
