@@ -46,7 +46,7 @@ func (c *check) pending() bool { return c != nil && !c.done }
 func (f *Follower) Refresh(namespace string) {
 	now := time.Now()
 	for _, s := range f.streams {
-		if s.inUse() && s.covers(namespace) && (s.check == nil || !s.check.holds || now.Sub(s.check.began) > freshFor) {
+		if s.inUse() && !s.skipped && s.covers(namespace) && (s.check == nil || !s.check.holds || now.Sub(s.check.began) > freshFor) {
 			f.startCheck(s, now, true)
 		}
 	}

@@ -24,6 +24,7 @@ func (w *Watcher) setConnections(now time.Time, note string) (due time.Time) {
 		c.Note = note
 		behind := now.Sub(s.behind)
 		skippable := s.importance == optional && !s.needed && !requiredBehind && s.err != nil && cluster.IsServerFault(s.err)
+		s.skipped = skippable && behind >= skipAfter
 		if s.check.pending() && s.check.holds && s.inUse() {
 			c.Reading = true
 		}
@@ -31,7 +32,7 @@ func (w *Watcher) setConnections(now time.Time, note string) (due time.Time) {
 		case s.absent:
 			c.NotInstalled = with(c.NotInstalled, s.name)
 		case s.unusable == nil && s.behind.IsZero(), s.importance == explanatory && s.resource == podResource:
-		case s.unusable != nil, s.importance == explanatory, skippable && behind >= skipAfter:
+		case s.unusable != nil, s.importance == explanatory, s.skipped:
 			c.Unreadable = with(c.Unreadable, s.name)
 		case skippable:
 			c.Reading, due = true, engine.Earlier(due, s.behind.Add(skipAfter))

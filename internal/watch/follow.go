@@ -17,6 +17,8 @@ const (
 	// Without watches, each stream is listed every pollEvery, or less often if that would be more than one list each pollSpacing.
 	pollEvery   = 2 * time.Second
 	pollSpacing = 20 * time.Millisecond
+	// Watches that break in turn, with slow lists, may never all be current. After maxBreaks of one, they are given up.
+	maxBreaks = 3
 )
 
 // A Follower keeps a Watcher's store up to date, as the Source of an engine. It is not safe for concurrent use.
@@ -155,6 +157,9 @@ func (f *Follower) receive(m message) {
 		s.stop()
 		s.unusable = m.err
 	case m.broken:
+		if s.behind.IsZero() {
+			s.breaks++
+		}
 		s.behind, s.err = engine.Earlier(s.behind, now), m.err
 	}
 }
@@ -176,6 +181,14 @@ func (f *Follower) settle(now time.Time) {
 	for _, s := range f.addQuotaStreams() {
 		f.start(s, true)
 	}
+	if f.polling == "" && slices.ContainsFunc(f.streams, func(s *stream) bool { return s.breaks >= maxBreaks && s.importance != explanatory }) {
+		f.pollInstead("the watches keep breaking")
+	}
 	f.due = engine.Earlier(f.checkSilence(now), f.concludeChecks(now))
 	f.due = engine.Earlier(f.due, f.setConnections(now, f.polling))
+	for _, s := range f.where(func(s *stream) bool { return s.breaks > 0 }) {
+		if c := f.Store.Connection(s.namespace); !c.Reading && c.Outage == "" {
+			s.breaks = 0
+		}
+	}
 }

@@ -33,8 +33,8 @@ type stream struct {
 	// absent is set for a kind that is not installed, and unusable says why one that is cannot be read.
 	absent   bool
 	unusable error
-	// needed is set for an optional kind that alone shows a change.
-	needed bool
+	// needed is set for an optional kind that alone shows a change, and skipped for another while the server keeps failing on it.
+	needed, skipped bool
 
 	// run identifies the goroutine whose messages count, and stop ends it.
 	run  int
@@ -43,6 +43,8 @@ type stream struct {
 	behind time.Time
 	err    error
 	check  *check
+	// breaks counts how often it has fallen behind since its namespace could last be judged.
+	breaks int
 }
 
 func (w *Watcher) addStream(k kind, namespace string) *stream {
