@@ -4,6 +4,7 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,14 +28,22 @@ const (
 type Masker struct {
 	// values has the longest first, so that no part of one is left.
 	values []string
+	// names are those of the models and their Deployments, and the words in them. A Secret's user name is often one.
+	// It is left alone, since rules find a Deployment's name in the messages of a trace.
+	names sets.Set[string]
 }
 
 // New returns a Masker that knows the secrets in these objects. Nil ones are passed over.
 func New(objects ...*unstructured.Unstructured) *Masker {
-	m := &Masker{}
+	m := &Masker{names: sets.New[string]()}
 	for _, object := range objects {
-		if object != nil {
-			m.values = append(m.values, secretsOf(object)...)
+		if object == nil {
+			continue
+		}
+		secrets, names := secretsOf(object)
+		m.values = append(m.values, secrets...)
+		for _, name := range names {
+			m.names.Insert(name).Insert(strings.Split(name, "-")...)
 		}
 	}
 	return m.sorted()
@@ -55,6 +64,7 @@ func (m *Masker) With(objects ...*unstructured.Unstructured) *Masker {
 	}
 	more := New(objects...)
 	more.values = append(more.values, m.values...)
+	maps.Copy(more.names, m.names)
 	return more.sorted()
 }
 
@@ -64,9 +74,10 @@ func (m *Masker) sorted() *Masker {
 	return m
 }
 
-func secretsOf(object *unstructured.Unstructured) []string {
+// secretsOf also returns the names of a SeldonDeployment, its namespace and its Deployments.
+func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string) {
 	if object.GetKind() == "Secret" {
-		return secretData(object)
+		return secretData(object), nil
 	}
 	found := sets.New[string]()
 	// A value that also names something is left alone, or messages about that thing could not be read.
@@ -92,12 +103,13 @@ func secretsOf(object *unstructured.Unstructured) []string {
 	w.value("", "metadata", copied["metadata"])
 	w.value("", "spec", copied["spec"])
 	if decoded, err := sdep.Decode(object); err == nil && sdep.Is(object) {
+		modelNames = []string{object.GetNamespace(), object.GetName()}
 		for _, workload := range decoded.Workloads() {
-			names = append(names, workload.Name)
+			modelNames = append(modelNames, workload.Name)
 		}
 	}
-	named := strings.Join(names, " ")
-	return slices.DeleteFunc(found.UnsortedList(), func(v string) bool { return len(v) < minLength || strings.Contains(named, v) })
+	named := strings.Join(slices.Concat(names, modelNames), " ")
+	return slices.DeleteFunc(found.UnsortedList(), func(v string) bool { return len(v) < minLength || strings.Contains(named, v) }), modelNames
 }
 
 // secretData returns each value as it is and in base64, since a message may have either.
@@ -124,7 +136,9 @@ func (m *Masker) Text(text string) string {
 	}
 	text = withoutEchoes(text)
 	for _, value := range m.values {
-		text = strings.ReplaceAll(text, value, fieldpath.Hidden)
+		if !m.names.Has(value) {
+			text = strings.ReplaceAll(text, value, fieldpath.Hidden)
+		}
 	}
 	return inText(text, hidden)
 }
