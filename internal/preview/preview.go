@@ -140,6 +140,8 @@ func (p *prediction) workload(w *sdep.Workload) {
 		previous = sdep.Find(p.from.Workloads(), d.Name)
 	}
 	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
+	// A field that the wait ignores may differ for good, as when a webhook changes it.
+	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool { return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path) })
 	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
 	case differs && drift.SelectorChanges(w, d):
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
