@@ -41,8 +41,8 @@ type application struct {
 	// awaited are the SeldonDeployments and workloads, and others the workloads that are not waited for.
 	awaited, others []manifest.Object
 	settings        settingsChanges
-	// restarted are the models that have been written a second time, for their settings.
-	restarted []store.Key
+	// restarted has the restarts of models for their settings.
+	restarted map[store.Key]Write
 }
 
 // Apply applies manifests and, if asked to, waits for them and rolls them back.
@@ -83,7 +83,7 @@ func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 
 // prepareApply finds out, side by side, whether the manifests can be applied and how the cluster stands.
 func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, error) {
-	a := &application{ApplyOptions: o}
+	a := &application{ApplyOptions: o, restarted: map[store.Key]Write{}}
 	var err error
 	a.awaited, a.others, err = o.awaited()
 	if err != nil {
@@ -164,7 +164,7 @@ func (a *application) applyAll(ctx context.Context) ([]Write, error) {
 		}
 	}
 	err := a.applyError(ctx, outcomes, a.Apply.DryRun != cmdutil.DryRunNone)
-	if ctx.Err() != nil || !a.RestartOnConfigChange {
+	if !a.RestartOnConfigChange {
 		return writes, err
 	}
 	writes, restartErr := a.restartReaders(ctx, writes)

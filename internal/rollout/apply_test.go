@@ -1,7 +1,9 @@
 package rollout_test
 
 import (
+	"fmt"
 	"net/http"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
@@ -11,11 +13,14 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
+	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func TestFailedRolloutIsRolledBack(t *testing.T) {
@@ -172,5 +177,33 @@ func TestSpecThatCallsForAnotherModelsDeploymentIsRefused(t *testing.T) {
 		s.Put(theirs)
 		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["name"] = "eu-main"
 		s.apply(rollout.ApplyOptions{}).fails(status.Rejected).says(name, "churn-eu", "Nothing was applied").wrote(0)
+	})
+}
+
+func TestSecretsOfTheManifestsAreMaskedInEventsButNamesAreNot(t *testing.T) {
+	play(t, brokenImage, func(s *scene) {
+		// The kubelet's messages in the recording have the first two values.
+		keys := s.object(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {password: ErrImagePull, token: not found, user: classifier}}`)
+		s.apply(rollout.ApplyOptions{WaitOptions: waiting(wait.Options{})}, keys, s.Next).gives(wait.Failed)
+		result := s.results[0]
+		fmt.Fprintln(&s.shown, result.Report.Problems)
+		s.says("Error: "+fieldpath.Hidden).omits("ErrImagePull", "not found", "main-0-"+fieldpath.Hidden)
+	})
+}
+
+func TestSecretThatIsAlsoANameLeavesTheReplayAsItWas(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "trace")
+	play(t, "1.13.1/selector-changed", func(s *scene) {
+		o := rollout.ApplyOptions{WaitOptions: waiting(wait.Options{})}
+		o.Trace, s.err = trace.Create(s.t.Context(), path, false)
+		keys := s.object(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {user: churn}}`)
+		s.gives().apply(o, keys, s.Next).gives(wait.Failed)
+		if err := o.Trace.Close(); err != nil {
+			t.Fatal(err)
+		}
+		recorded, live := tracetest.Read(t, path), s.results[0]
+		if replayed := recorded.Run(t, recorded.Header.Options()).Result; replayed.Reason != live.Reason || replayed.Message != live.Message {
+			t.Errorf("replayed as %s: %s, and was %s: %s", replayed.Reason, replayed.Message, live.Reason, live.Message)
+		}
 	})
 }

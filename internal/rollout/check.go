@@ -138,7 +138,9 @@ func (a *application) previewAll(ctx context.Context) error {
 	if err := a.refuseNameClashes(ctx, forecasts); err != nil {
 		return err
 	}
-	a.addMissingReferences(ctx, forecasts)
+	if err := a.addMissingReferences(ctx, forecasts); err != nil {
+		return err
+	}
 	forecasts = a.addSettingsWarnings(forecasts)
 	for _, f := range forecasts {
 		for i := range f.Warnings {

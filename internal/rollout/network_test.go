@@ -1,13 +1,19 @@
 package rollout_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/rollout"
@@ -197,4 +203,93 @@ func TestQuotasAreReadOnlyOncePodsAreRefused(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWatchesThatBreakInTurnGiveWayToLists(t *testing.T) {
+	play(t, upgrade, func(s *scene) {
+		s.Intercept(func(r fakeapi.Request) *http.Response {
+			if r.Verb == "list" {
+				<-time.After(2500 * time.Millisecond)
+			}
+			if r.Verb != "watch" {
+				return nil
+			}
+			body, out := io.Pipe()
+			life := 2 * time.Second
+			if r.Resource == "pods" && s.Count(func(r fakeapi.Request) bool { return r.Verb == "watch" && r.Resource == "pods" }) <= 2 {
+				life += 2250 * time.Millisecond // from then on, the pods are listed while the rest is watched
+			}
+			time.AfterFunc(life, func() { out.CloseWithError(errors.New("stream error: INTERNAL_ERROR")) })
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
+		})
+		ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Minute)
+		defer cancel()
+		o := withRollback(wait.Options{Timeout: time.Minute})
+		o.Manifests = s.manifests(s.Next)
+		s.ended(rollout.Apply(ctx, s.Client(), o, s)).gives(wait.Available).says("keep breaking", "by listing")
+	})
+}
+
+func TestOutageThatUsesUpTheTimeForStableForIsNoReasonToRollBack(t *testing.T) {
+	play(t, upgrade, func(s *scene) {
+		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
+		s.refuse(http.StatusServiceUnavailable, "down", during(time.Second, 50*time.Second, everything))
+		s.apply(withRollback(wait.Options{StableFor: 20 * time.Second, Timeout: time.Minute})).gives(wait.TimedOut).says("not rolled back").wrote(1)
+	})
+}
+
+// losing is a connection that loses the requests that match.
+type losing struct {
+	http.RoundTripper
+	matches func(*http.Request) bool
+}
+
+func (l losing) RoundTrip(r *http.Request) (*http.Response, error) {
+	if l.matches(r) {
+		return nil, syscall.ECONNREFUSED
+	}
+	return l.RoundTripper.RoundTrip(r)
+}
+
+func TestRollbackOutlastsAShortOutage(t *testing.T) {
+	play(t, brokenImage, func(s *scene) {
+		var backAt atomic.Int64
+		client, err := cluster.Connect(&rest.Config{Host: s.Config().Host, Transport: losing{s.Server, func(*http.Request) bool { return time.Now().Unix() < backAt.Load() }}})
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		o := withRollback(wait.Options{})
+		o.Manifests = s.manifests(s.Next)
+		s.ended(rollout.Apply(s.t.Context(), client, o, onResult{s, func() { backAt.CompareAndSwap(0, time.Now().Unix()+3) }})).
+			gives(wait.Failed).says("rollback Available").wrote(2)
+	})
+}
+
+type onResult struct {
+	*scene
+	then func()
+}
+
+func (v onResult) Update(u wait.Update) {
+	if u.Result != nil {
+		v.then()
+	}
+}
+
+func TestKindThatIsSlowToFailDoesNotHideATimeout(t *testing.T) {
+	play(t, brokenImage, func(s *scene) {
+		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
+		isDown := during(time.Second, time.Hour, resource("virtualservices"))
+		s.Intercept(func(r fakeapi.Request) *http.Response {
+			if !isDown(r) {
+				return nil
+			}
+			select {
+			case <-time.After(30 * time.Second): // as long as the API server waits for a conversion webhook
+			case <-r.Context().Done():
+			}
+			return fakeapi.Refuse(http.StatusInternalServerError, "", "conversion webhook failed")
+		})
+		s.apply(withRollback(wait.Options{Timeout: 5 * time.Minute, NoFailFast: true})).gives(wait.TimedOut).says("rollback Available")
+	})
 }

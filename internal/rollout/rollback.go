@@ -2,11 +2,14 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
@@ -32,7 +35,12 @@ func (a *application) rollBack(ctx context.Context, targets []wait.Target) {
 	for _, undo := range undos {
 		specs = append(specs, undo.Previous)
 	}
-	p, err := r.prepare(bounded, scopesOf(specs)...)
+	// Unlike a command's first requests, these go to a server that is known to be there.
+	var p *prepared
+	err := cluster.Retry(bounded, func(err error) bool { return joberr.From(err, "").Reason == status.Unreachable }, func() (err error) {
+		p, err = r.prepare(bounded, scopesOf(specs)...)
+		return err
+	})
 	if err != nil {
 		for _, undo := range undos {
 			a.notRolledBack(store.KeyOf(undo.Answer), err)
@@ -76,12 +84,14 @@ func (a *application) restorationOf(w Write, manifest *unstructured.Unstructured
 
 func (a *application) whyNotRollBack(target wait.Target, result wait.Result) string {
 	ownWrites := int64(1)
-	if slices.Contains(a.restarted, trace.KeyOf(target)) {
+	if _, restarted := a.restarted[trace.KeyOf(target)]; restarted {
 		ownWrites++
 	}
 	switch {
 	case result.Reason == status.Unreachable:
 		return "the cluster could not be read, so it is not known whether the rollout failed"
+	case result.Outcome == wait.TimedOut && result.Unreachable > 0 && result.Problem == nil && (result.Reason == status.NotStable || result.Reason == status.NotPredicted):
+		return "the pods are ready, and an outage took some of the time for checking them"
 	case target.Kind == "Job":
 		return "what a Job has done cannot be undone"
 	case target.Previous == nil || target.Previous.GetUID() != target.Applied.GetUID():
@@ -104,7 +114,7 @@ func (a *application) restoreAll(ctx context.Context, undos []restoration) (writ
 			a.restoreSettings(ctx, key, a.settings.readBy(undo.Previous, nil))
 		}
 		a.announce(key, "rolling back to the previous spec"+rest)
-		write, err := a.restore(ctx, undo)
+		write, err := a.restoreSpec(ctx, undo)
 		if err != nil {
 			a.notRolledBack(key, err)
 			continue
@@ -114,12 +124,31 @@ func (a *application) restoreAll(ctx context.Context, undos []restoration) (writ
 	return writes
 }
 
+// restoreSpec takes a restart back by itself before a server-side apply, which would leave another manager's annotation in place.
+func (a *application) restoreSpec(ctx context.Context, undo restoration) (Write, error) {
+	restart, restarted := a.restarted[store.KeyOf(undo.Answer)]
+	if !restarted || !undo.serverSide {
+		return a.restore(ctx, undo)
+	}
+	first, err := a.restore(ctx, restoration{Write: restart, fieldManager: restartManager})
+	if err != nil {
+		return first, err
+	}
+	undo.Answer = restart.Previous
+	second, err := a.restore(ctx, undo)
+	return Write{Previous: first.Previous, Answer: second.Answer}, err
+}
+
 func (a *application) restoreSettings(ctx context.Context, of store.Key, changes []*settingsChange) {
 	for _, change := range changes {
-		if change.Previous == nil || change.Answer == nil {
+		if change.Answer == nil {
 			continue
 		}
 		what := describeSettings([]*settingsChange{change})
+		if change.Previous == nil {
+			a.announce(of, what+" is new, and is not deleted")
+			continue
+		}
 		a.announce(of, "putting back "+what)
 		_, err := a.restore(ctx, a.restorationOf(change.Write, change.manifest))
 		change.Answer = nil
@@ -127,7 +156,7 @@ func (a *application) restoreSettings(ctx context.Context, of store.Key, changes
 			a.warn(of, status.Warning{Reason: status.ConfigChanged, Message: what + " could not be put back: " + err.Error()})
 			continue
 		}
-		for _, key := range a.restarted {
+		for _, key := range slices.SortedFunc(maps.Keys(a.restarted), store.Key.Compare) {
 			if a.result(key).Outcome == wait.Available && slices.Contains(a.settings.stale[key], change) {
 				a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: what + " has been put back, and these pods still run with the new values"})
 			}

@@ -17,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/settings"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
@@ -85,6 +86,8 @@ type run struct {
 	view    View
 	options WaitOptions
 	masker  *redact.Masker
+	// hasSecrets is set once the masker has learnt a Secret.
+	hasSecrets bool
 	// predictions is nil unless there are any to ask for.
 	predictions *engine.Predictions
 	results     []Result
@@ -99,6 +102,7 @@ func newRun(client *cluster.Client, o WaitOptions, view View) *run {
 // learn has the secrets in these objects masked from now on. Nil ones are passed over.
 func (r *run) learn(objects ...*unstructured.Unstructured) {
 	r.masker = r.masker.With(objects...)
+	r.hasSecrets = r.hasSecrets || slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o != nil && o.GetKind() == settings.Secret })
 	if r.options.Trace != nil {
 		r.options.Trace.Learn(objects...)
 	}

@@ -101,7 +101,11 @@ func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manife
 	}
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
-		models, err := r.client.Dynamic.Resource(sdep.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		var models *unstructured.UnstructuredList
+		err := cluster.Retry(ctx, cluster.IsTransient, func() (err error) {
+			models, err = r.client.Dynamic.Resource(sdep.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+			return err
+		})
 		if err != nil {
 			if err := lasting(err, cluster.Need{Verb: "list", Resource: sdep.Resource.GroupResource(), Namespace: namespace}); err != nil {
 				return all, err
@@ -193,7 +197,13 @@ func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Wri
 	for _, key := range slices.SortedFunc(maps.Keys(a.settings.stale), store.Key.Compare) {
 		stale := slices.DeleteFunc(slices.Clone(a.settings.stale[key]), func(c *settingsChange) bool { return c.Answer == nil })
 		i := slices.IndexFunc(writes, func(w Write) bool { return store.KeyOf(w.Answer) == key })
-		if len(stale) == 0 || i < 0 && slices.Contains(keysOf(a.awaited), key) { // its own apply was refused
+		if len(stale) == 0 {
+			continue
+		}
+		ownApplyFailed := i < 0 && slices.Contains(keysOf(a.awaited), key)
+		if ownApplyFailed || ctx.Err() != nil {
+			first = cmp.Or(first, ctx.Err())
+			a.warnNotRestarted(key, stale)
 			continue
 		}
 		a.announce(key, "restarting, so that its pods read "+describeSettings(stale))
@@ -205,9 +215,10 @@ func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Wri
 			first = cmp.Or(first, err)
 			writes = slices.DeleteFunc(writes, func(w Write) bool { return store.KeyOf(w.Answer) == key })
 			a.record(a.refused(key, err))
+			a.warnNotRestarted(key, stale)
 			continue
 		}
-		a.restarted = append(a.restarted, key)
+		a.restarted[key] = restarted
 		if i >= 0 {
 			writes[i].Answer = restarted.Answer
 		} else {
@@ -217,8 +228,15 @@ func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Wri
 	return writes, first
 }
 
+// warnNotRestarted says what is left to do, since the next apply finds these settings unchanged.
+func (a *application) warnNotRestarted(key store.Key, stale []*settingsChange) {
+	a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
+		"%s has been changed, but the pods that read it were not restarted, and applying again will not do that. Run: %s",
+		describeSettings(stale), a.Kubectl("seldon restart "+key.Name, key.Namespace))})
+}
+
 // addMissingReferences warns of what a spec needs, and is neither in the manifests nor, as far as it may look, in the cluster.
-func (a *application) addMissingReferences(ctx context.Context, forecasts []forecast) {
+func (a *application) addMissingReferences(ctx context.Context, forecasts []forecast) error {
 	needed := make([][]store.Key, len(forecasts))
 	missing := map[store.Key]*bool{}
 	var group errgroup.Group
@@ -234,11 +252,16 @@ func (a *application) addMissingReferences(ctx context.Context, forecasts []fore
 			group.Go(func() error {
 				object, err := a.get(ctx, key)
 				*absent = err == nil && object == nil
+				if err != nil && cluster.IsTransient(err) { // a gate must not pass on that
+					return err
+				}
 				return nil
 			})
 		}
 	}
-	_ = group.Wait() // none of them fails
+	if err := group.Wait(); err != nil {
+		return cmp.Or(ctx.Err(), error(a.client.Explain(err)))
+	}
 	for i := range forecasts {
 		for _, key := range needed[i] {
 			if *missing[key] {
@@ -247,6 +270,7 @@ func (a *application) addMissingReferences(ctx context.Context, forecasts []fore
 			}
 		}
 	}
+	return nil
 }
 
 func neededBy(model *unstructured.Unstructured) (keys []store.Key) {

@@ -90,7 +90,7 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	}
 	e := engine.Engine[wait.Update]{
 		Endless: w.options.Endless, Tasks: w.tasks, Logs: engine.ClusterLogs(w.client, w.masker), LiveLogs: w.options.LiveLogs,
-		Show: func(u wait.Update) { w.view.Update(w.rephrased(u)) },
+		Show: func(u wait.Update) { w.view.Update(w.shown(u)) },
 	}
 	if w.predictions != nil {
 		e.Tasks = append(e.Tasks, w.predictions.Task)
@@ -120,13 +120,16 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	var results []wait.Result
 	for _, u := range last {
 		if u.Result != nil {
-			results = append(results, *w.rephrased(u).Result)
+			results = append(results, *w.shown(u).Result)
 		}
 	}
 	return results
 }
 
-func (w *written) rephrased(u wait.Update) wait.Update {
+func (w *written) shown(u wait.Update) wait.Update {
+	if w.hasSecrets {
+		u = masked(u, w.masker)
+	}
 	if u.Result != nil && w.rephrase != nil {
 		result := *u.Result
 		result.Message = w.rephrase(result.Message)
