@@ -69,6 +69,8 @@ func TestUsageErrors(t *testing.T) {
 		"status -l a=(":                                  "--selector",
 		"status deployment/a":                            "is not a SeldonDeployment",
 		"status -w --follow":                             "give one of them",
+		"status -w --problems":                           "are for the table",
+		"status --logs":                                  "--logs is for waiting",
 		"status --follow --timeout 1m":                   "needs -w",
 		"restart":                                        "name one SeldonDeployment",
 		"restart a --stable-for 1m":                      "needs --wait",

@@ -163,11 +163,12 @@ func (m *model) open(p page) {
 }
 
 func (m *model) back() {
-	if m.helping {
+	switch {
+	case m.helping:
 		m.helping = false
-	} else if m.opened > listPage {
+	case m.opened > listPage:
 		m.opened--
-	} else {
+	default:
 		m.setFilter("")
 	}
 }

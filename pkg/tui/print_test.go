@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/creack/pty"
@@ -84,6 +85,22 @@ func TestColourFollowsTheEnvironment(t *testing.T) {
 		got := printToTerminal(t, u, 80)
 		if !strings.Contains(got, test.want) || test.want == "" && strings.Contains(got, "\x1b") {
 			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestPrintSaysWhoWroteTheSpecAndWhereTrafficGoes(t *testing.T) {
+	now := time.Date(2026, 1, 4, 0, 0, 0, 0, time.UTC)
+	u := wait.Update{Name: "churn", Time: now, Problems: []wait.Pending{{Problem: status.Problem{Message: "no node fits", Since: now.Add(-3 * time.Hour)}}}}
+	u.Report.SpecWrite = status.Write{Manager: "helm", Time: now.Add(-4 * time.Hour)}
+	u.Report.Routes = []status.Route{{Predictor: "main", Want: 100, Got: 90}, {Predictor: "canary", Got: 10}}
+	var out strings.Builder
+	if err := Print(&out, u); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"4h ago, by helm", "no node fits (for 3h)", "main gets 90% (spec: 100%), canary gets 10% (spec: 0%)"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is missing:\n%s", want, &out)
 		}
 	}
 }

@@ -161,3 +161,16 @@ func TestCompletionOffersNamesNamespacesAndContexts(t *testing.T) {
 	complete("status", "-n", "test-").says(u.namespace + "\n")
 	complete("status", "--context", "").says(u.kubectl("config", "current-context") + "\n")
 }
+
+func TestLogsOfNewPodsAreStreamed(t *testing.T) {
+	u := newUser(t)
+	u.seldon("apply", "--wait", "--logs", "--max-restarts=2", "-f", u.manifest(model{tag: "sim-crash"})).exits(3).says(" classifier │ FileNotFoundError")
+}
+
+func TestProblemsLeavesOutTheHealthy(t *testing.T) {
+	u := newUser(t)
+	u.deploy(model{}, model{name: "fraud"})
+	u.seldon("status", "--problems").exits(0).says("all are Available").omits("churn")
+	u.seldon("apply", "--wait", "--debounce=1s", "-f", u.manifest(model{name: "fraud", tag: "sim-missing"})).exits(3)
+	u.seldon("status", "--problems", "--no-headers").says("fraud", "ImagePull").omits("churn", "NAME")
+}

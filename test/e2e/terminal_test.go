@@ -121,7 +121,7 @@ func TestTheLiveViewShowsAnUpgradeFromStdin(t *testing.T) {
 	u := newUser(t)
 	u.deploy(model{tag: "sim-linger"})
 	w := u.piping(model{tag: "2"}.String()).seldonInWindow("apply", "--wait", "-f", "-")
-	w.shows("says Available, but 1 of 2 pods is old", "1 stale pod: it runs an old template", "Terminating")
+	w.shows("says Available, but 1 of 2 pods is old", "1 stale pod  why: it runs an old template", "Terminating")
 	w.presses("?").shows("── Help") // the keys come from the terminal all the same
 	u.kubectl("delete", "pods", "--all", "--force")
 	w.ends().exits(0).says("churn Available").omits("Help")
