@@ -27,6 +27,9 @@ func crashProblem(g *podGroup, c container) *Problem {
 		return nil
 	}
 	ended := c.lastRun()
+	if c.isInit && !c.isSidecar() && ended.Reason == "Completed" { // it runs again with each new sandbox, as after a reboot
+		return nil
+	}
 	if ended.Reason == "StartError" && busyRuntime.MatchString(ended.Message) {
 		return explanation(RuntimeBusy, "the node is too busy to start container "+c.Name, ended.Message)
 	}
@@ -197,8 +200,10 @@ func memoryTypo(c corev1.Container) string {
 // lastCrashOfLoop returns when a container of the pod last ended in a series of short runs, or zero.
 func lastCrashOfLoop(pod *corev1.Pod) time.Time {
 	var last time.Time
-	for _, status := range pod.Status.ContainerStatuses {
-		c := container{ContainerStatus: status}
+	for _, c := range containersOf(pod, nil) {
+		if c.isInit && !c.isSidecar() {
+			continue
+		}
 		if ended := c.lastRun().FinishedAt.Time; c.RestartCount > 1 && c.lastRunLength() < longRun && ended.After(last) {
 			last = ended
 		}

@@ -32,6 +32,9 @@ type Evaluator struct {
 	current   *plan
 	templates map[types.UID]*templateMemo
 	history   *podHistory
+	// masker knows the secrets of masked. Finding them takes longer than the rest of an evaluation.
+	masker *redact.Masker
+	masked *unstructured.Unstructured
 }
 
 // A plan is a decoded SeldonDeployment with the Deployments that it calls for.
@@ -110,7 +113,8 @@ type evaluation struct {
 	numbering drift.Numbering
 	// routeDrift is kept apart, since the operator writes routes last.
 	routeDrift []Drift
-	report     Report
+	// report has only the facts. The verdict is added to a copy.
+	report Report
 }
 
 // Evaluate reports on the next Snapshot.
@@ -127,6 +131,11 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 			Next: "correct the field's type; the operator cannot read this spec either",
 		}}}
 	}
+	return e.gather(s).verdict()
+}
+
+// gather finds the facts, from the Deployments down to the pods, and then the routes.
+func (e *Evaluator) gather(s Snapshot) *evaluation {
 	ev := &evaluation{Evaluator: e, snapshot: s, pods: e.newPodContext(&s)}
 	owned := ev.ownedDeployments()
 	ev.operator = drift.OperatorVersion(owned)
@@ -149,29 +158,45 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 	ev.routeDrift, report.Routes = ev.checkRoutes()
 	report.Drift = append(report.Drift, ev.routeDrift...)
 	report.UnreadableShift = ev.unreadableShift()
+	ev.asked = ev.findPredictions()
+	report.Predictions = predictionsOf(ev.asked)
+	return ev
+}
 
-	report.Awaiting, report.Message, report.Next = ev.awaited()
-	report.Available = report.Awaiting == ""
-	report.Operator.Silence = ev.silence()
-	ev.requirePredictions()
-	ev.findProblems()
-	ev.findWarnings()
-	ev.report.addActivity()
-	ev.explainStuckTraffic()
-	ev.hideSecrets()
-	return ev.report
+// verdict applies the tables of conditions, failures and warnings. Each only reads the facts.
+func (ev *evaluation) verdict() Report {
+	report, rollout := ev.report, ev.awaited()
+	awaited, notes := ev.awaitedPredictions(rollout)
+	report.Available, report.Awaiting, report.Message, report.Next = awaited.reason == "", awaited.reason, awaited.message, awaited.next
+	report.Notes = append(report.Notes, notes...)
+	report.Operator.Silence = ev.silence(rollout.reason)
+	report.Problems = ev.findProblems()
+	report.Warnings = append(report.Warnings, ev.findWarnings()...)
+	return ev.explained(report)
+}
+
+// explained completes the texts of a report.
+func (ev *evaluation) explained(report Report) Report {
+	report.addActivity()
+	report.explainStuckTraffic()
+	if !ev.options.ShowEnvValues && len(report.Problems) > 0 {
+		report.hideSecrets(ev.maskerFor(ev.snapshot.subject()))
+	}
+	return report
+}
+
+func (e *Evaluator) maskerFor(subject *unstructured.Unstructured) *redact.Masker {
+	if e.masked != subject {
+		e.masked, e.masker = subject, redact.New(subject, e.origin.Before.subject())
+	}
+	return e.masker
 }
 
 // hideSecrets masks secrets where the cluster's own messages repeat them.
-func (ev *evaluation) hideSecrets() {
-	if ev.options.ShowEnvValues || len(ev.report.Problems) == 0 {
-		return
-	}
-	masker := redact.New(ev.snapshot.subject(), ev.origin.Before.subject())
-	ev.report.Operator.Description = masker.Text(ev.report.Operator.Description)
-	ev.report.Message = masker.Text(ev.report.Message)
-	for i := range ev.report.Problems {
-		p := &ev.report.Problems[i]
+func (r *Report) hideSecrets(masker *redact.Masker) {
+	r.Operator.Description, r.Message = masker.Text(r.Operator.Description), masker.Text(r.Message)
+	for i := range r.Problems {
+		p := &r.Problems[i]
 		p.Message, p.Details, p.Events = masker.Text(p.Message), masker.Lines(p.Details), masker.Lines(p.Events)
 		p.ModelURI, p.PodEvents = masker.Text(p.ModelURI), slices.Clone(p.PodEvents)
 		for j, event := range p.PodEvents {

@@ -39,7 +39,8 @@ func evictionOf(pod *corev1.Pod) eviction {
 		return overOwnLimit
 	case reason == "Evicted", reason == "Preempting", disruption.Status == corev1.ConditionTrue && disruption.Reason == corev1.PodReasonPreemptionByScheduler:
 		return displaced
-	case strings.HasPrefix(reason, "OutOf"), slices.Contains(kubeletRefusals, reason):
+	case strings.HasPrefix(reason, "OutOf"), slices.Contains(kubeletRefusals, reason),
+		strings.HasPrefix(pod.Status.Message, "Pod was rejected") && reason != "NodeShutdown":
 		return refusedByKubelet
 	}
 	return notEvicted
@@ -59,22 +60,27 @@ func podsEvicted(g *podGroup) []Problem {
 	if len(own) > 0 {
 		last = own[len(own)-1]
 	}
-	why := cmp.Or(strings.TrimSpace(last.Status.Message), pods.Condition(last, corev1.DisruptionTarget).Message, last.Status.Reason)
-	p := Problem{Reason: PodsEvicted, Key: g.id, Patience: Never, Pod: last.Name, Since: last.CreationTimestamp.Time,
-		Details: []string{why}, Next: g.kubectl("describe pod %s", last.Name)}
-	switch evictionOf(last) {
-	case overOwnLimit:
-		p.Message, p.Next = "new pods are evicted for exceeding their own limits", "raise that limit, or write less to the pod's local disk"
-	case refusedByKubelet:
-		p.Message = "the kubelet refuses new pods (" + last.Status.Reason + ")"
-	default:
-		p.Message = "a new pod had to make room on its node"
-	}
+	p := g.describeEviction(last)
 	if len(own) >= int(g.options.MaxRestarts) {
 		p.Patience, p.Tries.Past = AtOnce, !slices.ContainsFunc(own, g.evictedInWait)
 		p.Details = append(p.Details, "that has happened to "+words.Count(len(own), "pod"))
 	}
 	return []Problem{p}
+}
+
+func (g *podGroup) describeEviction(pod *corev1.Pod) Problem {
+	why := cmp.Or(strings.TrimSpace(pod.Status.Message), pods.Condition(pod, corev1.DisruptionTarget).Message, pod.Status.Reason)
+	p := Problem{Reason: PodsEvicted, Key: g.id, Patience: Never, Pod: pod.Name, Since: pod.CreationTimestamp.Time,
+		Details: []string{why}, Next: g.kubectl("describe pod %s", pod.Name)}
+	switch evictionOf(pod) {
+	case overOwnLimit:
+		p.Message, p.Next = "new pods are evicted for exceeding their own limits", "raise that limit, or write less to the pod's local disk"
+	case refusedByKubelet:
+		p.Message = "the kubelet refuses new pods (" + pod.Status.Reason + ")"
+	default:
+		p.Message = "a new pod had to make room on its node"
+	}
+	return p
 }
 
 // recentEvictions leaves out pods that were evicted long before the newest one was created, since those stay listed for months.
@@ -88,6 +94,18 @@ func (g *podGroup) recentEvictions() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(g.history.evictions[g.id]), func(pod *corev1.Pod) bool {
 		return !g.evictedInWait(pod) && newest.Sub(pod.CreationTimestamp.Time) > longRun
 	})
+}
+
+// rememberEvictions keeps the evicted pods, which some controllers delete at once. It returns those that it had not seen.
+func (g *podGroup) rememberEvictions() (added []*corev1.Pod) {
+	for _, pod := range g.inactive {
+		known := g.history.evictions[g.id]
+		if evictionOf(pod) != notEvicted && !slices.ContainsFunc(known, func(other *corev1.Pod) bool { return other.UID == pod.UID }) {
+			known, added = append(known, pod), append(added, pod)
+			g.history.evictions[g.id] = known[max(0, len(known)-max(maxEvictionsKept, int(g.options.MaxRestarts))):]
+		}
+	}
+	return added
 }
 
 func (g *podGroup) evictedInWait(pod *corev1.Pod) bool {

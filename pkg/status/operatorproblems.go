@@ -10,11 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
 func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
-	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !viewPod(pod).Ready })
+	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) })
 	triedAndSettled := r.rewritten && !r.answer.CarriesPrevious && settled
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil

@@ -83,9 +83,9 @@ func (ev *evaluation) findPodGroups() {
 				g.add(pod)
 			}
 		}
-		g.rememberEvictions()
+		evicted := g.rememberEvictions()
 		if r.workload.Component.KEDA != nil {
-			g.rememberFailure()
+			g.rememberFailure(evicted)
 		}
 		if g.scaledAway() != nil {
 			r.awaitsPods = fmt.Sprintf("%s was scaled to zero while its new pods were failing", r.view.Name)

@@ -94,33 +94,40 @@ func (h *podHistory) pullsOf(pod *corev1.Pod, all events) map[containerID]pullHi
 	return pulls
 }
 
-// rememberEvictions keeps the evicted pods, which some controllers delete at once.
-func (g *podGroup) rememberEvictions() {
-	for _, pod := range g.inactive {
-		known := g.history.evictions[g.id]
-		if evictionOf(pod) != notEvicted && !slices.ContainsFunc(known, func(other *corev1.Pod) bool { return other.UID == pod.UID }) {
-			known = append(known, pod)
-			g.history.evictions[g.id] = known[max(0, len(known)-max(maxEvictionsKept, int(g.options.MaxRestarts))):]
-		}
-	}
-}
-
 // rememberFailure keeps the pods' worst problem until one of them is ready, in case an autoscaler takes them away.
-func (g *podGroup) rememberFailure() {
+func (g *podGroup) rememberFailure(evicted []*corev1.Pod) {
 	if slices.ContainsFunc(g.active, pods.IsReady) {
 		delete(g.history.failures, g.id)
 		return
 	}
 	for _, p := range podProblems(g) {
-		if p.Key == g.id+"/"+crashKey || p.Patience == AtOnce || p.Patience == OneDebounce {
+		if g.blamesSpec(p) {
 			g.history.failures[g.id] = &p
 			return
+		}
+	}
+	for _, pod := range evicted {
+		if evictionOf(pod) != displaced && g.evictedInWait(pod) {
+			p := g.describeEviction(pod)
+			p.Key = g.id + "/" + crashKey
+			g.history.failures[g.id] = &p
 		}
 	}
 	// A container that has got past a failed pull or a missing Secret has nothing against it. A crash is not undone by a new pod.
 	if last := g.history.failures[g.id]; last != nil && len(g.active) > 0 && last.Key != g.id+"/"+crashKey {
 		delete(g.history.failures, g.id)
 	}
+}
+
+// blamesSpec tells a pod's problem that needs a fix from one of the network or the node, which passes.
+func (g *podGroup) blamesSpec(p Problem) bool {
+	switch {
+	case p.Key == g.id+"/"+crashKey, p.Key == g.id+"/"+mountKey:
+		return true
+	case p.Reason == ImagePull && !g.canRead("Event"): // only a missing or denied image then ends a wait
+		return p.Patience != Never
+	}
+	return p.Patience == AtOnce || p.Patience == OneDebounce
 }
 
 // scaledAway returns the problem that the pods had as an autoscaler took the last of them away, or nil.

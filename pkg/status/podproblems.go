@@ -54,10 +54,16 @@ func podProblems(g *podGroup) []Problem {
 
 func (g *podGroup) problemsOf(pod *corev1.Pod) []Problem {
 	var all []Problem
-	for _, c := range g.awaitedContainers(pod) {
+	awaited := g.awaitedContainers(pod)
+	// The kubelet starts a pod's containers one by one, so the others' next try comes after the pull.
+	pulling := slices.ContainsFunc(awaited, container.awaitsFirstPull)
+	for _, c := range awaited {
 		for _, rule := range containerRules {
 			if p := rule(g, c); p != nil {
 				p.Container, p.Restarts = c.Name, c.RestartCount
+				if pulling && p.Key != crashKey && p.Patience > AtOnce {
+					p.Tries.UnderWay, p.Tries.Next = true, time.Time{}
+				}
 				all = append(all, *p)
 				break
 			}
@@ -147,7 +153,9 @@ func setUpEvents(pod *corev1.Pod, all events) events {
 	return all.where(reasonIs("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"))
 }
 
-var missingSource = regexp.MustCompile(`(configmap|secret) "[^"]*" not found|references non-existent (config|secret) key`)
+const mountKey = "mount"
+
+var missingSource = regexp.MustCompile(`(configmap|secret)s? "[^"]*" not found|references non-existent (config|secret) key`)
 
 func mountProblem(pod *corev1.Pod, all events) *Problem {
 	failures := setUpEvents(pod, all)
@@ -159,7 +167,7 @@ func mountProblem(pod *corev1.Pod, all events) *Problem {
 	if missing == nil {
 		return explanation(VolumeMount, "a volume does not mount", failures[len(failures)-1].Message)
 	}
-	p := &Problem{Reason: ContainerConfig, Key: "mount", Patience: SixDebounces, Message: "a mounted ConfigMap, Secret or key is missing",
+	p := &Problem{Reason: ContainerConfig, Key: mountKey, Patience: SixDebounces, Message: "a mounted ConfigMap, Secret or key is missing",
 		Details: []string{missing.Message}, Next: "create it, or correct the volume", Tries: Tries{Needed: true}}
 	p.Tries.First, p.Tries.Last = events{missing}.span()
 	return p

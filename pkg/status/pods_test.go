@@ -94,6 +94,7 @@ func TestPodCauses(t *testing.T) {
 	}{
 		"a missing key":             {stuck("FailedMount", missing+"references non-existent secret key: k"), status.ContainerConfig, status.SixDebounces, "secret key"},
 		"behind a timeout":          {stuck("FailedMount", missing+`secret "s" not found`, "FailedMount", "timed out waiting"), status.ContainerConfig, status.SixDebounces, `"s"`},
+		"an older kubelet's words":  {stuck("FailedMount", missing+`secrets "s" not found`), status.ContainerConfig, status.SixDebounces, `"s"`},
 		"mounted since":             {stuck("FailedMount", missing+`secret "s" not found`, "Pulling", "Pulling image"), "", 0, ""},
 		"a slow disk":               {stuck("FailedAttachVolume", "Multi-Attach error"), status.VolumeMount, status.Never, "Multi-Attach"},
 		"no address":                {stuck("FailedMount", missing+`secret "s" not found`, "FailedCreatePodSandBox", "no IP addresses"), status.PodSandbox, status.Never, "no IP"},
@@ -111,12 +112,20 @@ func TestPodCauses(t *testing.T) {
 		"evicted three times":       {evicted(3, 0, "Evicted", overLimit), status.PodsEvicted, status.AtOnce, "3 pods"},
 		"evicted last week":         {evicted(3, 170*time.Hour, "Evicted", overLimit), "", 0, ""},
 		"refused by the kubelet":    {evicted(3, 0, "OutOfcpu", "Pod was rejected"), status.PodsEvicted, status.AtOnce, "OutOfcpu"},
+		"a host port in use":        {evicted(3, 0, "NodePorts", "Pod was rejected: Predicate NodePorts failed"), status.PodsEvicted, status.AtOnce, "NodePorts"},
+		"refused under pressure":    {evicted(3, 0, "Evicted", "Pod was rejected: The node had condition: [DiskPressure]."), status.PodsEvicted, status.Never, "DiskPressure"},
+		"a node that shuts down":    {evicted(3, 0, "NodeShutdown", "Pod was rejected: Pod was rejected as the node is shutting down."), "", 0, ""},
 		"node pressure":             {evicted(5, 0, "Evicted", "The node was low on resource: memory."), status.PodsEvicted, status.Never, "low on"},
 		"preemption":                {evicted(5, 0, "Preempting", "Preempted in order to admit critical pod"), status.PodsEvicted, status.Never, "Preempted"},
 		"a full quota":              {quota("compute", "1501m"), status.PodsForbidden, status.OneDebounce, "resourcequota"},
 		"a quota with room":         {quota("compute", "1500m"), status.PodsForbidden, status.Never, "room again"},
 		"a deleted quota":           {quota("other", "2"), status.PodsForbidden, status.Never, "room again"},
 		"a quota that is not known": {quota("compute", "2", "ResourceQuota"), status.PodsForbidden, status.SixDebounces, ""},
+		"an init container that runs again after a reboot": {func(s *snapshot) {
+			starting(s).Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "setup", RestartCount: 3,
+				State:                corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}}}
+		}, "", 0, ""},
 		"a readiness gate": {func(s *snapshot) {
 			s.Pods[0].Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "example.com/in-balancer"}}
 			s.Pods[0].Status.Conditions = []corev1.PodCondition{{Type: "Ready", Status: "False", Reason: "ReadinessGatesNotReady"}}

@@ -76,7 +76,8 @@ func (ev *evaluation) findPredictions() (all []askedPod) {
 }
 
 func (ev *evaluation) onlyNewPodsServe() bool {
-	return ev.report.Available || ev.report.Awaiting == OperatorNotReady
+	reason := ev.awaited().reason
+	return reason == "" || reason == OperatorNotReady
 }
 
 func (ev *evaluation) basis(r *rollout, pod *corev1.Pod, callsOtherPods bool) string {
@@ -100,33 +101,32 @@ func (ev *evaluation) lastPrediction(pod, basis string) Prediction {
 	return Prediction{Pod: pod, Basis: basis}
 }
 
-// requirePredictions is the last condition of Available.
-func (ev *evaluation) requirePredictions() {
-	ev.asked = ev.findPredictions()
-	report := &ev.report
-	var good []Prediction
-	for _, pod := range ev.asked {
-		report.Predictions = append(report.Predictions, pod.Prediction)
-		if pod.Outcome == PredictionGood {
-			good = append(good, pod.Prediction)
-		}
+func predictionsOf(asked []askedPod) []Prediction {
+	var all []Prediction
+	for _, pod := range asked {
+		all = append(all, pod.Prediction)
 	}
+	return all
+}
+
+// awaitedPredictions is the last condition of Available. It passes on what the rollout itself still awaits.
+func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, notes []string) {
+	good := slices.DeleteFunc(predictionsOf(ev.asked), func(p Prediction) bool { return p.Outcome != PredictionGood })
 	unreachable := slices.IndexFunc(ev.asked, func(p askedPod) bool { return p.Outcome == PredictionUnreachable })
 	switch {
-	case !ev.options.RequirePredictions || !report.Available:
+	case !ev.options.RequirePredictions || rollout.reason != "":
+		return rollout, nil
 	case len(ev.asked) == 0:
-		ev.note("no prediction was requested, since there is no pod to ask")
+		return rollout, []string{"no prediction was requested, since there is no pod to ask"}
 	case len(good) == len(ev.asked):
 		slowest := slices.MaxFunc(good, func(a, b Prediction) int { return cmp.Compare(a.Latency, b.Latency) }).Latency
-		report.Message += fmt.Sprintf("; %s gave a good prediction within %s", words.Count(len(good), "pod"), slowest.Truncate(time.Millisecond)+time.Millisecond)
+		rollout.message += fmt.Sprintf("; %s gave a good prediction within %s", words.Count(len(good), "pod"), slowest.Truncate(time.Millisecond)+time.Millisecond)
+		return rollout, nil
 	case unreachable >= 0:
 		pod := ev.asked[unreachable]
-		report.Available, report.Awaiting = false, Unreachable
-		report.Message = "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault)
-	default:
-		report.Available, report.Awaiting = false, NotPredicted
-		report.Message = fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))
+		return awaiting{reason: Unreachable, message: "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault)}, nil
 	}
+	return awaiting{reason: NotPredicted, message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))}, nil
 }
 
 // badPrediction names the pod with a wrong answer, or else the one that has been failing for longest.

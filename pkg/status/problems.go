@@ -24,12 +24,12 @@ var failureRules = []failureRule{
 	ofOperator((*evaluation).operatorFailure),     // SelectorImmutable, OperatorError
 }
 
-func (ev *evaluation) findProblems() {
+func (ev *evaluation) findProblems() []Problem {
 	var all []Problem
 	for _, rule := range failureRules {
 		all = append(all, rule(ev)...)
 	}
-	ev.report.Problems = withCauses(all)
+	return withCauses(all)
 }
 
 // eachPodGroup applies a rule to the pods of each template of this spec.

@@ -37,6 +37,11 @@ func isAboutPull(e *corev1.Event) bool {
 	return e.Reason == "Pulling" || e.Reason == "Pulled" || e.Reason == "Failed" || strings.HasPrefix(e.Message, "Back-off pulling")
 }
 
+// awaitsFirstPull leaves out a container that has had its image. The kubelet drops events after many tries, so its last may be any.
+func (c container) awaitsFirstPull() bool {
+	return c.pullUnderWay() != nil && c.lastRun().FinishedAt.Time.IsZero() && !strings.HasPrefix(c.waiting().Reason, "CreateContainer")
+}
+
 func pullProblem(g *podGroup, c container) *Problem {
 	waiting := c.waiting()
 	p := &Problem{Reason: ImagePull, Message: "image " + c.Image + " cannot be pulled", Details: []string{waiting.Message}}

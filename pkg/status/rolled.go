@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 )
@@ -196,21 +197,18 @@ func awaitedScaleDown(r *rollout) string {
 func viewPod(pod *corev1.Pod) Pod {
 	view := Pod{
 		Name: pod.Name, Hash: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Created: pod.CreationTimestamp.UTC(),
-		Terminating: pod.DeletionTimestamp != nil,
-		Finished:    pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
+		Ready: pods.IsReady(pod), Terminating: pod.DeletionTimestamp != nil, Finished: pods.IsFinished(pod),
 	}
-	view.LastCrash = lastCrashOfLoop(pod)
 	if len(pod.Spec.Containers) > 0 {
 		view.Image = pod.Spec.Containers[0].Image
 	}
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for _, status := range statuses {
-			view.Restarts += status.RestartCount
-			view.Failing = view.Failing || isFailing(status)
-		}
+	for _, status := range pods.Statuses(pod) {
+		view.Restarts += status.RestartCount
+		view.Failing = view.Failing || isFailing(status)
 	}
-	ready := podCondition(pod, corev1.PodReady)
-	view.Ready = ready != nil && ready.Status == corev1.ConditionTrue && !view.Finished && !view.Terminating
+	if view.Restarts > 0 {
+		view.LastCrash = lastCrashOfLoop(pod)
+	}
 	switch {
 	case view.Finished:
 		view.State = cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
@@ -244,7 +242,7 @@ func startingState(pod *corev1.Pod) string {
 			return state
 		}
 	}
-	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Reason != "" {
+	if scheduled := pods.Condition(pod, corev1.PodScheduled); scheduled.Reason != "" {
 		return scheduled.Reason
 	}
 	if pod.Status.Phase == corev1.PodRunning {
@@ -255,15 +253,6 @@ func startingState(pod *corev1.Pod) string {
 
 func succeeded(status corev1.ContainerStatus) bool {
 	return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
-}
-
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if pod.Status.Conditions[i].Type == kind {
-			return &pod.Status.Conditions[i]
-		}
-	}
-	return nil
 }
 
 func isFailing(c corev1.ContainerStatus) bool {

@@ -138,22 +138,21 @@ func (ev *evaluation) mayBeTrafficShift() bool {
 }
 
 // explainStuckTraffic says, with the verdict and with each problem of a predictor that is down, that a shift away from it is not written.
-func (ev *evaluation) explainStuckTraffic() {
-	report := &ev.report
-	for _, route := range report.Routes {
+func (r *Report) explainStuckTraffic() {
+	for _, route := range r.Routes {
 		isItsProblem := func(p Problem) bool { return p.Predictor == route.Predictor }
-		isDown := slices.ContainsFunc(report.Deployments, func(d Deployment) bool {
+		isDown := slices.ContainsFunc(r.Deployments, func(d Deployment) bool {
 			return d.Predictor == route.Predictor && !d.Missing && d.Counts.Ready+d.Counts.Old == 0
 		})
-		if route.Predictor == "" || route.Got <= route.Want || !isDown && !slices.ContainsFunc(report.Problems, isItsProblem) {
+		if route.Predictor == "" || route.Got <= route.Want || !isDown && !slices.ContainsFunc(r.Problems, isItsProblem) {
 			continue
 		}
 		text := fmt.Sprintf("%d%% of the traffic still goes to predictor %s, since the operator writes no routes while it is not ready; removing it from the spec ends that",
 			route.Got, route.Predictor)
-		report.Message += "; " + text
-		for i, p := range report.Problems {
+		r.Message += "; " + text
+		for i, p := range r.Problems {
 			if isItsProblem(p) {
-				report.Problems[i].Details = append(slices.Clip(p.Details), text)
+				r.Problems[i].Details = append(slices.Clip(p.Details), text)
 			}
 		}
 	}

@@ -41,7 +41,7 @@ type operatorEvidence struct {
 }
 
 // evidenceAtOrigin finds the write that is in doubt as a wait begins. After an apply it is the one before:
-// the apply's own changes are known, and those that content cannot show are held as Report.Unproven.
+// the apply's own changes are known, and those that content cannot show are in Report.Unproven.
 func evidenceAtOrigin(origin Origin, changed bool) operatorEvidence {
 	s, applied := origin.Before, origin.Applied
 	stored := s.SeldonDeployment
@@ -123,13 +123,19 @@ func (w specWrite) precedes(written time.Time, other metav1.Object) bool {
 	return err == nil && order > 0
 }
 
+// follows reports whether another object has not been written since. That cannot be told once the status has been.
+func (w specWrite) follows(other metav1.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(other.GetResourceVersion(), w.object.GetResourceVersion())
+	return err == nil && order < 0 && drift.StatusWrite(w.object).Time.Before(w.time)
+}
+
 func (w specWrite) seenInStatus() bool { return drift.StatusWrite(w.object).Time.After(w.time) }
 
 func (w specWrite) seenInChildren(s Snapshot) bool {
 	inDeployment := func(d *appsv1.Deployment) bool {
-		// Its resource version breaks no tie, since its own controller writes to it as well.
+		// Its own controller writes to it as well, so its resource version can only show that the operator wrote first.
 		written := drift.OperatorWrite(d).Time
-		return controller(d) == w.object.GetUID() && !written.IsZero() && !written.Before(w.time)
+		return controller(d) == w.object.GetUID() && (written.After(w.time) || !written.IsZero() && written.Equal(w.time) && !w.follows(d))
 	}
 	inOther := func(object *unstructured.Unstructured) bool {
 		return controller(object) == w.object.GetUID() && w.precedes(drift.OperatorWrite(object).Time, object)

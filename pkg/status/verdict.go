@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
+	"example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 )
 
 // conditions are what Available means, in the order in which a rollout meets them.
-// Each returns what is awaited and advice on it, or nothing once it holds.
+// Each returns what is awaited and advice on it, or nothing once it is met.
 var conditions = []struct {
 	reason Reason
 	unmet  func(*evaluation) (message, next string)
@@ -21,15 +22,21 @@ var conditions = []struct {
 	{OperatorNotReady, (*evaluation).awaitedState},
 }
 
-// awaited returns the first condition that does not hold. The reason is empty if all do.
-func (ev *evaluation) awaited() (reason Reason, message, next string) {
+// An awaiting is what keeps a rollout from being Available, with advice. It has no reason if nothing does.
+type awaiting struct {
+	reason        Reason
+	message, next string
+}
+
+// awaited returns the first condition that is not met.
+func (ev *evaluation) awaited() awaiting {
 	for _, condition := range conditions {
-		message, next = condition.unmet(ev)
+		message, next := condition.unmet(ev)
 		if message != "" {
-			return condition.reason, message, next
+			return awaiting{condition.reason, message, next}
 		}
 	}
-	return "", fmt.Sprintf("%s ready on this spec", words.Count(ev.report.Counts.Ready, "pod")), ""
+	return awaiting{message: words.Count(ev.report.Counts.Ready, "pod") + " ready on this spec"}
 }
 
 func (ev *evaluation) kubectl(format string, args ...any) string {
@@ -89,7 +96,7 @@ func (ev *evaluation) awaitedReadiness() (message, next string) {
 		}
 		next = ev.kubectl("describe deployment %s", r.view.Name)
 		for _, pod := range r.pods {
-			if !viewPod(pod).Ready {
+			if !pods.IsReady(pod) {
 				return r.awaitsPods, ev.kubectl("describe pod %s", pod.Name)
 			}
 		}
@@ -101,24 +108,13 @@ func (ev *evaluation) awaitedReadiness() (message, next string) {
 func (ev *evaluation) awaitedStalePods() (message, next string) {
 	for _, r := range ev.rollouts {
 		if len(r.edited) > 0 {
-			pod := r.edited[0]
-			return fmt.Sprintf("pod %s is stale: %s", pod.Name, pod.Stale), ev.kubectl("delete pod %s", pod.Name) + ", so that its ReplicaSet replaces it"
+			edited := awaitedEditedPod(r.edited[0], ev.kubectl)
+			return edited.message, edited.next
 		}
 	}
-	var names []string
-	allTerminating := true
-	for _, pod := range ev.report.StalePods {
-		if !pod.Finished && (!pod.Terminating || !ev.options.IgnoreTerminating) {
-			names, allTerminating = append(names, pod.Name), allTerminating && pod.Terminating
-		}
-	}
-	switch {
-	case len(names) > 0 && allTerminating:
-		return fmt.Sprintf("%s still terminating: %s", words.Count(len(names), "stale pod"), words.Some(names, 2)),
-			"check that their nodes are up, or pass --ignore-terminating not to wait for them"
-	case len(names) > 0:
-		return fmt.Sprintf("%s still running: %s", words.Count(len(names), "stale pod"), words.Some(names, 2)),
-			cmp.Or(ev.forgotten(), ev.kubectl("describe pod %s", names[0]))
+	stale := awaitedStale(ev.report.StalePods, ev.options, func(pod string) string { return cmp.Or(ev.forgotten(), ev.kubectl("describe pod %s", pod)) })
+	if stale.reason != "" {
+		return stale.message, stale.next
 	}
 	for _, r := range ev.rollouts {
 		if r.awaitsOld != "" {
@@ -126,6 +122,31 @@ func (ev *evaluation) awaitedStalePods() (message, next string) {
 		}
 	}
 	return "", ""
+}
+
+func awaitedEditedPod(pod Pod, kubectl func(string, ...any) string) awaiting {
+	return awaiting{StalePods, fmt.Sprintf("pod %s is stale: %s", pod.Name, pod.Stale), kubectl("delete pod %s", pod.Name) + ", so that it is replaced"}
+}
+
+// awaitedStale names the stale pods that are waited for, if any. Advise is asked about the first of them if some still run.
+func awaitedStale(stale []Pod, o Options, advise func(pod string) string) awaiting {
+	var names []string
+	allTerminating := true
+	for _, pod := range stale {
+		if !pod.Finished && (!pod.Terminating || !o.IgnoreTerminating) {
+			names, allTerminating = append(names, pod.Name), allTerminating && pod.Terminating
+		}
+	}
+	still := func(doing string) string {
+		return fmt.Sprintf("%s still %s: %s", words.Count(len(names), "stale pod"), doing, words.Some(names, 2))
+	}
+	switch {
+	case len(names) == 0:
+		return awaiting{}
+	case allTerminating:
+		return awaiting{StalePods, still("terminating"), "check that their nodes are up, or pass --ignore-terminating not to wait for them"}
+	}
+	return awaiting{StalePods, still("running"), advise(names[0])}
 }
 
 // forgotten advises on a Deployment that left the spec, and that the operator will never delete.
@@ -168,8 +189,8 @@ func (ev *evaluation) awaitedState() (message, next string) {
 }
 
 // silence names the likely causes while something is awaited from an operator that has not reacted.
-func (ev *evaluation) silence() string {
-	if ev.evidence.reacted || ev.report.Awaiting != NotReconciled && ev.current.Status.State != "" {
+func (ev *evaluation) silence(awaited Reason) string {
+	if ev.evidence.reacted || awaited != NotReconciled && ev.current.Status.State != "" {
 		return ""
 	}
 	what := "the operator has not reacted to this spec"

@@ -20,17 +20,19 @@ var warningRules = []struct {
 	{ValueIgnored, (*evaluation).valueIgnored},
 }
 
-func (ev *evaluation) findWarnings() {
+func (ev *evaluation) findWarnings() []Warning {
+	var all []Warning
 	for _, r := range ev.rollouts {
+		if r.workload == nil || r.deployment == nil {
+			continue
+		}
 		for _, rule := range warningRules {
-			if r.workload == nil || r.deployment == nil {
-				break
-			}
 			if message := rule.check(ev, r); message != "" {
-				ev.report.Warnings = append(ev.report.Warnings, Warning{Reason: rule.reason, Message: message})
+				all = append(all, Warning{Reason: rule.reason, Message: message})
 			}
 		}
 	}
+	return all
 }
 
 func (ev *evaluation) recreated(r *rollout) string {

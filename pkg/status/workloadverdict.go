@@ -24,12 +24,9 @@ type workloadRollout struct {
 	group *podGroup
 	view  Deployment
 	stale []Pod
-}
-
-// An awaiting is what keeps a workload from being Available, with advice. It is zero if nothing does.
-type awaiting struct {
-	reason        Reason
-	message, next string
+	// template is that of the spec, and edited has the pods that no longer run its images.
+	template *corev1.PodSpec
+	edited   []Pod
 }
 
 // evaluateWorkload judges a Deployment, StatefulSet, DaemonSet or Job by the same standard and pod rules as a SeldonDeployment.
@@ -56,15 +53,14 @@ func (e *Evaluator) evaluateWorkload(s Snapshot) Report {
 	if ev.report.Available && w.wanted == 0 && len(w.notes) == 0 {
 		ev.report.Warnings = []Warning{{Reason: ScaledToZero, Message: w.title + " calls for no pods, so none has tried this spec"}}
 	}
-	ev.report.addActivity()
-	ev.findProblems()
-	ev.hideSecrets()
-	return ev.report
+	ev.report.Problems = ev.findProblems()
+	return ev.explained(ev.report)
 }
 
 func newWorkloadRollout(c *podContext, workload plainWorkload) *workloadRollout {
 	source := c.snapshot.Workload
-	w := &workloadRollout{workloadPods: workload.revisions(c.snapshot), source: source, title: source.GetKind() + " " + source.GetName()}
+	w := &workloadRollout{workloadPods: workload.revisions(c.snapshot), source: source, title: source.GetKind() + " " + source.GetName(),
+		template: &workload.template().Spec}
 	w.view = Deployment{Kind: source.GetKind(), Name: source.GetName(), Predictor: source.GetName(), CarriesSpec: true, Counts: Counts{Wanted: w.wanted}}
 	w.group = &podGroup{podContext: c, namespace: source.GetNamespace(), owner: Deployment{Kind: w.view.Kind, Name: w.view.Name}, replicaSet: w.replicaSet}
 	if w.current != nil {
@@ -91,7 +87,10 @@ func (w *workloadRollout) addRevision(r *revision) {
 	for _, pod := range r.pods {
 		p := w.group.describe(pod)
 		p.Hash = r.hash
-		switch {
+		switch edit := imageEdit(pod, w.template); {
+		case view.Current && edit != "" && pods.IsActive(pod):
+			p.Stale = edit
+			w.stale, w.edited = append(w.stale, p), append(w.edited, p)
 		case view.Current:
 			w.group.add(pod)
 		case w.current != nil || w.view.Kind == "Deployment": // other kinds know their old pods only from the controller
@@ -100,7 +99,7 @@ func (w *workloadRollout) addRevision(r *revision) {
 		}
 		switch {
 		case p.Finished:
-		case !view.Current:
+		case !view.Current, p.Stale != "":
 			counts.Old++
 		case p.Ready:
 			counts.Updated, counts.Ready = counts.Updated+1, counts.Ready+1
@@ -124,6 +123,8 @@ func (w *workloadRollout) awaitedPods() awaiting {
 	switch {
 	case w.current == nil:
 		return awaiting{NotReconciled, w.title + " " + w.pending, w.describeCommand()}
+	case len(w.edited) > 0 && counts.Ready+counts.Old >= counts.Wanted:
+		return awaitedEditedPod(w.edited[0], w.group.kubectl)
 	case w.onDelete && counts.Old > 0:
 		return awaiting{}
 	case counts.Ready < counts.Wanted:
@@ -140,23 +141,15 @@ func (w *workloadRollout) awaitedPods() awaiting {
 }
 
 func (w *workloadRollout) awaitedOldPods() awaiting {
-	var names []string
-	allTerminating := true
-	for _, pod := range w.stale {
-		if !pod.Finished && (!pod.Terminating || !w.group.options.IgnoreTerminating) {
-			names, allTerminating = append(names, pod.Name), allTerminating && pod.Terminating
+	stale := awaitedStale(w.stale, w.group.options, func(pod string) string {
+		if w.onDelete {
+			return w.group.kubectl("delete pod %s", pod) + ", since the update strategy is OnDelete"
 		}
-	}
-	still := func(doing string) string {
-		return fmt.Sprintf("%s still %s: %s", words.Count(len(names), "stale pod"), doing, words.Some(names, 2))
-	}
+		return w.group.kubectl("describe pod %s", pod)
+	})
 	switch {
-	case len(names) > 0 && allTerminating:
-		return awaiting{StalePods, still("terminating"), "check that their nodes are up, or pass --ignore-terminating not to wait for them"}
-	case len(names) > 0 && w.onDelete:
-		return awaiting{StalePods, still("running"), w.group.kubectl("delete pod %s", names[0]) + ", since the update strategy is OnDelete"}
-	case len(names) > 0:
-		return awaiting{StalePods, still("running"), w.group.kubectl("describe pod %s", names[0])}
+	case stale.reason != "":
+		return stale
 	case w.scalingDown != nil:
 		return awaiting{StalePods, "old ReplicaSet " + w.scalingDown.Name + " has not been scaled down", w.describeCommand()}
 	case w.view.Counts.Ready < w.wanted: // with OnDelete, the last old pod is on its way out

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -16,8 +17,11 @@ func (t *Tracker) awaitsOperator(u *Update) bool {
 	if written.IsZero() {
 		return false
 	}
-	// The API server rounds the time down, and its clock may be ahead of ours.
-	from := written.Add(time.Second)
+	from := written.Add(time.Second) // the API server rounds the time down
+	if t.evaluator.Changed() {
+		// This spec was seen to arrive, which shows how far the server's clock is from ours.
+		from = t.specArrived.Add(from.Sub(drift.SpecWrite(t.target.spec).Time))
+	}
 	if from.After(t.specArrived) {
 		from = t.specArrived
 	}

@@ -51,8 +51,11 @@ func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
 	unseen := func() status.Snapshot { return written(healthy(t), at, longAgo) }
 	rewritten := unseen()
 	rewritten.Deployments[0].ManagedFields = []metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at)}
+	rewritten.Deployments[0].ResourceVersion = "101"
 	serviceWritten := unseen()
 	serviceWritten.Others[0].SetManagedFields([]metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at+time.Second)})
+	looping := unseen()
+	looping.Deployments[0].ManagedFields, looping.Deployments[0].ResourceVersion = rewritten.Deployments[0].ManagedFields, "99"
 	for name, c := range map[string]struct {
 		snapshot status.Snapshot
 		ends     time.Duration
@@ -65,6 +68,7 @@ func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
 		"a later status":                {written(healthy(t), at, at+time.Second), 0, false},
 		"a status in the same second":   {written(healthy(t), at, at), 16 * time.Second, true},
 		"a write to the Deployment":     {rewritten, 0, false},
+		"one just before the spec's":    {looping, 16 * time.Second, true},
 		"a write to a Service":          {serviceWritten, 0, false},
 		"a later pass":                  {withEvent(unseen(), operator, "Updated", "", at, "101"), 0, false},
 		"an earlier pass":               {withEvent(unseen(), operator, "Updated", "", at, "99"), 16 * time.Second, true},
@@ -95,6 +99,15 @@ func TestApplyWaitsWhileTheOperatorMayBeWritingTheSpecBefore(t *testing.T) {
 
 	seen := withNewSpec(t, written(healthy(t), -2*time.Second, -time.Second), 2)
 	newStory(t, target, &seen, wait.Options{}).at(0, back).ended(wait.Available, "", 0)
+}
+
+func TestApplyMeasuresTheAgeOfTheSpecBeforeByTheServersClock(t *testing.T) {
+	good := healthy(t)
+	for _, skew := range []time.Duration{-time.Hour, 0, time.Hour} {
+		back := edited(t, written(good, skew, 2*longAgo), int64(3), "metadata", "generation")
+		between := withNewSpec(t, written(good, skew-5*time.Second, 2*longAgo), 2)
+		newStory(t, wait.Target{Applied: back.SeldonDeployment}, &between, wait.Options{}).at(0, back).ended(wait.Available, "", 16*time.Second)
+	}
 }
 
 func TestOnlyTheOperatorsEventIsAReaction(t *testing.T) {

@@ -234,3 +234,98 @@ func TestPodsSaySinceWhenAndForWhichModel(t *testing.T) {
 		t.Error(uris, activities)
 	}
 }
+
+// pending returns a model whose first pod has yet to start, and whose containers wait for these reasons, each with its message.
+func pending(s status.Snapshot, waiting ...corev1.ContainerStateWaiting) status.Snapshot {
+	s.Pods, s.Events = slices.Clone(s.Pods), nil
+	pod := s.Pods[0].DeepCopy()
+	s.Pods[0], pod.Status.Phase, pod.Status.Conditions = pod, corev1.PodPending, nil
+	for i, c := range pod.Status.ContainerStatuses {
+		state := corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+		if i < len(waiting) {
+			state = waiting[i]
+		}
+		pod.Status.ContainerStatuses[i] = corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &state}}
+	}
+	return s
+}
+
+// withPodEvent adds an event about one container of the first pod.
+func withPodEvent(s status.Snapshot, container int, reason, message string) status.Snapshot {
+	pod := s.Pods[0]
+	s.Events = append(slices.Clip(s.Events), &corev1.Event{Reason: reason, Message: message, LastTimestamp: storyTime(time.Duration(len(s.Events)) * time.Second),
+		InvolvedObject: corev1.ObjectReference{UID: pod.UID, FieldPath: "spec.containers{" + pod.Status.ContainerStatuses[container].Name + "}"}})
+	return s
+}
+
+func TestNoContainerFailsWhileTheKubeletPullsForAnother(t *testing.T) {
+	good := healthy(t)
+	blip := corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "dial tcp: i/o timeout"}
+	for name, other := range map[string]corev1.ContainerStateWaiting{
+		"the same network error": blip,
+		"a Secret that was late": {Reason: "CreateContainerConfigError", Message: `secret "s" not found`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			failed := pending(good, blip, other)
+			before := good
+			before.Pods = nil
+			newStory(t, wait.Target{Applied: good.SeldonDeployment}, &before, wait.Options{}).at(0, failed).
+				at(10*time.Second, withPodEvent(failed, 0, "Pulling", "Pulling image")).at(5*time.Minute, good).ended(wait.Available, "", 5*time.Minute)
+		})
+	}
+}
+
+func TestMissingSecretFailsThoughTheLastEventIsAPull(t *testing.T) {
+	stuck := pending(healthy(t), corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: `secret "s" not found`})
+	newStory(t, wait.Target{}, nil, wait.Options{}).at(0, withPodEvent(stuck, 0, "Pulling", "Pulling image")).ended(wait.Failed, status.ContainerConfig, 35*time.Second)
+}
+
+func TestKEDADoesNotHideWhyPodsNeverStarted(t *testing.T) {
+	running := tracetest.Load(t, "1.19-istio/keda").Snapshot(0)
+	running.Pods = running.Pods[:1]
+	for _, o := range running.Others {
+		o.SetAnnotations(map[string]string{"autoscaling.keda.sh/paused": "true"}) // so that it has no minimum
+	}
+	idle := running
+	idle.Pods, idle.Deployments = nil, []*appsv1.Deployment{running.Deployments[0].DeepCopy()}
+	idle.Deployments[0].Spec.Replicas = new(int32(0))
+	pull := func(message string) status.Snapshot {
+		return pending(running, corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: message})
+	}
+	blind := pull("manifest unknown")
+	withoutEvents(&blind)
+	evicted := pending(running)
+	evicted.Pods[0].Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", Message: `Usage of EmptyDir volume "cache" exceeds the limit "1Mi".`}
+	for name, c := range map[string]struct {
+		pods    status.Snapshot
+		outcome wait.Outcome
+		reason  status.Reason
+	}{
+		"a missing image":        {pull("manifest unknown"), wait.Failed, status.ImagePull},
+		"the same, no events":    {blind, wait.Failed, status.ImagePull},
+		"a missing mount":        {withPodEvent(pending(running), 0, "FailedMount", `configmap "c" not found`), wait.Failed, status.ContainerConfig},
+		"an eviction":            {evicted, wait.Failed, status.PodsEvicted},
+		"a network error":        {pull("dial tcp: i/o timeout"), wait.Available, ""},
+		"a pod that is starting": {pending(running), wait.Available, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before := running
+			before.Pods = nil
+			newStory(t, wait.Target{Applied: running.SeldonDeployment}, &before, wait.Options{}).at(0, c.pods).at(5*time.Second, idle).ended(c.outcome, c.reason, 5*time.Second)
+		})
+	}
+}
+
+func TestRestartingWarningCountsSidecarsButNotOtherInitContainers(t *testing.T) {
+	now := storyTime(0).Time
+	for policy, warns := range map[corev1.ContainerRestartPolicy]bool{corev1.ContainerRestartPolicyAlways: true, "": false} {
+		s := healthy(t)
+		crashed := restarted(s, 4, time.Minute, now, true).Pods[0].Status.ContainerStatuses[0]
+		crashed.Name = "proxy"
+		s.Pods[0].Spec.InitContainers = []corev1.Container{{Name: "proxy", RestartPolicy: &policy}}
+		s.Pods[0].Status.InitContainerStatuses = []corev1.ContainerStatus{crashed}
+		if got := wait.Now(wait.Target{}, now, s, wait.Options{}).Warnings; (len(got) == 1) != warns {
+			t.Errorf("restartPolicy %q: %v", policy, got)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -30,13 +31,13 @@ type podRecord struct {
 
 func (s *stability) holds() bool { return !s.since.IsZero() }
 
-func (s *stability) observe(now time.Time, report status.Report, pods []*corev1.Pod) {
+func (s *stability) observe(now time.Time, report status.Report, all []*corev1.Pod) {
 	if !report.Available {
 		*s = stability{}
 		return
 	}
 	byName := map[string]*corev1.Pod{}
-	for _, pod := range pods {
+	for _, pod := range all {
 		byName[pod.Name] = pod
 	}
 	next := stability{since: s.since, ready: map[string]podRecord{}}
@@ -69,12 +70,7 @@ func recordOf(pod *corev1.Pod, restarts int32) podRecord {
 	if pod == nil {
 		return record
 	}
-	record.uid = pod.UID
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			record.readySince = c.LastTransitionTime.Unix()
-		}
-	}
+	record.uid, record.readySince = pod.UID, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Unix()
 	return record
 }
 

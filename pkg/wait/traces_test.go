@@ -2,13 +2,17 @@ package wait_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -25,6 +29,36 @@ func checkVerdict(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {
 	}
 }
 
+// checkSays looks for the header's text in what the plain output prints.
+func checkSays(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {
+	t.Helper()
+	var printed strings.Builder
+	plain := output.NewPlain(&printed, &printed, output.PlainOptions{})
+	for _, u := range run.Updates {
+		plain.Update(u)
+	}
+	if err := plain.Finish(output.Ending{Results: []rollout.Result{{Result: run.Result}}}); err != nil {
+		t.Fatal(err)
+	}
+	text, says := printed.String(), strings.ToLower(tr.Expect.Says)
+	if _, verdict, failed := strings.Cut(text, "✗"); failed {
+		text = verdict
+	}
+	if strings.Contains(strings.ToLower(text), says) {
+		return
+	}
+	// A trace has no logs. The text is taken to be from one if the verdict would show a log, and no object has the text.
+	objects, err := json.Marshal(tr.Lines)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p := run.Result.Problem; p != nil && p.Crashed && !strings.Contains(strings.ToLower(string(objects)), says) {
+		t.Logf("only a log could give %q", tr.Expect.Says)
+		return
+	}
+	t.Errorf("%q is not in:\n%s", tr.Expect.Says, text)
+}
+
 func TestTracesGiveTheirVerdict(t *testing.T) {
 	for _, name := range tracetest.Names(t) {
 		t.Run(name, func(t *testing.T) {
@@ -32,6 +66,7 @@ func TestTracesGiveTheirVerdict(t *testing.T) {
 			tr := tracetest.Load(t, name)
 			run := tr.Run(t, wait.Options{})
 			checkVerdict(t, tr, run)
+			checkSays(t, tr, run)
 			if run.Result.Outcome == wait.Available && !run.Updates[len(run.Updates)-1].Time.Equal(tr.Lines[run.Line-2].Time) {
 				t.Errorf("Available came from a timer, not on the change that completed it")
 			}

@@ -115,6 +115,11 @@ func TestWorkloadVerdicts(t *testing.T) {
 		"a pod too many":     {long, func(p *plain) { p.Pods = append(p.Pods, p.pod(2, "2")) }, wait.TimedOut, status.PodsNotReady, "scaling down"},
 		"a crash loop":       {long + " Job", func(p *plain) { crashing(p.Pods[0]) }, wait.Failed, status.CrashLoop, "exited 1"},
 		"an old crash loop":  {long, func(p *plain) { oldPod(p); crashing(p.Pods[0]) }, wait.TimedOut, status.PodsNotReady, "1 of 2"},
+		"an image set by hand": {long, func(p *plain) {
+			p.Pods[0].Spec.Containers[0].Image = "cache:1"
+			p.Pods[0].ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-set", FieldsV1: metav1.NewFieldsV1(`{"f:containers":{},"f:image":{}}`)}}
+		}, wait.TimedOut, status.StalePods, "kubectl-set set the image"},
+		"an image from a webhook": {long, func(p *plain) { p.Pods[0].Spec.Containers[0].Image = "mirror/cache:2" }, wait.Available, "", "2 pods ready"},
 		"not yet seen": {long, func(p *plain) {
 			p.deployment.Spec.Template, p.set.Generation, p.daemons.Generation = cacheTemplate("3"), 3, 3
 			crashing(p.Pods[0])

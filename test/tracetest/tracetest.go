@@ -31,6 +31,8 @@ type Expect struct {
 	Outcome       wait.Outcome  `json:"outcome"`
 	Reason        status.Reason `json:"reason"`
 	NotBeforeLine int           `json:"notBeforeLine"`
+	// Says is text that a live run prints, in its verdict unless that is Available.
+	Says string `json:"says"`
 }
 
 // Root returns the folder of the module.
