@@ -25,7 +25,7 @@ var casesFile = flag.String("cases", "", "write the specs that a real operator m
 
 // TestUndoEveryUpdate judges each recovered spec by what a real operator made, and uses none of the product's rules for that.
 func TestUndoEveryUpdate(t *testing.T) {
-	j := newJudge(t)
+	j, rendered := newJudge(t), renderedUpdates(t, "1.17.1")
 	for _, sweep := range []struct {
 		name string
 		// release has the renderings that show which specs are the same to the operator that was recorded.
@@ -33,9 +33,9 @@ func TestUndoEveryUpdate(t *testing.T) {
 		updates []update
 	}{
 		{"traces", "", recordedUpdates(t)},
-		{"renderings of 1.17.1", "", renderedUpdates(t, "1.17.1")},
+		{"renderings of 1.17.1", "", rendered},
 		{"renderings of 1.13.1", "1.13.1", renderedUpdates(t, "1.13.1")},
-		{"renderings of 1.17.1, not yet written", "", unwrittenUpdates(t, "1.17.1")},
+		{"renderings of 1.17.1, not yet written", "", unwritten(rendered)},
 	} {
 		t.Run(sweep.name, func(t *testing.T) {
 			twins := twinsIn(t, sweep.release)

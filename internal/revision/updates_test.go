@@ -90,9 +90,9 @@ func renderedUpdates(t *testing.T, release string) []update {
 	return all
 }
 
-// unwrittenUpdates returns the same edits before the operator has written them, as when it cannot.
-func unwrittenUpdates(t *testing.T, release string) []update {
-	all := renderedUpdates(t, release)
+// unwritten returns the same edits before the operator has written them, as when it cannot.
+func unwritten(updates []update) []update {
+	all := slices.Clone(updates)
 	for i, u := range all {
 		all[i].snapshot = cluster(u.snapshot.SeldonDeployment, u.deployments)
 	}

@@ -18,7 +18,7 @@ import (
 
 // atRest returns a copy of the last state of a trace, to be changed.
 func atRest(t *testing.T, name string) *status.Snapshot {
-	s := tracetest.Load(t, name).Snapshot(0)
+	s := tracetest.AtRest(t, name)
 	return &s
 }
 

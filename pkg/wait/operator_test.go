@@ -121,7 +121,7 @@ func TestOnlyTheOperatorsEventIsAReaction(t *testing.T) {
 }
 
 func TestFailedThatIsOlderThanTheSpecGetsSixDebounces(t *testing.T) {
-	refused := tracetest.Load(t, "1.17.1/invalid-deployment").Snapshot(0)
+	refused := tracetest.AtRest(t, "1.17.1/invalid-deployment")
 	description, _, _ := unstructured.NestedString(refused.SeldonDeployment.Object, "status", "description")
 	for ends, s := range map[time.Duration]status.Snapshot{
 		0:                written(refused, -2*time.Second, -time.Second),

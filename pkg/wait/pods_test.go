@@ -281,7 +281,7 @@ func TestMissingSecretFailsThoughTheLastEventIsAPull(t *testing.T) {
 }
 
 func TestKEDADoesNotHideWhyPodsNeverStarted(t *testing.T) {
-	running := tracetest.Load(t, "1.19-istio/keda").Snapshot(0)
+	running := tracetest.AtRest(t, "1.19-istio/keda")
 	running.Pods = running.Pods[:1]
 	for _, o := range running.Others {
 		o.SetAnnotations(map[string]string{"autoscaling.keda.sh/paused": "true"}) // so that it has no minimum

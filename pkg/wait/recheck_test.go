@@ -17,7 +17,7 @@ func withNewSpec(t *testing.T, s status.Snapshot, generation int64) status.Snaps
 }
 
 func TestRecheck(t *testing.T) {
-	autoscaled := func() status.Snapshot { return tracetest.Load(t, "1.17.1/hpa").Snapshot(0) }
+	autoscaled := func() status.Snapshot { return tracetest.AtRest(t, "1.17.1/hpa") }
 	for name, c := range map[string]struct {
 		change  func(status.Snapshot) status.Snapshot
 		outcome wait.Outcome

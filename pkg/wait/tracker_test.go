@@ -71,7 +71,7 @@ func inState(t *testing.T, s status.Snapshot, state, description string) status.
 	return edited(t, edited(t, s, state, "status", "state"), description, "status", "description")
 }
 
-func healthy(t *testing.T) status.Snapshot { return tracetest.Load(t, "1.17.1/create").Snapshot(0) }
+func healthy(t *testing.T) status.Snapshot { return tracetest.AtRest(t, "1.17.1/create") }
 
 func TestFailedIsDebounced(t *testing.T) {
 	good := healthy(t)
@@ -94,7 +94,7 @@ func TestWriteConflictAndNoFailFastLeaveItToTheTimeouts(t *testing.T) {
 	if got := s.count(wait.Heartbeat); got != 29 {
 		t.Errorf("%d heartbeats in 15 minutes", got)
 	}
-	crashing := tracetest.Load(t, "1.17.1/crash-loop").Snapshot(0)
+	crashing := tracetest.AtRest(t, "1.17.1/crash-loop")
 	r := newStory(t, wait.Target{}, nil, wait.Options{NoFailFast: true, Timeout: time.Minute}).at(0, crashing).ended(wait.TimedOut, status.PodsNotReady, time.Minute)
 	if r.Problem == nil || r.Problem.Reason != status.CrashLoop {
 		t.Errorf("the cause is %+v", r.Problem)
@@ -109,7 +109,7 @@ func TestOldFailureDoesNotCountAgainstASpecThatTheOperatorHasNotSeen(t *testing.
 		t.Errorf("warnings = %+v", r.Warnings)
 	}
 	// With no apply of its own, a wait cannot know that the refusal is about this spec.
-	refused := tracetest.Load(t, "1.17.1/invalid-deployment").Snapshot(0)
+	refused := tracetest.AtRest(t, "1.17.1/invalid-deployment")
 	newStory(t, wait.Target{}, nil, wait.Options{}).at(0, refused).ended(wait.Failed, status.OperatorError, 20*time.Second)
 	newStory(t, wait.Target{Applied: refused.SeldonDeployment}, &refused, wait.Options{}).at(0, refused).ended(wait.Failed, status.OperatorError, 0)
 }
@@ -203,7 +203,7 @@ func TestWarningsCanBeFailures(t *testing.T) {
 }
 
 func TestOneLookGoesByTheClustersTimestamps(t *testing.T) {
-	s := tracetest.Load(t, "1.17.1/image-missing").Snapshot(0)
+	s := tracetest.AtRest(t, "1.17.1/image-missing")
 	s.Pods[2].Status.ContainerStatuses[0].State.Waiting.Message = "manifest unknown"
 	created := s.Pods[2].CreationTimestamp.Time
 	for age, want := range map[time.Duration]wait.Outcome{19 * time.Second: wait.Progressing, 20 * time.Second: wait.Failed} {

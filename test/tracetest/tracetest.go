@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"example.com/kubectl-seldon/internal/store"
@@ -132,6 +133,32 @@ func (tr *Trace) Snapshot(line int) status.Snapshot {
 		}
 	}
 	return s.Snapshot(tr.Key())
+}
+
+// lastStates has the Snapshots that AtRest has read, by name.
+var lastStates sync.Map
+
+// AtRest returns the cluster at the end of a trace. It is a copy, which the caller may change.
+func AtRest(t testing.TB, name string) status.Snapshot {
+	t.Helper()
+	cached, ok := lastStates.Load(name)
+	if !ok {
+		cached = Load(t, name).Snapshot(0)
+		lastStates.Store(name, cached)
+	}
+	s := cached.(status.Snapshot)
+	s.SeldonDeployment, s.Workload = s.SeldonDeployment.DeepCopy(), s.Workload.DeepCopy()
+	s.Deployments, s.ReplicaSets, s.Pods = copies(s.Deployments), copies(s.ReplicaSets), copies(s.Pods)
+	s.Events, s.Others, s.Quotas = copies(s.Events), copies(s.Others), copies(s.Quotas)
+	return s
+}
+
+func copies[T interface{ DeepCopy() T }](objects []T) []T {
+	var all []T
+	for _, object := range objects {
+		all = append(all, object.DeepCopy())
+	}
+	return all
 }
 
 type lines []trace.Line
