@@ -21,7 +21,7 @@ const (
 	inEarlyRecord
 )
 
-// A comparison holds one spec against one pod template. It works on copies of both:
+// A comparison compares one spec with one pod template. It works on copies of both:
 // it takes out of `got` what the operator is known to add, and out of `want` what the
 // operator overwrites. Whatever then differs, in either direction, is drift.
 type comparison struct {

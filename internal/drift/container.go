@@ -208,7 +208,7 @@ func (c *comparison) mounts(p pair) {
 	name := func(m corev1.VolumeMount) string { return m.Name }
 	isOld := func(m corev1.VolumeMount) bool { return m.Name == "podinfo" }
 	if p.node != nil && slices.ContainsFunc(p.want.VolumeMounts, isOld) {
-		// The operator takes this mount out, and disturbs the order as it does.
+		// The operator takes this mount out, which changes the order of the others.
 		for _, mounts := range []*[]corev1.VolumeMount{&p.want.VolumeMounts, &p.got.VolumeMounts} {
 			*mounts = slices.DeleteFunc(*mounts, func(m corev1.VolumeMount) bool { return isOld(m) || m.Name == podInfoVolume })
 			asked := func(m corev1.VolumeMount) bool {

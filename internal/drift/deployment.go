@@ -1,8 +1,8 @@
-// Package drift proves from content whether the operator's objects carry a spec,
+// Package drift proves from content whether the operator's objects are up to date with a spec,
 // since the operator's status does not say which spec it describes.
 //
-// Every check runs in both directions: what the spec asks for is there, but for what
-// the operator overwrites, and what is there is asked for, or is a known addition.
+// Every check runs in both directions: what the spec asks for must be there, unless the operator
+// overwrites it, and what is there must be in the spec, or be something that the operator adds.
 package drift
 
 import (
@@ -35,8 +35,8 @@ type Answer struct {
 	Differences []fieldpath.Difference
 	// Unproven has the paths that the apply changed, and whose present values fit both specs.
 	Unproven []string
-	// CarriesPrevious is set if the template fits the spec before the apply.
-	CarriesPrevious bool
+	// FitsPrevious is set if the template fits the spec before the apply.
+	FitsPrevious bool
 	// DroppedEnv is set if all the differences come from the operator's dropping of a container's variables.
 	DroppedEnv bool
 	// Ignored has the paths of values in the spec that the operator discards.
@@ -46,11 +46,11 @@ type Answer struct {
 
 // Template compares the pod template with the spec.
 func Template(in Input) Answer {
-	now := bestReading(in.Want, in.Deployment, in.Operator)
+	now := compareAllowingWebhooks(in.Want, in.Deployment, in.Operator)
 	ignored := now.ignoredValues()
 	var before *comparison
 	if in.Previous != nil {
-		before = bestReading(in.Previous, in.Deployment, in.Operator)
+		before = compareAllowingWebhooks(in.Previous, in.Deployment, in.Operator)
 	}
 	if _, hasRecord := in.Deployment.Annotations[LastAppliedAnnotation]; !hasRecord && !editedByHand(in.Deployment) {
 		now.excuseAdmission(&in.Deployment.Spec.Template.Spec, in.Rewritten, before)
@@ -64,15 +64,15 @@ func Template(in Input) Answer {
 	if before == nil {
 		return a
 	}
-	a.CarriesPrevious = len(before.differences) == 0
+	a.FitsPrevious = len(before.differences) == 0
 	for _, path := range slices.Sorted(maps.Keys(now.assumed)) {
 		is := now.assumed[path]
 		was, wasAssumed := before.assumed[path]
 		// The previous spec asked for this very value; or for another, and never got as far as
 		// replacing what may be a still earlier one's; or the value follows from something that changed.
-		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.CarriesPrevious || in.Untouched)
+		wasAskedFor := !wasAssumed && !before.differsAround(path) && (a.FitsPrevious || in.Untouched)
 		mayBeOlder := !wasAssumed && is.anyValue && in.Untouched
-		mayChange := wasAssumed && was.basis != is.basis && a.CarriesPrevious && !in.Rewritten
+		mayChange := wasAssumed && was.basis != is.basis && a.FitsPrevious && !in.Rewritten
 		if wasAskedFor || mayBeOlder || mayChange {
 			a.Unproven = append(a.Unproven, path)
 		}
@@ -80,9 +80,9 @@ func Template(in Input) Answer {
 	return a
 }
 
-// bestReading compares the live template and, if that differs, the one that the
+// compareAllowingWebhooks compares the live template and, if that differs, the one that the
 // operator asked for: what lies between those two is the work of admission webhooks.
-func bestReading(w *sdep.Workload, d *appsv1.Deployment, operator Version) *comparison {
+func compareAllowingWebhooks(w *sdep.Workload, d *appsv1.Deployment, operator Version) *comparison {
 	live := compareTemplate(w, &d.Spec.Template, operator)
 	if len(live.differences) == 0 || editedByHand(d) {
 		return live
@@ -105,7 +105,7 @@ func (c *comparison) excuseAdmission(pod *corev1.PodSpec, rewritten bool, before
 	c.differences = slices.DeleteFunc(c.differences, func(d fieldpath.Difference) bool {
 		isImage := strings.HasSuffix(d.Path, "].image")
 		injected := d.Extra() && strings.HasSuffix(d.Path, "]") && d.Path != executorPath && !isAdditionPath(d.Path)
-		// What neither spec asks for, in a template that was written for one of them, is a third party's.
+		// What neither spec asks for, in a template that was written for one of them, was added by a webhook.
 		foreign := rewritten && injected && (before == nil || before.differsAround(d.Path))
 		ok := foreign || c.recorded && strings.HasPrefix(d.Path, "spec.") && (isImage || injected) || isImage && announces(pod, d)
 		if ok {

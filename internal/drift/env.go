@@ -13,7 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
-// Variables that carry fields of the spec.
+// Variables whose values come from fields of the spec.
 const (
 	ParametersVariable = "PREDICTIVE_UNIT_PARAMETERS"
 	ExtraVariable      = "MLSERVER_MODEL_EXTRA"
@@ -28,7 +28,7 @@ const (
 
 // An addition is a variable that the operator gives a node's container.
 type addition struct {
-	// accepts knows it by its value, or else the removal of the user's own would pass on the old pods.
+	// accepts checks its value. By name alone, removing the user's variable of that name would pass on the old pods.
 	accepts func(c *comparison, p pair, value string) bool
 	// appended marks the ones that are added even where the user has set them.
 	appended bool
@@ -72,7 +72,7 @@ var additions = map[string]addition{
 	"PREDICTIVE_UNIT_GRPC_SERVICE_PORT": {accepts: isPort("grpc")},
 	"MLSERVER_HTTP_PORT":                {accepts: isPort("http")},
 	"MLSERVER_GRPC_PORT":                {accepts: isPort("grpc")},
-	ParametersVariable:                  {accepts: (*comparison).carriesParameters},
+	ParametersVariable:                  {accepts: (*comparison).hasParameters},
 	modelURIVariable: {accepts: func(c *comparison, p pair, value string) bool {
 		return value == modelPath && (p.node.URI != "" || c.runsMLServer(p))
 	}},
@@ -81,7 +81,7 @@ var additions = map[string]addition{
 	"MLSERVER_MODEL_NAME": {appended: true, accepts: isNodeName},
 	"PREDICTIVE_UNIT_IMAGE": {appended: true, accepts: func(c *comparison, p pair, value string) bool {
 		if c.spec().Server(p.node) != sdep.TFServingProxy {
-			// Where it only repeats the container's image, the comparison of that says it all.
+			// Where it only repeats the container's image, comparing the image is enough.
 			return p.want.Image == "" || value == p.want.Image || value == p.found.Image
 		}
 		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image) // the only trace of an image that is overwritten
@@ -152,7 +152,7 @@ func (c *comparison) env(p pair) {
 	}
 	added := func(v corev1.EnvVar) bool { return v.ValueFrom == nil && c.addsVariable(p, v) }
 	if c.runsMLServer(p) {
-		// MLServer's variables are merged by name, its own first, so the user's keep no place among them.
+		// MLServer's variables are merged by name, its own first, so the order of the user's is lost.
 		p.got.Env = slices.DeleteFunc(p.got.Env, func(v corev1.EnvVar) bool {
 			if has(p.want.Env, v.Name) || !added(v) {
 				return false

@@ -17,8 +17,8 @@ var ownParameters = map[sdep.Server]map[string]string{
 	sdep.TFServingProxy: {modelNameParameter: "", "rest_endpoint": "http://0.0.0.0:2001", "grpc_endpoint": "0.0.0.0:2000"},
 }
 
-// carriesParameters reports whether value is the node's parameters, followed by the operator's own.
-func (c *comparison) carriesParameters(p pair, value string) bool {
+// hasParameters reports whether value is the node's parameters, followed by the operator's own.
+func (c *comparison) hasParameters(p pair, value string) bool {
 	var got []sdep.Parameter
 	want := p.node.Parameters
 	if json.Unmarshal([]byte(value), &got) != nil || len(got) < max(len(want), 1) || !slices.Equal(got[:len(want)], want) {

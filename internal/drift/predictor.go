@@ -16,7 +16,7 @@ import (
 // path there as in the template, and one --ignore-field covers both.
 var componentPrefix = regexp.MustCompile(`^componentSpecs\[\d+\]\.`)
 
-// predictorRecord holds the predictor against ENGINE_PREDICTOR. A change
+// predictorRecord compares the predictor with ENGINE_PREDICTOR. A change
 // anywhere in the predictor rolls the executor's pod, and shows only there.
 func (c *comparison) predictorRecord(env []corev1.EnvVar) {
 	i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == PredictorVariable })

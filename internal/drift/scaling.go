@@ -62,7 +62,7 @@ var Companions = []Companion{
 	{ScaledObject, "kedaSpec", wantedScaler, foundScaler},
 }
 
-// Compare holds a component against its companion, which is nil if there is none.
+// Compare returns how a component differs from its companion, which is nil if there is none.
 func (c Companion) Compare(component *sdep.Component, object *unstructured.Unstructured) []fieldpath.Difference {
 	var got any
 	if object != nil {
@@ -115,20 +115,20 @@ func scalerFields(spec map[string]any) map[string]any {
 // ScalerMinimum returns the count that a ScaledObject will raise its Deployment to.
 func ScalerMinimum(scaler *unstructured.Unstructured) int32 {
 	annotations := scaler.GetAnnotations()
-	if held, err := strconv.ParseInt(annotations["autoscaling.keda.sh/paused-replicas"], 10, 32); err == nil {
-		return int32(held)
+	if paused, err := strconv.ParseInt(annotations["autoscaling.keda.sh/paused-replicas"], 10, 32); err == nil {
+		return int32(paused)
 	}
 	for _, key := range []string{"autoscaling.keda.sh/paused", "autoscaling.keda.sh/paused-scale-out"} {
 		if paused, _ := strconv.ParseBool(annotations[key]); paused {
 			return 0
 		}
 	}
-	// KEDA may hold a Deployment at its idle count, below the minimum.
+	// KEDA may keep a Deployment at its idle count, below the minimum.
 	if _, idles, _ := unstructured.NestedFieldNoCopy(scaler.Object, "spec", "idleReplicaCount"); idles {
 		return 0
 	}
 	minimum, _, _ := unstructured.NestedInt64(scaler.Object, "spec", "minReplicaCount")
-	return int32(minimum) //nolint:gosec // the API holds it to 32 bits
+	return int32(minimum) //nolint:gosec // the API limits it to 32 bits
 }
 
 // autoscaler is an HPA in a form that all versions of that API can be brought to.

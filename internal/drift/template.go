@@ -18,7 +18,7 @@ const (
 	certVolume    = "seldon-cert-volume"
 )
 
-// compareTemplate holds a workload against a pod template.
+// compareTemplate compares a workload with a pod template.
 func compareTemplate(w *sdep.Workload, template *corev1.PodTemplateSpec, operator Version) *comparison {
 	c := &comparison{Workload: w, operator: operator, template: template, assumed: map[string]assumption{}}
 	want, got := w.Component.Spec.DeepCopy(), template.Spec.DeepCopy()
@@ -123,7 +123,7 @@ func (c *comparison) volumes(want, got *corev1.PodSpec) {
 		})
 }
 
-// requiredVolumes are the additions that carry a field of the spec.
+// requiredVolumes are the additions that come from a field of the spec.
 func (c *comparison) requiredVolumes(want *corev1.PodSpec) []corev1.Volume {
 	var all []corev1.Volume
 	if secret := c.certSecret(); secret != "" {

@@ -15,7 +15,7 @@ import (
 // Version is unknown, and counts as the newest, whose rules are the strictest.
 type Version struct{ minor, patch uint }
 
-// OperatorVersion reads the release from the executor's image tag, which follows it by default, or else from the habits of early releases.
+// OperatorVersion reads the release from the executor's image tag, which follows it by default, or else from the variables that early releases set.
 func OperatorVersion(deployments []*appsv1.Deployment) Version {
 	var guess Version
 	for _, d := range deployments {

@@ -85,7 +85,7 @@ type prediction struct {
 	operator    drift.Version
 }
 
-// Of holds the SeldonDeployment that an apply would store against the cluster as it is.
+// Of compares the SeldonDeployment that an apply would store with the cluster as it is.
 func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) (Preview, error) {
 	to, err := sdep.Decode(next)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 
 var releases = []string{"1.13.1", "1.17.1"}
 
-func TestWhatTheOperatorMakesOfASpecCarriesIt(t *testing.T) {
+func TestWhatTheOperatorMakesOfASpecIsUpToDate(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -40,11 +40,11 @@ func reachesAChild(e tracetest.Edit) bool {
 		})
 }
 
-func TestEachFieldHoldsTheWaitWhenAddedChangedOrRemoved(t *testing.T) {
+func TestEachFieldIsWaitedForWhenAddedChangedOrRemoved(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
-			held, unprovable := 0, map[string]bool{}
+			awaited, unprovable := 0, map[string]bool{}
 			for _, e := range tracetest.Edits(t, tracetest.Renderings(t, release)) {
 				before := e.From.Snapshot()
 				after := before
@@ -56,7 +56,7 @@ func TestEachFieldHoldsTheWaitWhenAddedChangedOrRemoved(t *testing.T) {
 					}
 					continue
 				}
-				held++
+				awaited++
 				if report.Awaiting != status.NotReconciled {
 					t.Errorf("%s would pass on the old pods", e)
 				}
@@ -68,8 +68,8 @@ func TestEachFieldHoldsTheWaitWhenAddedChangedOrRemoved(t *testing.T) {
 			if testing.Short() {
 				return // the totals are those of all edits
 			}
-			if held < 1000 {
-				t.Errorf("only %d edits reach a child: is the test data whole?", held)
+			if awaited < 1000 {
+				t.Errorf("only %d edits reach a child: is the test data whole?", awaited)
 			}
 			if diff := cmp.Diff(needPrevious[release], slices.Sorted(maps.Keys(unprovable))); diff != "" {
 				t.Errorf("the fields with an edit that a bare status -w cannot prove have changed; docs/available.md lists them (-want +got):\n%s", diff)

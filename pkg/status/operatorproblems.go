@@ -16,7 +16,7 @@ import (
 
 func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
 	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) })
-	triedAndSettled := r.rewritten && !r.answer.CarriesPrevious && settled
+	triedAndSettled := r.rewritten && !r.answer.FitsPrevious && settled
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil
 	}

@@ -26,7 +26,7 @@ type Report struct {
 	Predictors  []Predictor
 	Deployments []Deployment
 	Counts      Counts
-	// StalePods includes evicted and completed pods, which hold nothing up.
+	// StalePods includes evicted and completed pods, which are not waited for.
 	StalePods []Pod
 	Drift     []Drift
 	// Routes has the actual split of traffic, if that differs from the spec's.

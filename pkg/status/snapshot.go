@@ -26,7 +26,7 @@ type Snapshot struct {
 	Deployments []*appsv1.Deployment
 	ReplicaSets []*appsv1.ReplicaSet
 	Pods        []*corev1.Pod
-	// Events are about the SeldonDeployment and the pods. They explain, and prove nothing.
+	// Events are about the SeldonDeployment and the pods. They give causes, and show when the operator and the kubelet last tried.
 	Events []*corev1.Event
 	// Others are HorizontalPodAutoscalers, PodDisruptionBudgets, ScaledObjects, Services, VirtualServices and Mappings.
 	Others []*unstructured.Unstructured

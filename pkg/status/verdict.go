@@ -112,7 +112,7 @@ func (ev *evaluation) awaitedStalePods() (message, next string) {
 			return edited.message, edited.next
 		}
 	}
-	stale := awaitedStale(ev.report.StalePods, ev.options, func(pod string) string { return cmp.Or(ev.forgotten(), ev.kubectl("describe pod %s", pod)) })
+	stale := awaitedStale(ev.report.StalePods, ev.options, func(pod string) string { return cmp.Or(ev.undeletedAdvice(), ev.kubectl("describe pod %s", pod)) })
 	if stale.reason != "" {
 		return stale.message, stale.next
 	}
@@ -149,8 +149,8 @@ func awaitedStale(stale []Pod, o Options, advise func(pod string) string) awaiti
 	return awaiting{StalePods, still("running"), advise(names[0])}
 }
 
-// forgotten advises on a Deployment that left the spec, and that the operator will never delete.
-func (ev *evaluation) forgotten() string {
+// undeletedAdvice advises on a Deployment that left the spec, and that the operator will never delete.
+func (ev *evaluation) undeletedAdvice() string {
 	for _, r := range ev.rollouts {
 		if _, listed := ev.current.Status.Deployments[r.view.Name]; r.workload == nil && r.exists() && !listed {
 			return ev.kubectl("delete deployment %s", r.view.Name) + " (the operator deletes only those that its status lists)"
@@ -165,7 +165,7 @@ func (ev *evaluation) awaitedLastStep() (message, next string) {
 	for _, r := range ev.rollouts {
 		// A deletion ends only with its last pod, which --ignore-terminating does not wait for.
 		if r.workload == nil && (r.exists() || !ev.options.IgnoreTerminating) {
-			return fmt.Sprintf("Deployment %s has left the spec, and is still there", r.view.Name), cmp.Or(ev.forgotten(), next)
+			return fmt.Sprintf("Deployment %s has left the spec, and is still there", r.view.Name), cmp.Or(ev.undeletedAdvice(), next)
 		}
 	}
 	if len(ev.routeDrift) > 0 {

@@ -67,7 +67,7 @@ func (ev *evaluation) mixedDigests(r *rollout) string {
 			_, digest, ok := strings.Cut(status.ImageID, "@")
 			where := place{pod.Spec.NodeName, status.Name}
 			if seen := digests[where]; ok && seen != "" && seen != digest {
-				return fmt.Sprintf("the pods of %s run different digests of %s. To bring them level: %s",
+				return fmt.Sprintf("the pods of %s run different digests of %s. To make them all the same: %s",
 					r.view.Name, status.Image, ev.kubectl("seldon restart %s", ev.current.Name))
 			} else if ok {
 				digests[where] = digest

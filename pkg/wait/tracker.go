@@ -24,7 +24,7 @@ type Tracker struct {
 	// oneShot is set for a verdict on a single Snapshot.
 	oneShot  bool
 	timeline timeline
-	// last is the previous Update. Between two calls of Observe, the world is taken to have stayed as it says.
+	// last is the previous Update. Between two calls of Observe, the cluster is taken to be unchanged.
 	last Update
 	// watched is the clock of debounces: it stands still during an outage.
 	watched time.Duration

@@ -139,6 +139,6 @@ type Result struct {
 	Warnings []status.Warning
 
 	// Elapsed is the length of the wait. Unreachable is the part of it that was outages, and
-	// Reconciling the part before the Deployments carried the spec.
+	// Reconciling the part before the Deployments were up to date.
 	Elapsed, Unreachable, Reconciling time.Duration
 }
