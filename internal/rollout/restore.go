@@ -13,6 +13,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/settings"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -42,7 +43,7 @@ func (r *run) restore(ctx context.Context, undo restoration) (Write, error) {
 		next := undo.restored(live)
 		if !sameContent(live, undo.Answer) {
 			if w.Previous == nil || !sameContent(live, next) {
-				return joberr.New(status.SpecChanged, "someone else has changed the %s meanwhile", undo.Answer.GetKind())
+				return joberr.New(status.SpecChanged, "someone else has changed the %s meanwhile", map[bool]string{false: "spec", true: "data"}[settings.Is(live)])
 			}
 			w.Answer = live // the last attempt worked, and its answer was lost
 			return nil

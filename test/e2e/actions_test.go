@@ -70,7 +70,10 @@ func TestPreviewStoresNothing(t *testing.T) {
 	}
 }
 
-func (u *user) pods() []string { return strings.Fields(u.kubectl("get", "pods", "-o", "name")) }
+// pods leaves out those that have ended, as a deleted one has in its last moment.
+func (u *user) pods() []string {
+	return strings.Fields(u.kubectl("get", "pods", "-o", "name", "--field-selector=status.phase!=Failed"))
+}
 
 func TestRestartReplacesEveryPodAndSurvivesTheNextApply(t *testing.T) {
 	u := newUser(t)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,13 +40,11 @@ func (u *user) firstPod() string { return "pod/" + u.get("pods", "{.items[0].met
 
 func TestPodThatStaysTerminatingIsStale(t *testing.T) {
 	u := newUser(t)
-	u.deploy(model{})
+	u.deploy(model{tag: "1-sim-linger"})
 	pod := u.firstPod()
-	u.kubectl("patch", pod, "--type=merge", "-p", `{"metadata":{"finalizers":["example.com/node-is-gone"]}}`)
-	u.seldon("apply", "--wait", "--stall-timeout=10s", "-f", u.manifest(model{tag: "2"})).exits(4).
+	u.seldon("apply", "--wait", "--stall-timeout=8s", "-f", u.manifest(model{tag: "2"})).exits(4).
 		says("(StalePods)", strings.TrimPrefix(pod, "pod/"), "Terminating", "classifier:1", "--ignore-terminating")
 	u.seldon("status", "-w", "churn", "--ignore-terminating").exits(0).says("Still shutting down: 1 old pod")
-	u.kubectl("patch", pod, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 }
 
 func TestEvictedPodsHoldNothingUp(t *testing.T) {
@@ -155,7 +154,7 @@ func TestRolloutRestartIsFollowedAndAHandEditIsNot(t *testing.T) {
 	old := u.firstPod()
 	u.kubectl("rollout", "restart", "deployment/"+deployment)
 	u.seldon("status", "-w", "churn").exits(0)
-	if pods := u.kubectl("get", "pods", "-o", "name"); strings.Contains(pods, old) {
+	if slices.Contains(u.pods(), old) {
 		t.Errorf("%s is still there", old)
 	}
 	u.kubectl("set", "image", "deployment/"+deployment, "classifier=registry.example/classifier:hotfix")

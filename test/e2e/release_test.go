@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -111,7 +112,9 @@ func TestChangedSettingsRestartTheirReadersAndGoBackWithThem(t *testing.T) {
 			old := u.firstPod()
 			release("second", "1").exits(0).says("ConfigChanged", "Secret keys (A)").omits("second")
 			release("third", "1", "--restart-on-config-change").exits(0).omits("ConfigChanged")
-			u.until("the old pod is gone", func() bool { return !strings.Contains(u.kubectl("get", "pods", "-o", "name"), old) })
+			if slices.Contains(u.pods(), old) {
+				t.Errorf("%s is still there", old)
+			}
 			release("third", "1", "--restart-on-config-change").exits(0).omits("restarting")
 			release("fourth", "sim-crash", "--restart-on-config-change", "--rollback-on-failure", "--max-restarts=1").exits(3).says("putting back Secret keys")
 			if got := u.get("secret/keys", "{.data.A}"); got != "dGhpcmQ=" {
