@@ -143,7 +143,7 @@ var scenarios = map[string]struct {
 		n.await("virtualservices/churn", "{.spec.http[0].route[*].destination.subset}", "^main$")
 	}},
 	"conditions-and-events": {run: func(n namespace) {
-		n.await("sdep/churn", `{range .status.conditions[*]}{.type}={.status} {end}`, "^AmbassadorMappingsReady=True DeploymentsReady=True "+
+		n.await("seldondeployments/churn", `{range .status.conditions[*]}{.type}={.status} {end}`, "^AmbassadorMappingsReady=True DeploymentsReady=True "+
 			"HpasReady=True KedaReady=True PdbsReady=True Ready=True ServicesReady=True istioVirtualServicesReady=True$")
 		n.apply("2", onePod)
 		for _, reason := range []string{"CreateService", "CreateDeployment", "CreateVirtualService", "UpdateDeployment", "Updated"} {
@@ -153,11 +153,11 @@ var scenarios = map[string]struct {
 	"no-last-step": {run: func(n namespace) {
 		n.run("delete", "sdep/churn", "--cascade=foreground")
 		n.apply("sim-unready", onePod)
-		n.await("sdep/churn", `{range .status.conditions[*]}{.type}={.status} {end}`,
+		n.await("seldondeployments/churn", `{range .status.conditions[*]}{.type}={.status} {end}`,
 			"^DeploymentsReady=False HpasReady=True KedaReady=True PdbsReady=True Ready=False ServicesReady=False$")
 	}},
 	"field-manager": {standinOnly: true, run: func(n namespace) {
-		n.await("sdep/churn", `{.metadata.managedFields[?(@.subresource=="status")].manager}`, "^"+standin.FieldManager+"$")
+		n.await("seldondeployments/churn", `{.metadata.managedFields[?(@.subresource=="status")].manager}`, "^"+standin.FieldManager+"$")
 	}},
 	"broken-update": {run: func(n namespace) {
 		n.apply("sim-crash", onePod)

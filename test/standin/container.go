@@ -58,6 +58,16 @@ func (r *renderer) equip(p *predictor, n *node, c *corev1.Container) {
 	}...)
 }
 
+func mountCertificate(p *predictor, pod *corev1.PodSpec, c *corev1.Container) {
+	if p.SSL == nil || p.noEngine() {
+		return
+	}
+	mount := corev1.VolumeMount{Name: "seldon-cert-volume", MountPath: "/cert/", ReadOnly: true}
+	addVolume(pod, mount.Name, corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: p.SSL.CertSecretName}})
+	c.VolumeMounts = append(c.VolumeMounts, mount)
+	defaultEnv(c, "SELDON_CERT_MOUNT_PATH", mount.MountPath)
+}
+
 func setContainerDefaults(c *corev1.Container) {
 	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, corev1.PullIfNotPresent)
 	c.TerminationMessagePath = cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)

@@ -28,6 +28,9 @@ func (r *renderer) addExecutor(p *predictor, pod *corev1.PodSpec) {
 	check := func(path string) *corev1.Probe {
 		result := probe(httpGet(path, intstr.FromInt32(executorHTTPPort)), 20, 3)
 		result.TimeoutSeconds = 60
+		if p.SSL != nil {
+			result.HTTPGet.Scheme = corev1.URISchemeHTTPS
+		}
 		return result
 	}
 	resources := cpuAndMemory("500m", "512Mi")
@@ -63,6 +66,7 @@ func (r *renderer) addExecutor(p *predictor, pod *corev1.PodSpec) {
 		}
 	}
 	setContainerDefaults(&c)
+	mountCertificate(p, pod, &c)
 	pod.Containers = append(pod.Containers, c)
 }
 

@@ -107,6 +107,11 @@ func (r *renderer) addComponent(p *predictor, index int) {
 		r.addService(p, r.nodeService(p, n), own, merged(own, n.roleLabel()), n.Endpoint.HTTPPort, n.Endpoint.GRPCPort)
 	}
 	pod.Containers = slices.Clone(c.Spec.Containers)
+	for i := range pod.Containers {
+		if container := &pod.Containers[i]; p.node(container.Name) != nil {
+			mountCertificate(p, pod, container)
+		}
+	}
 
 	annotations := merged(r.sdep.Spec.Annotations, p.Annotations, c.Metadata.Annotations)
 	template.Annotations = merged(scrapeAnnotations, annotations)

@@ -19,8 +19,6 @@ func (r *renderer) unsupported(p *predictor) string {
 		return "explainer"
 	case p.Shadow:
 		return "shadow"
-	case p.SSL != nil:
-		return "ssl"
 	}
 	for _, c := range p.ComponentSpecs {
 		switch {
