@@ -19,7 +19,7 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-const applyHelp = `Apply manifests as kubectl apply does and, with --wait, block until every SeldonDeployment
+const applyHelp = `Apply manifests as kubectl apply does and, with --wait, wait until every SeldonDeployment
 in them is rolled out or has failed. If a manifest cannot be read, nothing is applied.
 
 ` + exitCodesHelp
@@ -56,15 +56,15 @@ func (c *command) applyCommand() *cobra.Command {
 	f.waitFlags.addTo(cmd)
 	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", false, "Block until the rollout has converged, or cannot")
+	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
 	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If the rollout fails or times out, put the previous SeldonDeployment back, and wait for that")
 	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
 	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models whose pods read a ConfigMap or Secret that this apply changes")
 	flags.AddFlagSet(f.set)
-	flags.BoolVar(&f.ServerSide, "server-side", false, "Apply on the server")
+	flags.BoolVar(&f.ServerSide, "server-side", false, "Use server-side apply")
 	flags.BoolVar(&f.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other managers")
-	flags.String("field-manager", kubectlapply.FieldManagerClientSideApply, "The `name` under which fields are owned")
-	flags.String("dry-run", "none", "With server, store nothing, and preview what would happen to each model; the other `modes` are client and none")
+	flags.String("field-manager", kubectlapply.FieldManagerClientSideApply, "The `name` of the field manager")
+	flags.String("dry-run", "none", "The `mode` of a dry run: none, client, or server, which previews what would happen to each model")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	flags.String("validate", "strict", "The `mode` for unknown fields: strict, warn or ignore")
 	flags.Lookup("validate").NoOptDefVal = "strict"

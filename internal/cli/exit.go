@@ -24,12 +24,12 @@ func (Signal) Unwrap() error { return context.Canceled }
 
 const exitCodesHelp = `Exit codes:
   0         Available
-  1         Error: the job could not be done
-  3         Failed
+  1         Error: a bad flag or manifest, a missing permission, or no connection
+  3         Failed: the spec does not work
   4         TimedOut, or Progressing from a one-shot status
   5         Superseded: the SeldonDeployment was deleted, or someone else changed its spec
   128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on
-With several SeldonDeployments, the code is the first that occurs of 1, 3, 5, 4.`
+With several SeldonDeployments, 1 takes precedence, then 3, 5 and 4.`
 
 const exitError = 1
 

@@ -23,7 +23,7 @@ func (f *sourceFlags) addTo(cmd *cobra.Command, waiting *pflag.FlagSet) {
 	cmd.Flags().AddFlagSet(waiting)
 	cmd.Flags().StringSliceVarP(&f.Files, "filename", "f", nil, "A manifest: a `file`, a folder, a URL, or - for standard input; may be repeated")
 	cmd.Flags().StringVarP(&f.Kustomize, "kustomize", "k", "", "A `folder` with a kustomization")
-	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "Read the folders within a folder too")
+	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "Read subfolders too")
 	mustRegister(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	mustRegister(cmd.MarkFlagDirname("kustomize"))
 }

@@ -16,10 +16,10 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-const replayHelp = `Judge a trace on a simulated clock, with no cluster, and exit as the live wait did.
+const replayHelp = `Replay a wait that --trace-file recorded, and exit with the same code. It needs no cluster.
 
 The waiting flags default to those of the recorded wait. A wait that is still open at the end of the
-trace has timed out. On a terminal the trace plays in the live view; anywhere else it is judged at once.
+trace has timed out. On a terminal the trace plays in the live view; anywhere else the result comes at once.
 
 ` + exitCodesHelp
 
@@ -34,7 +34,7 @@ func (c *command) replayCommand() *cobra.Command {
 	var f waitFlags
 	var speed float64
 	cmd := &cobra.Command{
-		Use: "replay FILE", Short: "Judge a trace, with no cluster", Long: replayHelp, Example: replayExamples,
+		Use: "replay FILE", Short: "Replay a recorded wait, with no cluster", Long: replayHelp, Example: replayExamples,
 		Args: exactlyOne("trace"), DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !(speed >= 0) { // NaN too
@@ -47,7 +47,7 @@ func (c *command) replayCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd)
-	cmd.Flags().Float64Var(&speed, "speed", 1, "Play this many `times` as fast as it was recorded; 0 is at once, the default off a terminal")
+	cmd.Flags().Float64Var(&speed, "speed", 1, "Play this many `times` as fast as it was recorded; 0 means at once, the default without a terminal")
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
 }

@@ -46,16 +46,16 @@ type command struct {
 	code int
 }
 
-const rootHelp = `Apply a Seldon Core v1 SeldonDeployment, and wait until its rollout has truly converged.
+const rootHelp = `Apply a Seldon Core v1 SeldonDeployment, and wait until it is really rolled out.
 
-Exit code 0 means that every pod runs the spec that was applied, and nothing else does.
+Exit code 0 means that every pod runs the spec that was applied, and that no old pod is left.
 
 ` + exitCodesHelp
 
-const rootExamples = `  # Apply a model, and block until it is rolled out or has failed
+const rootExamples = `  # Apply a model, and wait until it is rolled out or has failed
   kubectl seldon apply -f model.yaml --wait
 
-  # See where all models stand
+  # Show the status of all models
   kubectl seldon status`
 
 // Run runs the command line in args, which start with the program's name, and returns the exit code.
@@ -93,7 +93,7 @@ func (c *command) keepRunningWithoutOutput() {
 
 func (c *command) root() *cobra.Command {
 	root := &cobra.Command{
-		Use: "kubectl-seldon", Short: "Apply a SeldonDeployment, and wait until it has truly converged", Long: rootHelp, Example: rootExamples,
+		Use: "kubectl-seldon", Short: "Apply a SeldonDeployment, and wait until it is rolled out", Long: rootHelp, Example: rootExamples,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl seldon"},
 		SilenceErrors: true, SilenceUsage: true,
 	}

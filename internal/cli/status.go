@@ -17,10 +17,10 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-const statusHelp = `Show where SeldonDeployments stand or, with -w, block until they have converged. It never writes.
+const statusHelp = `Show the status of SeldonDeployments or, with -w, wait until they are rolled out. It never writes.
 
-A plain -w follows the newest spec. With -f it first waits for the manifest's spec to arrive, so it
-never passes on the previous release: use that where Helm, Argo CD or Flux applies.
+On its own, -w waits for the spec that is in the cluster, which may still be the previous release.
+With -f it first waits until the cluster has the manifest's spec: use that when Helm, Argo CD or Flux applies it.
 
 ` + exitCodesHelp
 
@@ -31,7 +31,7 @@ const statusExamples = `  # A table of all models, and one in detail
   # Only the models that need attention
   kubectl seldon status -A --problems
 
-  # Block until a rollout has converged
+  # Wait until a rollout has finished
   kubectl seldon status -w sdep/churn
 
   # Wait for the release that Helm has just installed
@@ -52,7 +52,7 @@ type statusFlags struct {
 func (c *command) statusCommand() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
-		Use: "status [NAME... | -l SELECTOR | -f FILE] [-w | --follow]", Short: "Show where SeldonDeployments stand, or wait for them",
+		Use: "status [NAME... | -l SELECTOR | -f FILE] [-w | --follow]", Short: "Show the status of SeldonDeployments, or wait for them",
 		Long: statusHelp, Example: statusExamples, DisableFlagsInUseLine: true, ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			f.names, err = parseNames(args)
@@ -71,12 +71,12 @@ func (c *command) statusCommand() *cobra.Command {
 	f.waitFlags.addTo(cmd)
 	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.watch, "watch", "w", false, "Block until converged")
-	flags.BoolVar(&f.follow, "follow", false, "Never end: a dashboard")
+	flags.BoolVarP(&f.watch, "watch", "w", false, "Wait until the rollouts have finished or failed")
+	flags.BoolVar(&f.follow, "follow", false, "Keep watching until interrupted, as a dashboard")
 	flags.StringVarP(&f.selector, "selector", "l", "", "Only SeldonDeployments with these `labels`")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
-	flags.BoolVar(&f.problems, "problems", false, "Leave out those that are Available")
-	flags.BoolVar(&f.noHeaders, "no-headers", false, "Leave out the table's first line")
+	flags.BoolVar(&f.problems, "problems", false, "List only the SeldonDeployments that are not Available")
+	flags.BoolVar(&f.noHeaders, "no-headers", false, "Do not print the table's column titles")
 	flags.Lookup("output").Usage = "The `format`: wide, json, yaml or name; for a wait, plain or json"
 	completeWith(cmd, "output", output.ReportFormats...)
 	return cmd

@@ -51,10 +51,10 @@ func (c *command) undoCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd)
-	cmd.Flags().StringVar(&f.predictor, "predictor", "", "The `name` of the predictor, where several may be meant")
+	cmd.Flags().StringVar(&f.predictor, "predictor", "", "The `name` of the predictor, if the SeldonDeployment has several")
 	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
-	cmd.Flags().BoolVar(&f.wait, "wait", false, "Block until the rollout has converged, or cannot")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
 }

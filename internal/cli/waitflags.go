@@ -31,14 +31,14 @@ type waitFlags struct {
 
 func (f *waitFlags) addTo(cmd *cobra.Command) {
 	s := pflag.NewFlagSet("waiting", pflag.ContinueOnError)
-	s.DurationVar(&f.timeout, "timeout", 0, "Bound everything, connecting included; 0 is no bound")
-	s.DurationVar(&f.stallTimeout, "stall-timeout", wait.DefaultStallTimeout, "End a wait that has made no progress for this long; 0 is never")
-	s.DurationVar(&f.debounce, "debounce", wait.DefaultDebounce, "How long a failure that may clear must last")
-	s.DurationVar(&f.stableFor, "stable-for", 0, "How long Available must hold")
+	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, including the time to connect; 0 means no limit")
+	s.DurationVar(&f.stallTimeout, "stall-timeout", wait.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
+	s.DurationVar(&f.debounce, "debounce", wait.DefaultDebounce, "How long an error that may be temporary must last to fail the wait")
+	s.DurationVar(&f.stableFor, "stable-for", 0, "How long the rollout must stay Available before the wait ends")
 	s.Int32Var(&f.maxRestarts, "max-restarts", status.DefaultMaxRestarts, "How many restarts of a container make a crash loop")
-	s.BoolVar(&f.failFast, "fail-fast", true, "End on a failure; with false, only the two timeouts end a bad rollout")
+	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait on a failure; with false, keep waiting until a timeout")
 	s.BoolVar(&f.ignoreTerminating, "ignore-terminating", false, "Do not wait for old pods that are already shutting down")
-	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as a drift message prints it; may be repeated")
+	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as the messages print it; may be repeated")
 	s.StringSliceVar(&f.failOn, "fail-on", nil, fmt.Sprintf("Turn these `warnings` into failures: %v", wait.Warnings()))
 	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, with the operator's own state")
 	f.replay = cmd.Name() == "replay"
@@ -50,7 +50,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().AddFlagSet(s)
 	f.set = s
 	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format` of a wait: plain or json; by default the live view on a terminal, else plain")
-	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables, in the output or in a trace")
+	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables or other secrets, in the output or in a trace")
 	var warnings []string
 	for _, w := range wait.Warnings() {
 		warnings = append(warnings, string(w))
