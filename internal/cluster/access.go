@@ -38,7 +38,7 @@ func (c *Client) Allows(ctx context.Context, need Need) bool {
 
 // Review asks the server whether the user may do it.
 func (c *Client) Review(ctx context.Context, need Need) (allowed bool, err error) {
-	// Most users may do anything, everywhere or in their namespace, which takes one question instead of dozens.
+	// Most users may do anything, everywhere or in their namespace, which takes one request instead of dozens.
 	for _, wider := range []Need{{Verb: "*", Resource: anything}, {Verb: "*", Resource: anything, Namespace: need.Namespace}, need} {
 		answer, _ := c.access.answers.LoadOrStore(wider, sync.OnceValues(func() (bool, error) { return c.review(ctx, wider) }))
 		allowed, err = answer.(func() (bool, error))()

@@ -61,8 +61,8 @@ func (p *Predictions) Needs() (needs []cluster.Need) {
 	return needs
 }
 
-// A question is for one pod.
-type question struct {
+// An attempt asks one pod.
+type attempt struct {
 	of       store.Key
 	last     status.Prediction
 	endpoint predict.Endpoint
@@ -71,8 +71,8 @@ type question struct {
 	readySince time.Time
 }
 
-// questions returns one for each ready pod that has not answered well, and is not being asked.
-func (p *Predictions) questions(key store.Key, report status.Report, s status.Snapshot) (all []question) {
+// attempts returns one for each ready pod that has not answered well, and is not being asked.
+func (p *Predictions) attempts(key store.Key, report status.Report, s status.Snapshot) (all []attempt) {
 	open := slices.DeleteFunc(slices.Clone(report.Predictions), func(last status.Prediction) bool {
 		return last.Outcome == status.PredictionGood || p.asking[podKey(key, last.Pod)]
 	})
@@ -91,7 +91,7 @@ func (p *Predictions) questions(key store.Key, report status.Report, s status.Sn
 		for _, d := range s.Deployments {
 			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && pods.IsReady(pod) {
 				endpoint, _ := predict.EndpointOf(workload, &d.Spec.Template.Spec, pod.Name)
-				all = append(all, question{key, last, endpoint, check, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Time})
+				all = append(all, attempt{key, last, endpoint, check, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Time})
 				break
 			}
 		}
@@ -114,14 +114,14 @@ func deploymentOf(report status.Report, pod string) string {
 	return ""
 }
 
-func (p *Predictions) ask(ctx context.Context, q question) *store.Prediction {
-	answer := p.Ask(ctx, q.endpoint, q.check)
-	outcome := status.Prediction{Pod: q.last.Pod, Basis: q.last.Basis, Outcome: status.PredictionOutcome(answer.Outcome),
+func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
+	answer := p.Ask(ctx, a.endpoint, a.check)
+	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: status.PredictionOutcome(answer.Outcome),
 		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: time.Now().UTC()}
 	if answer.Outcome == predict.Failed {
-		outcome.FailingSince = Earlier(q.last.FailingSince, outcome.Time)
+		outcome.FailingSince = Earlier(a.last.FailingSince, outcome.Time)
 	}
-	return store.NewPrediction(q.of, outcome)
+	return store.NewPrediction(a.of, outcome)
 }
 
 // Task asks each pod as soon as the report calls for it, and again and again until it answers well.
@@ -129,16 +129,16 @@ func (p *Predictions) Task(look Look) {
 	if look.Snapshot.Outage != "" {
 		return
 	}
-	for _, q := range p.questions(look.Key, look.State.Report, look.Snapshot) {
-		pod := podKey(q.of, q.last.Pod)
+	for _, a := range p.attempts(look.Key, look.State.Report, look.Snapshot) {
+		pod := podKey(a.of, a.last.Pod)
 		p.asking[pod] = true
 		look.Go(func(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(time.Until(q.last.Time.Add(askAgainAfter))):
+			case <-time.After(time.Until(a.last.Time.Add(askAgainAfter))):
 			}
-			outcome := p.ask(ctx, q)
+			outcome := p.ask(ctx, a)
 			if ctx.Err() != nil {
 				return
 			}
@@ -152,15 +152,15 @@ func (p *Predictions) Task(look Look) {
 
 // AskOnce is for a single look. A pod that fails is taken to have done so since it became ready.
 func (p *Predictions) AskOnce(ctx context.Context, objects *store.Store, reports map[store.Key]status.Report) {
-	var questions []question
+	var attempts []attempt
 	for key, report := range reports {
-		questions = append(questions, p.questions(key, report, objects.Snapshot(key))...)
+		attempts = append(attempts, p.attempts(key, report, objects.Snapshot(key))...)
 	}
-	outcomes := make([]*store.Prediction, len(questions))
+	outcomes := make([]*store.Prediction, len(attempts))
 	var group sync.WaitGroup
-	for i, q := range questions {
-		q.last.FailingSince = q.readySince
-		group.Go(func() { outcomes[i] = p.ask(ctx, q) })
+	for i, a := range attempts {
+		a.last.FailingSince = a.readySince
+		group.Go(func() { outcomes[i] = p.ask(ctx, a) })
 	}
 	group.Wait()
 	for _, outcome := range outcomes {

@@ -107,7 +107,8 @@ func printDocument(out io.Writer, format string, document any) error {
 		_, err = fmt.Fprintln(out, escapeJSON(text))
 		return err
 	}
-	if text, err = yaml.JSONToYAML([]byte(escapeJSON(text))); err != nil {
+	text, err = yaml.JSONToYAML([]byte(escapeJSON(text)))
+	if err != nil {
 		return err
 	}
 	return Lines(out, strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)

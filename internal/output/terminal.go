@@ -74,7 +74,8 @@ func (t *Terminal) start() {
 		select {
 		case <-t.finishing:
 		case <-time.After(instant):
-			if err = tui.Run(context.Background(), t.updates, t.options); errors.Is(err, tui.ErrQuit) {
+			err = tui.Run(context.Background(), t.updates, t.options)
+			if errors.Is(err, tui.ErrQuit) {
 				err = nil
 				t.quit()
 			}

@@ -77,8 +77,12 @@ func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manife
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for _, object := range o.Objects {
-		if !settings.Is(object.Unstructured) || o.Namespace.Place(object) != nil { // the plan reports that
+		if !settings.Is(object.Unstructured) {
 			continue
+		}
+		err := o.Namespace.Place(object)
+		if err != nil {
+			continue // the plan reports that
 		}
 		change, key := &settingsChange{manifest: object.Unstructured}, store.KeyOf(object)
 		all.changes = append(all.changes, change)
@@ -233,67 +237,4 @@ func (a *application) warnNotRestarted(key store.Key, stale []*settingsChange) {
 	a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
 		"%s has been changed, but the pods that read it were not restarted, and applying again will not do that. Run: %s",
 		describeSettings(stale), a.Kubectl("seldon restart "+key.Name, key.Namespace))})
-}
-
-// addMissingReferences warns of what a spec needs, and is neither in the manifests nor, as far as it may look, in the cluster.
-func (a *application) addMissingReferences(ctx context.Context, forecasts []forecast) error {
-	needed := make([][]store.Key, len(forecasts))
-	missing := map[store.Key]*bool{}
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, f := range forecasts {
-		needed[i] = slices.DeleteFunc(neededBy(f.next), func(key store.Key) bool { return slices.Contains(keysOf(a.Objects), key) })
-		for _, key := range needed[i] {
-			if missing[key] != nil {
-				continue
-			}
-			absent := new(false)
-			missing[key] = absent
-			group.Go(func() error {
-				object, err := a.get(ctx, key)
-				*absent = err == nil && object == nil
-				if err != nil && cluster.IsTransient(err) { // a gate must not pass on that
-					return err
-				}
-				return nil
-			})
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return cmp.Or(ctx.Err(), error(a.client.Explain(err)))
-	}
-	for i := range forecasts {
-		for _, key := range needed[i] {
-			if *missing[key] {
-				forecasts[i].Warnings = append(forecasts[i].Warnings, status.Warning{Reason: status.MissingReference, Message: fmt.Sprintf(
-					"the spec needs %s %s, which is neither in the manifests nor in namespace %s%s", key.Kind, key.Name, key.Namespace, a.renamed(key))})
-			}
-		}
-	}
-	return nil
-}
-
-func neededBy(model *unstructured.Unstructured) (keys []store.Key) {
-	decoded, err := sdep.Decode(model)
-	if err != nil {
-		return nil
-	}
-	for _, w := range decoded.Workloads() {
-		for _, r := range settings.Of(w) {
-			if key := (store.Key{Kind: r.Kind, Namespace: model.GetNamespace(), Name: r.Name}); !r.Optional && !slices.Contains(keys, key) {
-				keys = append(keys, key)
-			}
-		}
-	}
-	return keys
-}
-
-// renamed points at an object of the manifests that has the name with a prefix or a suffix.
-func (a *application) renamed(missing store.Key) string {
-	for _, key := range keysOf(a.Objects) {
-		if key.Kind == missing.Kind && strings.Contains(key.Name, missing.Name) {
-			return fmt.Sprintf(". The manifests have %s: Kustomize does not rename references inside a SeldonDeployment", key.Name)
-		}
-	}
-	return ""
 }

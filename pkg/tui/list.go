@@ -45,7 +45,8 @@ func (f frame) summary(all []*rollout) []line {
 		if r.Outage != "" && r.Result == nil && outage == nil {
 			outage = f.standing(r)
 		}
-		if run++; i == len(all)-1 || all[i+1].Outcome != r.Outcome {
+		run++
+		if i == len(all)-1 || all[i+1].Outcome != r.Outcome {
 			m := outcomeMark(r.Outcome)
 			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.text(fmt.Sprint(run, " ", r.Outcome))), 0
 		}

@@ -18,7 +18,8 @@ func Print(out io.Writer, u wait.Update) error {
 	if f.now.IsZero() {
 		f.now = time.Now()
 	}
-	if f.width, _ = terminalSize(out); f.width <= 0 {
+	f.width, _ = terminalSize(out)
+	if f.width <= 0 {
 		f.width, f.unfolded = unlimited, true
 	}
 	r, p := new(rollout).next(u), newPalette(out)

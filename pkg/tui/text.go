@@ -52,7 +52,8 @@ func fitting(s string, width int) int {
 		var cells int
 		end := len(s) - len(rest)
 		_, rest, cells, state = uniseg.FirstGraphemeClusterInString(rest, state)
-		if width -= cells; width < 0 {
+		width -= cells
+		if width < 0 {
 			return end
 		}
 	}

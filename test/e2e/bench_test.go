@@ -113,7 +113,8 @@ func (u *user) audit() *audit {
 func (a *audit) count(agent string, matches func(auditedRequest) bool) (n float64) {
 	for {
 		text, err := a.lines.ReadString('\n')
-		if a.partial += text; err != nil {
+		a.partial += text
+		if err != nil {
 			break
 		}
 		var r auditedRequest
