@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
@@ -146,6 +147,14 @@ func SameTemplate(a, b *corev1.PodTemplateSpec) bool {
 	first, firstErr := x.Marshal()
 	second, secondErr := y.Marshal()
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) || equality.Semantic.DeepEqual(&x, &y)
+}
+
+// DeploymentAt returns the name, annotations and template that a Deployment had while this was its newest ReplicaSet.
+func DeploymentAt(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *appsv1.Deployment {
+	then := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: d.Name, Annotations: rs.Annotations}}
+	rs.Spec.Template.DeepCopyInto(&then.Spec.Template)
+	delete(then.Spec.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return then
 }
 
 // Rewritten reports whether a Deployment's template has changed by more than a kubectl rollout restart.

@@ -27,6 +27,7 @@ const (
 	Retune Action = iota // its autoscaler, disruption budget or deadline only
 	Reroute
 	Scale
+	Return // to an old ReplicaSet, whose pods stay
 	MayRoll
 	Roll
 	Create
@@ -35,7 +36,7 @@ const (
 )
 
 func (a Action) String() string {
-	return [...]string{"Settings", "Traffic", "Scale", "MayRoll", "Roll", "Create", "Remove", "Recreate"}[a]
+	return [...]string{"Settings", "Traffic", "Scale", "Return", "MayRoll", "Roll", "Create", "Remove", "Recreate"}[a]
 }
 
 // An Effect is one Action.
@@ -54,7 +55,8 @@ type Preview struct {
 }
 
 var headlines = map[Action]string{
-	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", MayRoll: "perhaps a rolling update", Roll: "a rolling update",
+	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", Return: "a return to pods that still run",
+	MayRoll: "perhaps a rolling update", Roll: "a rolling update",
 	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a recreation, which takes the model down",
 }
 
@@ -82,6 +84,7 @@ type prediction struct {
 	from, to *sdep.SeldonDeployment
 	// deployments are those that the SeldonDeployment owns now.
 	deployments []*appsv1.Deployment
+	replicaSets []*appsv1.ReplicaSet
 	operator    drift.Version
 }
 
@@ -91,7 +94,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	if err != nil {
 		return Preview{}, err
 	}
-	p := prediction{to: to, options: o}
+	p := prediction{to: to, options: o, replicaSets: now.ReplicaSets}
 	if stored := now.SeldonDeployment; stored != nil {
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)
@@ -129,6 +132,24 @@ func (p *prediction) live(w *sdep.Workload) *appsv1.Deployment {
 	return nil
 }
 
+func (p *prediction) compare(w, previous *sdep.Workload, d *appsv1.Deployment) drift.Answer {
+	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
+	// A field that the wait ignores may differ for good, as when a webhook changes it.
+	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool { return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path) })
+	return answer
+}
+
+// stillRunning returns the old ReplicaSet of an unfinished rollout that has the workload's template, or nil.
+func (p *prediction) stillRunning(w *sdep.Workload, d *appsv1.Deployment) *appsv1.ReplicaSet {
+	for _, rs := range p.replicaSets {
+		isOld := metav1.IsControlledBy(rs, d) && !drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template)
+		if isOld && ptr.Deref(rs.Spec.Replicas, 1) > 0 && len(p.compare(w, nil, drift.DeploymentAt(d, rs)).Differences) == 0 {
+			return rs
+		}
+	}
+	return nil
+}
+
 func (p *prediction) workload(w *sdep.Workload) {
 	d := p.live(w)
 	if d == nil {
@@ -139,12 +160,12 @@ func (p *prediction) workload(w *sdep.Workload) {
 	if p.from != nil && len(p.Changes) > 0 {
 		previous = sdep.Find(p.from.Workloads(), d.Name)
 	}
-	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
-	// A field that the wait ignores may differ for good, as when a webhook changes it.
-	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool { return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path) })
+	answer, running := p.compare(w, previous, d), p.stillRunning(w, d)
 	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
 	case differs && drift.SelectorChanges(w, d):
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
+	case differs && running != nil:
+		p.add(Return, d.Name, "goes back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
 	case differs:
 		p.add(Roll, d.Name, "replaces its %s", pods(d))
 	case len(answer.Unproven) > 0:

@@ -22,7 +22,7 @@ type actions map[string][]preview.Action
 func predicted(p preview.Preview) actions {
 	all := actions{}
 	for _, e := range p.Effects {
-		if e.Action == preview.MayRoll {
+		if e.Action == preview.MayRoll || e.Action == preview.Return {
 			e.Action = preview.Roll
 		}
 		if e.Action != preview.Retune && e.Action != preview.Reroute {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/pods"
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
@@ -125,34 +126,27 @@ func (m *model) membersOf(d *appsv1.Deployment) []*member {
 
 func (m *model) newMember(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *member {
 	r := &member{
-		deployment: &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: d.Name, Annotations: rs.Annotations}},
+		deployment: drift.DeploymentAt(d, rs),
 		hash:       rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
 		current:    drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template),
 		created:    rs.CreationTimestamp.UTC(),
 		since:      rs.CreationTimestamp.UTC(),
 	}
 	r.number, _ = strconv.Atoi(rs.Annotations[NumberAnnotation]) // without one, the creation time decides
-	rs.Spec.Template.DeepCopyInto(r.template())
-	delete(r.template().Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	if r.current {
 		r.deployment = d
 	}
 	for _, pod := range m.snapshot.Pods {
-		finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		if !metav1.IsControlledBy(pod, rs) || finished || pod.DeletionTimestamp != nil {
+		if !metav1.IsControlledBy(pod, rs) || pods.IsFinished(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		if r.pods == 0 || pod.CreationTimestamp.Time.Before(r.firstPod) {
 			r.firstPod = pod.CreationTimestamp.UTC()
 		}
 		r.pods++
-		if slices.ContainsFunc(pod.Status.Conditions, isReady) {
+		if pods.IsReady(pod) {
 			r.ready++
 		}
 	}
 	return r
-}
-
-func isReady(c corev1.PodCondition) bool {
-	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }

@@ -52,7 +52,7 @@ func (s *scene) beforePatch(change func(model *unstructured.Unstructured)) {
 
 func TestUndoOfABrokenRelease(t *testing.T) {
 	released(t, "1.17.1/model-missing", func(s *scene) {
-		s.undo(rollout.UndoOptions{DryRun: true}).gives().says("(dry run)", "sim-nomodel → gs://models/churn/1").wrote(1)
+		s.undo(rollout.UndoOptions{DryRun: true}).gives().says("(dry run)", "sim-nomodel → gs://models/churn/1", "keeps its 2 pods").wrote(1)
 		s.undo(rollout.UndoOptions{WaitOptions: waiting(wait.Options{})}).gives(wait.Available).wrote(2).omits("ManagedElsewhere", "DefaultPinned")
 		s.hasSpecOf(s.Previous)
 		byManager := func(r fakeapi.Request) bool { return r.URL.Query().Get("fieldManager") == "seldon-undo" }

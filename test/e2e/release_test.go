@@ -123,3 +123,19 @@ func TestChangedSettingsRestartTheirReadersAndGoBackWithThem(t *testing.T) {
 		})
 	}
 }
+
+func TestSettingsCountOnAReturnToPodsThatStillRun(t *testing.T) {
+	u := newUser(t)
+	release := func(value, tag string, flags ...string) result {
+		file := u.manifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {A: `+value+`}}`,
+			model{tag: tag, container: "envFrom: [{configMapRef: {name: settings}}]"})
+		return u.seldon(append([]string{"apply", "--wait", "--max-restarts=1", "-f", file}, flags...)...)
+	}
+	release("first", "1").exits(0)
+	old := u.firstPod()
+	release("first", "sim-crash").exits(3)
+	release("second", "1", "--restart-on-config-change").exits(0)
+	if slices.Contains(u.pods(), old) {
+		t.Errorf("%s still runs with the first value", old)
+	}
+}
