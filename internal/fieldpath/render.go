@@ -18,6 +18,9 @@ const (
 
 const maxInline = 160
 
+// A Summariser is a structure that says in a few words what it holds.
+type Summariser interface{ Summary() string }
+
 // render never returns "" for a value that is present. A structure is JSON, unless that is too long to read.
 func render(v reflect.Value) string {
 	if !v.IsValid() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
@@ -28,6 +31,8 @@ func render(v reflect.Value) string {
 		return value.String()
 	case intstr.IntOrString:
 		return orQuotes(value.String())
+	case Summariser:
+		return value.Summary()
 	case corev1.EnvVar:
 		if value.ValueFrom != nil {
 			return "from " + marshal(value.ValueFrom)

@@ -39,6 +39,8 @@ type Plain struct {
 	listed, passed map[store.Key]bool
 	// noticed and warned are the warnings that have been printed, before the wait and during it.
 	noticed, warned map[store.Key][]status.Warning
+	// previewed are the changes that have been printed before the wait.
+	previewed map[store.Key][]status.Change
 	// held is the line for a failure that is printed only if more than its details follow.
 	held          func()
 	lastHeartbeat time.Time
@@ -47,7 +49,8 @@ type Plain struct {
 // NewPlain writes errors and warnings to errOut, and the rest to out.
 func NewPlain(out, errOut io.Writer, o PlainOptions) *Plain {
 	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[store.Key]wait.Update{},
-		listed: map[store.Key]bool{}, passed: map[store.Key]bool{}, noticed: map[store.Key][]status.Warning{}, warned: map[store.Key][]status.Warning{}}
+		listed: map[store.Key]bool{}, passed: map[store.Key]bool{}, noticed: map[store.Key][]status.Warning{}, warned: map[store.Key][]status.Warning{},
+		previewed: map[store.Key][]status.Change{}}
 }
 
 // Covers decides how objects are named, and how much is said of each.
@@ -75,7 +78,8 @@ func (p *Plain) Applied(o apply.Outcome) {
 // Previewed prints what an apply would do to one SeldonDeployment.
 func (p *Plain) Previewed(key store.Key, would preview.Preview) {
 	p.out.line("%s: %s", p.names.of(key), would.Headline())
-	for _, change := range listed(would.Changes) {
+	p.previewed[key] = listed(would.Changes)
+	for _, change := range p.previewed[key] {
 		p.out.line("  %s", describe.Change(change))
 	}
 	if more := len(would.Changes) - maxListed; more > 0 {

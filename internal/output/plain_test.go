@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
@@ -182,5 +183,16 @@ func TestTheFleetTableTellsAFailedUpgradeFromAnOutage(t *testing.T) {
 		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || got != want {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
+	}
+}
+
+func TestChangeThatWasPreviewedIsNotPrintedAgain(t *testing.T) {
+	updates := renamed(recorded(t, "1.17.1/image"), model("churn"))
+	var out strings.Builder
+	view := NewPlain(&out, &out, PlainOptions{})
+	view.Previewed(model("churn"), preview.Preview{Changes: updates[0].Changes})
+	play(view, updates)
+	if got := strings.Count(out.String(), "classifier:1.0 → "); got != 1 {
+		t.Errorf("the change is there %d times:\n%s", got, &out)
 	}
 }

@@ -37,7 +37,7 @@ func (p *Plain) progress(u wait.Update) {
 	lingers := false
 	for _, t := range u.Transitions {
 		switch {
-		case t.Minor && !p.Verbose, t.Kind == wait.Delayed && p.Verbose:
+		case t.Minor && !p.Verbose, t.Kind == wait.Delayed && p.Verbose, slices.Contains(p.previewed[keyOf(u)], t.Change):
 			continue
 		case crowded && (t.Kind == wait.Progressed && t.Reason != "" || t.Kind == wait.Delayed):
 			continue

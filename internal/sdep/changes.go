@@ -1,10 +1,14 @@
 package sdep
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/words"
 )
 
 // Changes lists what the operator would find different in next. Got is the old value and Want the new.
@@ -37,3 +41,21 @@ func (s *SeldonDeployment) settings() map[string]string {
 
 // IsReplicaCount reports whether a path from Changes is one that an autoscaler may write.
 func IsReplicaCount(path string) bool { return strings.HasSuffix(path, ".replicas") }
+
+// Summary describes an entry that is added or removed whole, as when a prepackaged server gets its first setting.
+// Values that could be secret are left out.
+func (c Component) Summary() string {
+	var containers []string
+	for _, container := range c.Spec.Containers {
+		var fields []string
+		for _, d := range fieldpath.Diff("", container, corev1.Container{Name: container.Name}) {
+			field := strings.TrimPrefix(d.Path, ".")
+			if field == "image" || fieldpath.Within(field, "resources") {
+				field += " " + d.Want
+			}
+			fields = append(fields, field)
+		}
+		containers = append(containers, strings.TrimSuffix("container "+container.Name+" with "+words.Some(fields, 4), " with "))
+	}
+	return cmp.Or(strings.Join(containers, "; "), fieldpath.Elided)
+}
