@@ -30,7 +30,7 @@ const (
 
 // A Line is one change.
 type Line struct {
-	// Number counts from 1, the header.
+	// Number counts from 1, the header. It leaves out blank lines, so that an added one does not move the start of the wait.
 	Number int
 	Time   time.Time
 	// Change has no Object on a line about the connection, which has the next two instead.
@@ -47,6 +47,7 @@ type Reader struct {
 
 	input  *bufio.Reader
 	number int
+	blanks int
 	size   int
 }
 
@@ -116,6 +117,7 @@ func (r *Reader) readLine() ([]byte, error) {
 func (r *Reader) Next() (Line, error) {
 	text, err := r.readLine()
 	for err == nil && len(bytes.TrimSpace(text)) == 0 {
+		r.blanks++
 		text, err = r.readLine()
 	}
 	if err != nil {
@@ -125,7 +127,7 @@ func (r *Reader) Next() (Line, error) {
 	if err != nil {
 		return Line{}, fmt.Errorf("line %d: %w", r.number, err)
 	}
-	line.Number = r.number
+	line.Number = r.number - r.blanks
 	return line, nil
 }
 

@@ -161,6 +161,14 @@ func TestOnlyThreeFieldsOfTheHeaderAreRequired(t *testing.T) {
 	}
 }
 
+func TestBlankLinesDoNotMoveTheStartOfTheWait(t *testing.T) {
+	text := unzip(t, tracetest.Path(t, "1.17.1/crash-loop"))
+	result, err := judge(bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n  \r\n")))
+	if err != nil || result.Reason != status.CrashLoop {
+		t.Errorf("%+v, %v", result, err)
+	}
+}
+
 func TestTraceThatIsCutShortNeverPasses(t *testing.T) {
 	data, err := os.ReadFile(record(t, tracetest.Load(t, "1.17.1/image")))
 	if err != nil {
