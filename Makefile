@@ -7,11 +7,16 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
+# These start no goroutine, and their sweeps take minutes under the race detector. The verbs' tests still run them under it.
+SEQUENTIAL := /internal/(crd|describe|drift|fieldpath|preview|redact|revision|sdep)$$|/pkg/status$$
 
 .DEFAULT_GOAL := build
 .PHONY: build install test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
 
 include release.mk
+
+# The compiler and the linters finish sooner when they collect garbage less often.
+lint test-unit: export GOGC := 300
 
 build: ## Build bin/kubectl-seldon
 	go build -ldflags '-s -w -X example.com/kubectl-seldon/internal/cli.version=$(VERSION)' -o bin/kubectl-seldon ./cmd/seldonctl
@@ -26,7 +31,7 @@ test: test-unit test-e2e ## Run all tests
 
 test-unit: ## Run the tests that need no cluster, then again with the race detector on a sample of the recordings
 	go test $(UNIT)
-	CGO_ENABLED=1 go test -race -short $(UNIT)
+	CGO_ENABLED=1 go test -race -short $$(go list $(UNIT) | grep -Ev '$(SEQUENTIAL)')
 
 test-e2e: ## Run the tests that start a sandbox
 	go run ./test/cmd/sandbox tools
