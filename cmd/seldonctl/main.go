@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"example.com/kubectl-seldon/internal/cli"
+	_ "example.com/kubectl-seldon/internal/untranslated"
 )
 
 func main() {
