@@ -62,8 +62,11 @@ lint: lint-workflows ## Run golangci-lint and go vet on all code
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache$(CURDIR)" "$$(hack/tool.sh golangci-lint)" run ./...
 	go vet ./...
 
-bench: ## Measure speed and scale against kubectl, on a sandbox
-	go test ./test/e2e -run '^$$' -bench . -benchtime 1x -timeout 60m
+# Each gets a sandbox of its own, since deleting what one has made would slow the next.
+bench: ## Measure speed and scale against kubectl
+	for name in $$(go test ./test/e2e -list '^Benchmark' | grep '^Benchmark'); do \
+		go test ./test/e2e -run '^$$' -bench "^$$name$$" -benchtime 1x -timeout 30m || exit; \
+	done
 
 demo: build ## Show a first rollout, an upgrade and a broken upgrade on a sandbox
 	@$(SANDBOX) run -- hack/demo.sh
