@@ -25,7 +25,14 @@ type Need struct {
 	Namespace, Name string
 }
 
-type accessCache struct{ answers sync.Map }
+// accessCache has an *accessReview for each Need that has been asked about.
+type accessCache struct{ reviews sync.Map }
+
+type accessReview struct {
+	done    chan struct{}
+	allowed bool
+	err     error
+}
 
 var anything = schema.GroupResource{Group: "*", Resource: "*"}
 
@@ -40,13 +47,27 @@ func (c *Client) Allows(ctx context.Context, need Need) bool {
 func (c *Client) Review(ctx context.Context, need Need) (allowed bool, err error) {
 	// Most users may do anything, everywhere or in their namespace, which takes one request instead of dozens.
 	for _, wider := range []Need{{Verb: "*", Resource: anything}, {Verb: "*", Resource: anything, Namespace: need.Namespace}, need} {
-		answer, _ := c.access.answers.LoadOrStore(wider, sync.OnceValues(func() (bool, error) { return c.review(ctx, wider) }))
-		allowed, err = answer.(func() (bool, error))()
+		allowed, err = c.reviewOnce(ctx, wider)
 		if allowed || err != nil {
 			break
 		}
 	}
 	return allowed, err
+}
+
+func (c *Client) reviewOnce(ctx context.Context, need Need) (bool, error) {
+	stored, asked := c.access.reviews.LoadOrStore(need, &accessReview{done: make(chan struct{})})
+	r := stored.(*accessReview)
+	if !asked {
+		r.allowed, r.err = c.review(ctx, need)
+		close(r.done)
+	}
+	select {
+	case <-r.done:
+		return r.allowed, r.err
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
 }
 
 func (c *Client) review(ctx context.Context, need Need) (bool, error) {

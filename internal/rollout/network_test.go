@@ -79,6 +79,30 @@ func TestWatchesThatNeverWorkGiveWayToLists(t *testing.T) {
 	})
 }
 
+func TestListingResumesSoonAfterAnOutage(t *testing.T) {
+	for _, ends := range []time.Duration{20 * time.Second, 20700 * time.Millisecond, 21400 * time.Millisecond} {
+		play(t, upgrade, func(s *scene) {
+			s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true, CutAfter: time.Millisecond})
+			s.refuse(http.StatusServiceUnavailable, "down", during(3*time.Second, ends, everything))
+			s.apply(withRollback(wait.Options{})).gives(wait.Available).says("by listing", outage)
+			if late := s.results[0].Elapsed - ends; late > time.Second {
+				t.Errorf("it ended %s after the outage", late)
+			}
+		})
+	}
+}
+
+func TestUnchangedApplyTakesFewRoundTrips(t *testing.T) {
+	play(t, "1.17.1/unchanged", func(s *scene) {
+		s.delay(time.Second, func(r fakeapi.Request) bool { return r.Verb == "list" || r.Resource == "seldondeployments" })
+		s.apply(rollout.ApplyOptions{WaitOptions: waiting(wait.Options{})}).gives(wait.Available)
+		// One to prepare, one to apply and one to read afresh; and one for past events, since the recording has no times of writes.
+		if took := s.results[0].Elapsed; took != 4*time.Second {
+			t.Errorf("it took %s", took)
+		}
+	})
+}
+
 func TestOutageAtTheTimeoutIsNoReasonToRollBack(t *testing.T) {
 	play(t, upgrade, func(s *scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})

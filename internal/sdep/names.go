@@ -3,6 +3,8 @@ package sdep
 import (
 	"crypto/md5" //nolint:gosec // the operator shortens names with it
 	"encoding/hex"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -35,16 +37,19 @@ const (
 // ID returns the value of IDLabel for the SeldonDeployment with this name.
 func ID(name string) string { return shorten(name) }
 
-// IDs returns the values of IDLabel that the spec's objects carry.
-// An executor in a pod of its own is labelled with its predictor's Service.
+// IDs returns the values of IDLabel that its objects may carry. An executor in a pod of its own is labelled with its
+// predictor's Service, and the status names that Service until the pods are gone, also once the predictor has left the spec.
 func (s *SeldonDeployment) IDs() []string {
-	ids := []string{ID(s.Name)}
+	ids, listed := []string{ID(s.Name)}, maps.Clone(s.Status.Services)
 	for i := range s.Spec.Predictors {
-		if isTrue(s.Spec.Annotations[SeparateExecutorAnnotation]) {
-			ids = append(ids, s.ServiceName(&s.Spec.Predictors[i]))
+		p := &s.Spec.Predictors[i]
+		ids = append(ids, s.ServiceName(p))
+		delete(listed, s.ExplainerName(p))
+		for node := range p.Graph.All() {
+			delete(listed, s.NodeServiceName(p, node.Name))
 		}
 	}
-	return ids
+	return slices.AppendSeq(ids, maps.Keys(listed))
 }
 
 // ServiceName returns the name of the Service through which a predictor is reached.

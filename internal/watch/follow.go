@@ -38,7 +38,6 @@ type Follower struct {
 
 // Follow starts the watches, after Prepare. After a write it first reads everything afresh, so that nothing is older than that.
 func (w *Watcher) Follow(ctx context.Context, afterWrite bool) *Follower {
-	w.following = true
 	f := &Follower{Watcher: w, messages: make(chan message, 1024), silence: newSilence(time.Now())}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	for _, s := range w.where((*stream).inUse) {

@@ -38,8 +38,8 @@ type Watcher struct {
 	// quotasRead has the namespaces with streams of quotaKinds.
 	quotasRead sets.Set[string]
 	schemas    map[schema.GroupVersionKind]*crd.Schema
-	// following is set once the watches run, and learnt when a spec has come that may widen the scope.
-	following, learnt bool
+	// learnt is set when a spec has come that may widen the scope.
+	learnt bool
 }
 
 // New makes no request yet. There is one Scope for each namespace.
@@ -85,14 +85,22 @@ func (w *Watcher) readAll(ctx context.Context, how reading) error {
 		w.addStreams(ctx)
 	}
 	wanted := func(s *stream) bool { return !s.absent && s.unusable == nil && (how.toWatch || s.about == "") }
-	// The SeldonDeployments come first, since they say which labels the rest have.
+	// The SeldonDeployments say which labels the rest have, so they come first. Manifests usually say the same, which saves a round trip.
+	first := w.where(func(s *stream) bool {
+		return wanted(s) && (s.name == sdep.Kind || w.scope.foreseen || !w.readsModels())
+	})
 	how.first = true
-	denied := w.read(ctx, how, w.where(func(s *stream) bool { return wanted(s) && s.name == sdep.Kind }))
+	denied := w.read(ctx, how, first)
 	if denied != nil && !cluster.IsDenied(denied) {
 		return denied
 	}
-	how.first = !slices.ContainsFunc(w.streams, func(s *stream) bool { return s.name == sdep.Kind })
-	return cluster.JoinDenials(denied, w.read(ctx, how, w.where(func(s *stream) bool { return wanted(s) && s.name != sdep.Kind })))
+	rest := w.where(func(s *stream) bool { return wanted(s) && (w.outdated(s) || !slices.Contains(first, s)) })
+	how.first = false
+	return cluster.JoinDenials(denied, w.read(ctx, how, rest))
+}
+
+func (w *Watcher) readsModels() bool {
+	return slices.ContainsFunc(w.streams, func(s *stream) bool { return s.name == sdep.Kind })
 }
 
 func (w *Watcher) addStreams(ctx context.Context) {
@@ -147,7 +155,7 @@ func (w *Watcher) addQuotaStreams() (added []*stream) {
 }
 
 type reading struct {
-	// first is set while the server is not yet known to be there.
+	// first is set while the server is not yet known to be there. Then the lists of SeldonDeployments decide when to give up.
 	first bool
 	// toWatch asks whether the user may also watch. Without history, events are only prepared for that.
 	toWatch, history bool
@@ -166,11 +174,22 @@ type listing struct {
 // read lists the streams side by side.
 func (w *Watcher) read(ctx context.Context, how reading, streams []*stream) error {
 	listings := make([]listing, len(streams))
+	others, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	var group sync.WaitGroup
 	for i, s := range streams {
 		s.selected, s.after, listings[i].list = s.narrow(w.scope, s.namespace), "", &list{}
-		if !s.selected.none {
-			group.Go(func() { listings[i] = w.list(ctx, s, how) })
+		switch {
+		case s.selected.none:
+		case how.first && (s.name == sdep.Kind || !w.readsModels()):
+			group.Go(func() {
+				listings[i] = w.list(ctx, s, how, cluster.RetryFirstRequest())
+				if listings[i].err != nil && s.name == sdep.Kind {
+					giveUp()
+				}
+			})
+		default:
+			group.Go(func() { listings[i] = w.list(others, s, how, worthRetrying(s)) })
 		}
 	}
 	group.Wait()
@@ -193,7 +212,7 @@ func (w *Watcher) read(ctx context.Context, how reading, streams []*stream) erro
 	return nil
 }
 
-func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
+func (w *Watcher) list(ctx context.Context, s *stream, how reading, retry func(error) bool) listing {
 	var l listing
 	mayWatch := make(chan bool, 1)
 	need := cluster.Need{Verb: "watch", Resource: s.resource.GroupResource(), Namespace: s.namespace}
@@ -202,7 +221,7 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading) listing {
 	}
 	go func() { mayWatch <- !how.toWatch || w.client.Allows(ctx, need) }()
 
-	l.err = cluster.Retry(ctx, worthRetrying(s, how), func() (err error) {
+	l.err = cluster.Retry(ctx, retry, func() (err error) {
 		l.list, err = w.listAs(ctx, s, how)
 		if apierrors.IsNotFound(err) && s.olderVersion != "" {
 			s.resource.Version, s.olderVersion = s.olderVersion, ""
@@ -236,10 +255,7 @@ func (w *Watcher) listAs(ctx context.Context, s *stream, how reading) (*list, er
 	return r.listAll(ctx)
 }
 
-func worthRetrying(s *stream, how reading) func(error) bool {
-	if how.first {
-		return cluster.RetryFirstRequest()
-	}
+func worthRetrying(s *stream) func(error) bool {
 	skipAt := time.Now().Add(skipAfter)
 	return func(err error) bool {
 		skipped := s.importance == explanatory || s.importance == optional && cluster.IsServerFault(err) && time.Now().After(skipAt)

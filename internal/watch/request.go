@@ -220,7 +220,11 @@ func (r request) poll(ctx context.Context, every time.Duration, send func(messag
 	for ctx.Err() == nil {
 		all, err := r.listAll(ctx)
 		send(message{list: all, broken: err != nil, err: err})
-		pause(ctx, every, err)
+		if err == nil {
+			pause(ctx, every, nil)
+		} else {
+			pause(ctx, retryPause, err)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -38,8 +37,8 @@ type scope struct {
 	byNamespace map[string]Scope
 	// ids are the values of sdep.IDLabel to narrow to, and services those of drift.PredictorLabel.
 	ids, services sets.Set[string]
-	// open is set if a Scope has no names.
-	open bool
+	// open is set if a Scope has no names, and foreseen if one has Expected specs.
+	open, foreseen bool
 }
 
 func newScope(scopes []Scope) *scope {
@@ -50,7 +49,8 @@ func newScope(scopes []Scope) *scope {
 			s.ids.Insert(sdep.ID(name))
 		}
 		for _, object := range one.Expected {
-			s.learn(object, false)
+			s.learn(object)
+			s.foreseen = s.foreseen || object != nil
 		}
 	}
 	return s
@@ -68,9 +68,8 @@ func (s *scope) holds(object store.Object) bool {
 	return ok && (!isModel || len(one.Names) == 0 || slices.Contains(one.Names, object.GetName()))
 }
 
-// learn adds the labels that a SeldonDeployment calls for. Its past is in its status, which
-// names a predictor's Service, and so its executor's label, until the pods are gone.
-func (s *scope) learn(object *unstructured.Unstructured, past bool) {
+// learn adds the labels that a SeldonDeployment calls for.
+func (s *scope) learn(object *unstructured.Unstructured) {
 	if object == nil || !s.narrow() {
 		return
 	}
@@ -78,11 +77,7 @@ func (s *scope) learn(object *unstructured.Unstructured, past bool) {
 	if err != nil {
 		return // the verdict reports it
 	}
-	ids := decoded.IDs()
-	if past {
-		ids = slices.AppendSeq(ids, maps.Keys(decoded.Status.Services))
-	}
-	s.ids.Insert(slices.DeleteFunc(ids, notALabelValue)...)
+	s.ids.Insert(slices.DeleteFunc(decoded.IDs(), notALabelValue)...)
 	for i := range decoded.Spec.Predictors {
 		if name := decoded.ServiceName(&decoded.Spec.Predictors[i]); !notALabelValue(name) {
 			s.services.Insert(name)

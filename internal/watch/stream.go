@@ -104,7 +104,7 @@ func (w *Watcher) apply(s *stream, change store.Change) {
 	w.Store.Apply(change)
 	switch {
 	case s.name == sdep.Kind && (known == nil || known.GetGeneration() != object.GetGeneration()):
-		w.scope.learn(object.(*unstructured.Unstructured), !w.following)
+		w.scope.learn(object.(*unstructured.Unstructured))
 		w.learnt = true
 	case s.name == "Pod" && known == nil:
 		w.admitEventsOf(object)
