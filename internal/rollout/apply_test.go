@@ -33,6 +33,28 @@ func TestFailedRolloutIsRolledBack(t *testing.T) {
 	})
 }
 
+func TestRollbackGivesStoppedPodsTimeToDisappear(t *testing.T) {
+	for lingers, want := range map[time.Duration]time.Duration{800 * time.Millisecond: 800 * time.Millisecond, time.Hour: 3 * time.Second} {
+		play(t, brokenImage, func(s *scene) {
+			stopped := s.object(`{apiVersion: v1, kind: Pod, status: {phase: Failed}, metadata: {name: stopped, uid: stopped,
+				deletionTimestamp: "2000-01-01T00:00:00Z", labels: {seldon-deployment-id: churn}}}`)
+			var rolledBack time.Time
+			s.Intercept(func(r fakeapi.Request) *http.Response {
+				if r.IsWrite() && s.Count(fakeapi.Request.IsWrite) == 2 {
+					rolledBack = time.Now()
+					s.Put(stopped)
+					time.AfterFunc(lingers, func() { s.Delete(stopped) })
+				}
+				return nil
+			})
+			s.apply(withRollback(wait.Options{})).gives(wait.Failed).says("rollback Available")
+			if took := time.Since(rolledBack); took != want {
+				t.Errorf("with a pod that stays for %s, it ended after %s", lingers, took)
+			}
+		})
+	}
+}
+
 func TestRollbackNeverOverwritesASecondWriter(t *testing.T) {
 	play(t, brokenImage, func(s *scene) {
 		s.Intercept(func(r fakeapi.Request) *http.Response {

@@ -48,6 +48,7 @@ func (a *application) rollBack(ctx context.Context, targets []wait.Target) {
 		return
 	}
 	w, _ := p.write(func() ([]Write, error) { return a.restoreAll(bounded, undos), nil })
+	w.goesBack = true
 	w.rephrase = func(message string) string { return "after the rollback, " + message }
 	if r.options.Recreates {
 		w.tasks = append(w.tasks, r.recreator())

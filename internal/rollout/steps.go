@@ -57,6 +57,8 @@ type written struct {
 	// tasks run beside the wait, and rephrase, if set, changes the message of each result.
 	tasks    []engine.Task
 	rephrase func(string) string
+	// goesBack is set for a rollback or an undo.
+	goesBack bool
 }
 
 // write calls do, which returns the writes that it has made even with an error.
@@ -117,6 +119,9 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	defer source.Stop()
 	e.Source = source
 	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives results
+	if w.goesBack {
+		awaitRemoval(ctx, source, e.Keys)
+	}
 	var results []wait.Result
 	for _, u := range last {
 		if u.Result != nil {

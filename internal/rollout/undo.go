@@ -91,6 +91,7 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 	r.announce(o.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
 	if o.Wait {
 		w, _ := p.write(func() ([]Write, error) { return []Write{write}, nil })
+		w.goesBack = true
 		r.record(w.wait(ctx)...)
 	}
 	return nil

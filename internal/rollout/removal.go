@@ -1,0 +1,32 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/store"
+)
+
+// removalTime is generous: a kubelet removes a deleted pod within about a second of stopping it.
+const removalTime = 3 * time.Second
+
+// awaitRemoval gives deleted pods that have stopped the time to disappear. They bear on no verdict,
+// but whoever lists the pods right after going back would take them for the release that was undone.
+func awaitRemoval(ctx context.Context, source engine.Source, keys []store.Key) {
+	lingers := func(key store.Key) bool {
+		return slices.ContainsFunc(source.Objects().Snapshot(key).Pods, func(pod *corev1.Pod) bool {
+			return pod.DeletionTimestamp != nil && pods.IsFinished(pod)
+		})
+	}
+	until := source.Now().Add(removalTime)
+	for slices.ContainsFunc(keys, lingers) && source.Now().Before(until) {
+		if source.Wait(ctx, until, nil) != nil {
+			return
+		}
+	}
+}
