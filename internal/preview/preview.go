@@ -160,14 +160,16 @@ func (p *prediction) workload(w *sdep.Workload) {
 	if p.from != nil && len(p.Changes) > 0 {
 		previous = sdep.Find(p.from.Workloads(), d.Name)
 	}
-	answer, running := p.compare(w, previous, d), p.stillRunning(w, d)
+	answer := p.compare(w, previous, d)
 	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
 	case differs && drift.SelectorChanges(w, d):
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
-	case differs && running != nil:
-		p.add(Return, d.Name, "goes back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
 	case differs:
-		p.add(Roll, d.Name, "replaces its %s", pods(d))
+		if running := p.stillRunning(w, d); running != nil {
+			p.add(Return, d.Name, "goes back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
+		} else {
+			p.add(Roll, d.Name, "replaces its %s", pods(d))
+		}
 	case len(answer.Unproven) > 0:
 		p.add(MayRoll, d.Name, "replaces its %s, unless the operator's default for %s is the present value", pods(d), answer.Unproven[0])
 	}

@@ -137,7 +137,7 @@ func (m *model) newMember(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *member {
 		r.deployment = d
 	}
 	for _, pod := range m.snapshot.Pods {
-		if !metav1.IsControlledBy(pod, rs) || pods.IsFinished(pod) || pod.DeletionTimestamp != nil {
+		if !metav1.IsControlledBy(pod, rs) || !pods.IsActive(pod) {
 			continue
 		}
 		if r.pods == 0 || pod.CreationTimestamp.Time.Before(r.firstPod) {
