@@ -85,10 +85,8 @@ func (w *Watcher) readAll(ctx context.Context, how reading) error {
 		w.addStreams(ctx)
 	}
 	wanted := func(s *stream) bool { return !s.absent && s.unusable == nil && (how.toWatch || s.about == "") }
-	// The SeldonDeployments say which labels the rest have, so they come first. Manifests usually say the same, which saves a round trip.
-	first := w.where(func(s *stream) bool {
-		return wanted(s) && (s.name == sdep.Kind || w.scope.foreseen || !w.readsModels())
-	})
+	// Manifests usually foretell the labels, which saves a round trip.
+	first := w.where(func(s *stream) bool { return wanted(s) && (w.leads(s) || w.scope.foreseen) })
 	how.first = true
 	denied := w.read(ctx, how, first)
 	if denied != nil && !cluster.IsDenied(denied) {
@@ -99,8 +97,9 @@ func (w *Watcher) readAll(ctx context.Context, how reading) error {
 	return cluster.JoinDenials(denied, w.read(ctx, how, rest))
 }
 
-func (w *Watcher) readsModels() bool {
-	return slices.ContainsFunc(w.streams, func(s *stream) bool { return s.name == sdep.Kind })
+// leads reports whether a stream waits for no other. SeldonDeployments, if any are read, say which labels the rest have.
+func (w *Watcher) leads(s *stream) bool {
+	return s.name == sdep.Kind || !slices.ContainsFunc(w.streams, func(other *stream) bool { return other.name == sdep.Kind })
 }
 
 func (w *Watcher) addStreams(ctx context.Context) {
@@ -155,7 +154,7 @@ func (w *Watcher) addQuotaStreams() (added []*stream) {
 }
 
 type reading struct {
-	// first is set while the server is not yet known to be there. Then the lists of SeldonDeployments decide when to give up.
+	// first is set while the server is not yet known to be there. Then the leading lists decide when to give up.
 	first bool
 	// toWatch asks whether the user may also watch. Without history, events are only prepared for that.
 	toWatch, history bool
@@ -181,7 +180,7 @@ func (w *Watcher) read(ctx context.Context, how reading, streams []*stream) erro
 		s.selected, s.after, listings[i].list = s.narrow(w.scope, s.namespace), "", &list{}
 		switch {
 		case s.selected.none:
-		case how.first && (s.name == sdep.Kind || !w.readsModels()):
+		case how.first && w.leads(s):
 			group.Go(func() {
 				listings[i] = w.list(ctx, s, how, cluster.RetryFirstRequest())
 				if listings[i].err != nil && s.name == sdep.Kind {
