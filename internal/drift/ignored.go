@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/sdep"
 )
@@ -24,16 +22,7 @@ func (c *comparison) ignoredValues() []string {
 }
 
 func (c *comparison) missingFromPod() []string {
-	missing := func(want, got *corev1.PodSpec) []string {
-		var paths []string
-		for _, d := range fieldpath.Diff("spec", want, got) {
-			if !d.Extra() && !d.Order {
-				paths = append(paths, d.Path)
-			}
-		}
-		return paths
-	}
-	asWritten := missing(&c.Component.Spec, &c.template.Spec)
+	asWritten := fieldpath.Unmet("spec", &c.Component.Spec, &c.template.Spec)
 	if len(asWritten) == 0 {
 		return nil
 	}
@@ -41,7 +30,7 @@ func (c *comparison) missingFromPod() []string {
 	want, got := c.Component.Spec.DeepCopy(), c.template.Spec.DeepCopy()
 	applyServerDefaults(want)
 	applyServerDefaults(got)
-	withDefaults := missing(want, got)
+	withDefaults := fieldpath.Unmet("spec", want, got)
 	return slices.DeleteFunc(asWritten, func(path string) bool { return !slices.Contains(withDefaults, path) })
 }
 

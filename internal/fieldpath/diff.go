@@ -32,10 +32,27 @@ func Diff[T any](root string, want, got T) []Difference {
 	return d.found
 }
 
-type differ struct{ found []Difference }
+// Unmet returns the paths at which got lacks a value of want, or has another. It passes over what is extra, and order.
+func Unmet[T any](root string, want, got T) (paths []string) {
+	d := differ{skipsExtra: true}
+	d.compare(root, reflect.ValueOf(want), reflect.ValueOf(got))
+	for _, found := range d.found {
+		if !found.Order {
+			paths = append(paths, found.Path)
+		}
+	}
+	return paths
+}
+
+type differ struct {
+	found      []Difference
+	skipsExtra bool
+}
 
 func (d *differ) report(path string, want, got reflect.Value) {
-	d.found = append(d.found, Difference{Path: path, Want: render(want), Got: render(got)})
+	if wanted := render(want); wanted != "" || !d.skipsExtra {
+		d.found = append(d.found, Difference{Path: path, Want: wanted, Got: render(got)})
+	}
 }
 
 func (d *differ) compare(path string, want, got reflect.Value) {

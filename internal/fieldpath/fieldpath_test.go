@@ -43,6 +43,14 @@ func TestDiff(t *testing.T) {
 	}
 }
 
+func TestUnmet(t *testing.T) {
+	want := corev1.Container{Image: "a", Args: []string{"x"}, Env: []corev1.EnvVar{{Name: "A"}, {Name: "B"}}}
+	got := corev1.Container{Image: "b", WorkingDir: "/extra", Env: []corev1.EnvVar{{Name: "B"}, {Name: "EXTRA"}, {Name: "A"}}}
+	if diff := cmp.Diff([]string{"image", "args"}, Unmet("", want, got)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestUntypedMapOfEmptyValuesIsAbsent(t *testing.T) {
 	for value, differences := range map[bool]int{false: 0, true: 1} {
 		want := map[string]any{"advanced": map[string]any{"nested": map[string]any{"restore": value}}}
