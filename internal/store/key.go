@@ -11,7 +11,8 @@ import (
 	"example.com/kubectl-seldon/internal/sdep"
 )
 
-// An Object is a Deployment, ReplicaSet, Pod, Event, ResourceQuota or Prediction in its own type, or any other kind as Unstructured.
+// An Object is a Deployment, ReplicaSet, Pod, Event, ResourceQuota or Prediction in its own type,
+// a SeldonDeployment or another workload as Unstructured, or any other kind as that or as a Compact.
 type Object interface {
 	metav1.Object
 	runtime.Object

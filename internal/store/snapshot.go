@@ -39,6 +39,8 @@ func (s *Store) Snapshot(key Key) status.Snapshot {
 			snapshot.Predictions = append(snapshot.Predictions, o.Prediction)
 		case *unstructured.Unstructured:
 			snapshot.Others = append(snapshot.Others, o)
+		case *Compact:
+			snapshot.Others = append(snapshot.Others, untyped(o))
 		}
 	}
 	slices.SortFunc(snapshot.Deployments, byAge)

@@ -211,12 +211,15 @@ func (s *Store) Find(key Key) *unstructured.Unstructured {
 	case *unstructured.Unstructured:
 		return o
 	case *appsv1.Deployment:
-		object := &unstructured.Unstructured{}
-		if sdep.Convert(o, &object.Object) == nil { // API types always convert
-			return object
-		}
+		return untyped(o)
 	}
 	return nil
+}
+
+func untyped(object Object) *unstructured.Unstructured {
+	converted := &unstructured.Unstructured{}
+	_ = sdep.Convert(object, &converted.Object) // what the API server has sent always converts
+	return converted
 }
 
 // Has reports whether there is an object of this kind and name.

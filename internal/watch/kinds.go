@@ -3,12 +3,8 @@ package watch
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -19,7 +15,6 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 )
 
 // importance says what follows if a kind cannot be read.
@@ -162,6 +157,8 @@ func (k kind) source(c *cluster.Client, namespace string) listWatcher {
 		return adapt(c.Apps.ReplicaSets(namespace))
 	case "Pod":
 		return adapt(c.Core.Pods(namespace))
+	case drift.Service:
+		return adapt(c.Core.Services(namespace))
 	case "Event":
 		return adapt(c.Core.Events(namespace))
 	case "ResourceQuota":
@@ -169,28 +166,4 @@ func (k kind) source(c *cluster.Client, namespace string) listWatcher {
 	default:
 		return adapt(c.Dynamic.Resource(k.resource).Namespace(namespace))
 	}
-}
-
-// keep returns what is stored of an object. It may change the object.
-func (k kind) keep(object runtime.Object) store.Object {
-	switch o := object.(type) {
-	case *appsv1.ReplicaSet:
-		maps.DeleteFunc(o.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "deployment.kubernetes.io/revision") })
-	case *corev1.Pod:
-		// A pod is tied to its template by its owner, so little of its spec is of use.
-		o.Annotations, o.Spec = nil, corev1.PodSpec{NodeName: o.Spec.NodeName, RestartPolicy: o.Spec.RestartPolicy, ReadinessGates: o.Spec.ReadinessGates,
-			InitContainers: outline(o.Spec.InitContainers), Containers: outline(o.Spec.Containers)}
-	}
-	kept := object.(store.Object)
-	kept.SetManagedFields(drift.SummarizeWriters(kept.GetManagedFields()))
-	kept.GetObjectKind().SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.name))
-	return kept
-}
-
-func outline(containers []corev1.Container) []corev1.Container {
-	var all []corev1.Container
-	for _, c := range containers {
-		all = append(all, corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits}})
-	}
-	return all
 }

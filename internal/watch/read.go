@@ -85,8 +85,8 @@ func (w *Watcher) readAll(ctx context.Context, how reading) error {
 		w.addStreams(ctx)
 	}
 	wanted := func(s *stream) bool { return !s.absent && s.unusable == nil && (how.toWatch || s.about == "") }
-	// Manifests usually foretell the labels, which saves a round trip.
-	first := w.where(func(s *stream) bool { return wanted(s) && (w.leads(s) || w.scope.foreseen) })
+	// The rest need not wait if manifests foretell their labels, or if all labels are read.
+	first := w.where(func(s *stream) bool { return wanted(s) && (w.leads(s) || w.scope.foreseen || !w.scope.narrow()) })
 	how.first = true
 	denied := w.read(ctx, how, first)
 	if denied != nil && !cluster.IsDenied(denied) {
@@ -159,6 +159,7 @@ type reading struct {
 	// toWatch asks whether the user may also watch. Without history, events are only prepared for that.
 	toWatch, history bool
 	cachedPods       bool
+	specs            *podSpecs
 }
 
 // A listing is what came of reading one stream.
@@ -173,6 +174,7 @@ type listing struct {
 // read lists the streams side by side.
 func (w *Watcher) read(ctx context.Context, how reading, streams []*stream) error {
 	listings := make([]listing, len(streams))
+	how.specs = &podSpecs{}
 	others, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var group sync.WaitGroup
@@ -245,10 +247,11 @@ func (w *Watcher) list(ctx context.Context, s *stream, how reading, retry func(e
 
 func (w *Watcher) listAs(ctx context.Context, s *stream, how reading) (*list, error) {
 	r := w.request(s)
+	r.specs = how.specs
 	if s.about != "" && !how.history {
 		return r.listNone(ctx)
 	}
-	if how.cachedPods && s.resource == podResource {
+	if how.cachedPods && s.resource == podResource && w.scope.narrow() { // the cache answers in one page, however long
 		r.options.ResourceVersion = "0"
 	}
 	return r.listAll(ctx)

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	pageSize   = 500
+	// pageSize bounds the memory of a list on its way in, which is several times what is kept of it.
+	pageSize   = 250
 	retryPause = 400 * time.Millisecond
 	// watchLife bounds how long one watch that a proxy has silently stopped serving goes unnoticed.
 	watchLife = 5 * time.Minute
@@ -38,6 +39,8 @@ type request struct {
 	options metav1.ListOptions
 	// after leaves the objects up to this resource version out of a list.
 	after string
+	// specs, if set, are shared with the other lists of one read.
+	specs *podSpecs
 }
 
 // A list is all that a request selects, as of a resource version.
@@ -62,7 +65,11 @@ func (r request) listAll(ctx context.Context) (*list, error) {
 			return nil, err
 		}
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			all.objects = append(all.objects, r.keep(item))
+			object := r.keep(item)
+			if r.specs != nil {
+				r.specs.share(object)
+			}
+			all.objects = append(all.objects, object)
 			return nil
 		})
 		if err != nil {
