@@ -116,7 +116,7 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 		defer func() { recorder.End(time.Now()) }()
 	}
 	source := w.watcher.Follow(ctx, len(w.before) > 0)
-	defer source.Stop()
+	defer source.Cancel() // waiting for the watches to close would delay the exit
 	e.Source = source
 	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives results
 	if w.goesBack {

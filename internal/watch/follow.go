@@ -47,6 +47,9 @@ func (w *Watcher) Follow(ctx context.Context, afterWrite bool) *Follower {
 	return f
 }
 
+// Cancel ends the watches, which close in the background.
+func (f *Follower) Cancel() { f.cancel() }
+
 // Stop ends the watches, and waits for that.
 func (f *Follower) Stop() {
 	f.cancel()
