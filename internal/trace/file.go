@@ -20,10 +20,15 @@ type file struct {
 func openFile(ctx context.Context, path string) (*file, error) {
 	_, err := os.Lstat(path)
 	f := &file{created: errors.Is(err, fs.ErrNotExist)}
+	if _, err := os.Stat(path); err != nil {
+		// Creating it in the background could leave a file behind, once the context has ended.
+		f.File, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // the user names the file
+		return f, err
+	}
 	opened := make(chan error, 1)
 	go func() { // a FIFO does not open until it has a reader
 		var err error
-		f.File, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // the user names the file
+		f.File, err = os.OpenFile(path, os.O_WRONLY, 0) //nolint:gosec // the user names the file
 		opened <- err
 	}()
 	select {

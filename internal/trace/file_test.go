@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"example.com/kubectl-seldon/internal/trace"
 )
@@ -27,6 +28,20 @@ func TestWaitThatNeverBeginsLeavesTheFileAsItWas(t *testing.T) {
 	text, _ := os.ReadFile(old)
 	if _, err := os.Stat(absent); string(text) != "an earlier trace" || err == nil {
 		t.Errorf("the old file has %q, and the new one gives %v", text, err)
+	}
+}
+
+func TestEndedContextLeavesNoFileBehind(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "absent")
+	synctest.Test(t, func(t *testing.T) { // it returns once all goroutines have
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		if w, err := trace.Create(ctx, path, false); err == nil && w.Close() != nil {
+			t.Error("the trace could not be closed")
+		}
+	})
+	if _, err := os.Stat(path); err == nil {
+		t.Error("an empty file is left")
 	}
 }
 
