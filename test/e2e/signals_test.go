@@ -3,12 +3,18 @@
 package e2e
 
 import (
+	"os"
+	"os/signal"
 	"syscall"
 	"testing"
 )
 
 func TestHangupGivesAResult(t *testing.T) {
 	u := newUser(t)
+	// Under nohup, the plugin would inherit that SIGHUP is ignored. It inherits nothing of a signal that is handled.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	u.start("apply", "--wait", "-o", "json", "-f", u.manifest(model{tag: "sim-unready"})).prints("PodsNotReady").
 		signal(syscall.SIGHUP).wait().exits(129).says(`"outcome":"Interrupted"`, `"exitCode":129`)
 }
