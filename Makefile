@@ -8,7 +8,7 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
 # These start no goroutine, and their sweeps take minutes under the race detector. The verbs' tests still run them under it.
-SEQUENTIAL := /internal/(crd|describe|drift|fieldpath|preview|redact|revision|sdep)$$|/pkg/status$$
+SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|preview|redact)$$|/pkg/status$$
 
 .DEFAULT_GOAL := build
 .PHONY: build install test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
@@ -47,9 +47,9 @@ compat-renew: ## Make this source the one that compat compares with
 FUZZTIME ?= 30s
 fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the same
 	go test ./internal/fieldpath -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/drift -run '^$$' -fuzz FuzzRecords -fuzztime $(FUZZTIME)
+	go test ./internal/operator/drift -run '^$$' -fuzz FuzzRecords -fuzztime $(FUZZTIME)
 	go test ./internal/redact -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME)
-	go test ./internal/revision -run '^$$' -fuzz FuzzRecord -fuzztime $(FUZZTIME)
+	go test ./internal/operator/revision -run '^$$' -fuzz FuzzRecord -fuzztime $(FUZZTIME)
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)

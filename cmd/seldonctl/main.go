@@ -12,7 +12,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"example.com/kubectl-seldon/internal/cli"
-	_ "example.com/kubectl-seldon/internal/untranslated"
 )
 
 func main() {

@@ -25,10 +25,10 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -43,7 +43,7 @@ type Outcome struct {
 	// DryRun is what kubectl adds to the Operation if nothing was stored.
 	DryRun   string
 	Warnings []string
-	Err      *joberr.Error
+	Err      *cmderror.Error
 	// With Err, Tried is set if a request was made at all, and InDoubt if a write was sent and never answered.
 	Tried, InDoubt bool
 }
@@ -52,7 +52,7 @@ type Outcome struct {
 // What the server says goes through the masker. Even with none, a refusal does not repeat the object's own secrets.
 func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Outcome)) []Outcome {
 	var outcomes []Outcome
-	var gaveUp atomic.Pointer[joberr.Error]
+	var gaveUp atomic.Pointer[cmderror.Error]
 	for rest := p.items; len(rest) > 0; {
 		// Other kinds may be needed by what follows them. SeldonDeployments in a row need nothing of each other.
 		n := 1
@@ -89,10 +89,10 @@ func masked(o Outcome, masker *redact.Masker) Outcome {
 }
 
 // applyOne sets gaveUp if the server stays out of order, so that the remaining objects do not each wait for it.
-func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[joberr.Error]) Outcome {
+func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmderror.Error]) Outcome {
 	outcome := Outcome{Manifest: it.Object, Name: strings.ToLower(it.mapping.GroupVersionKind.GroupKind().String()) + "/" + it.GetName()}
 	if earlier := gaveUp.Load(); earlier != nil || ctx.Err() != nil {
-		outcome.Err = joberr.New(status.Unreachable, "%s: %s was not tried", it.Source, outcome.Name)
+		outcome.Err = cmderror.New(status.Unreachable, "%s: %s was not tried", it.Source, outcome.Name)
 		if earlier != nil {
 			outcome.Err.Reason = earlier.Reason
 		}
@@ -206,7 +206,7 @@ func (p *Plan) run(a *attempt, it item) error {
 // sourceMark shows where kubectl's preamble to an error ends. That holds the whole patch, variables and all.
 const sourceMark = "<manifest>"
 
-func (p *Plan) explain(it item, outcome Outcome, err error) *joberr.Error {
+func (p *Plan) explain(it item, outcome Outcome, err error) *cmderror.Error {
 	cause := cluster.Cause(err)
 	if i := strings.LastIndex(cause, `"`+sourceMark+`": `); i >= 0 {
 		cause = cause[i+len(sourceMark)+len(`"": `):]
@@ -216,14 +216,14 @@ func (p *Plan) explain(it item, outcome Outcome, err error) *joberr.Error {
 		cause = cause[i+len(strict):]
 	}
 	cause, _, conflicts := strings.Cut(cause, "\nPlease review the fields above")
-	refusal := joberr.New(status.Rejected, "%s: %s was refused: %s", it.Source, outcome.Name, cause)
+	refusal := cmderror.New(status.Rejected, "%s: %s was refused: %s", it.Source, outcome.Name, cause)
 	_, lost := errors.AsType[*url.Error](err)
 	switch {
 	case outcome.InDoubt && (lost || cluster.IsTransient(err)):
-		refusal = joberr.New(status.Unreachable, "%s: %s was sent to %s, and no answer came: %s", it.Source, outcome.Name, p.client.Config.Host, cause).
+		refusal = cmderror.New(status.Unreachable, "%s: %s was sent to %s, and no answer came: %s", it.Source, outcome.Name, p.client.Config.Host, cause).
 			Advise("it may or may not have been applied; applying it again is safe")
 	case lost, apierrors.IsUnauthorized(err):
-		refusal = joberr.New(p.client.Explain(err).Reason, "%s: %s was not applied: %s: %s", it.Source, outcome.Name, p.client.Config.Host, cause)
+		refusal = cmderror.New(p.client.Explain(err).Reason, "%s: %s was not applied: %s: %s", it.Source, outcome.Name, p.client.Config.Host, cause)
 	case conflicts:
 		refusal.Next = "take those fields over with --force-conflicts, or leave them out of the manifest"
 	case apierrors.IsNotFound(err):

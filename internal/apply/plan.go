@@ -19,9 +19,9 @@ import (
 	"k8s.io/kubectl/pkg/validation"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -64,7 +64,7 @@ func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Obj
 		if i < 0 && sdep.Is(object) {
 			return nil, client.NotInstalled()
 		} else if i < 0 {
-			return nil, joberr.New(status.NotInstalled, "%s: the cluster has no kind %s in %s", object.Source, gvk.Kind, gvk.GroupVersion()).
+			return nil, cmderror.New(status.NotInstalled, "%s: the cluster has no kind %s in %s", object.Source, gvk.Kind, gvk.GroupVersion()).
 				Advise("check the spelling, or install its CRD first")
 		}
 		mapping := &meta.RESTMapping{Resource: gvk.GroupVersion().WithResource(resources[i].Name), GroupVersionKind: gvk, Scope: meta.RESTScopeNamespace}
@@ -120,7 +120,7 @@ func (p *Plan) validate() error {
 			err = validator.ValidateBytes(text)
 		}
 		if err != nil {
-			return joberr.New(status.BadManifest, "%s: %v", it.Source, err)
+			return cmderror.New(status.BadManifest, "%s: %v", it.Source, err)
 		}
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // completionTimeout keeps a cluster that is down from freezing the shell.

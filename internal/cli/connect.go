@@ -11,9 +11,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -32,9 +32,9 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 		namespace.Name, namespace.Explicit, err = c.kube.ToRawKubeConfigLoader().Namespace()
 	}
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, namespace, joberr.New(status.Unreachable, "no cluster is configured").Advise("set KUBECONFIG, or pass --kubeconfig")
+		return nil, namespace, cmderror.New(status.Unreachable, "no cluster is configured").Advise("set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {
-		return nil, namespace, joberr.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").Try("config get-contexts")
+		return nil, namespace, cmderror.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").Try("config get-contexts")
 	}
 	config.Timeout, config.UserAgent = patience, fmt.Sprintf("kubectl-seldon/%s (%s/%s)", currentVersion(), runtime.GOOS, runtime.GOARCH)
 	c.server = config.Host

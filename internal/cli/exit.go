@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/output"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
@@ -92,7 +92,7 @@ func (c *command) finish(ctx context.Context, err error) int {
 }
 
 // resultOf returns the result of the waits that an error kept from beginning and, unless that was a signal or a timeout, the error to show.
-func (c *command) resultOf(err error) (wait.Result, *joberr.Error) {
+func (c *command) resultOf(err error) (wait.Result, *cmderror.Error) {
 	elapsed := c.now().Sub(c.start)
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -100,7 +100,7 @@ func (c *command) resultOf(err error) (wait.Result, *joberr.Error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		return wait.Result{Elapsed: elapsed, Outcome: wait.TimedOut, Reason: status.Unreachable, Message: err.Error()}, nil
 	}
-	shown := joberr.From(err, status.Usage)
+	shown := cmderror.From(err, status.Usage)
 	if shown.Kubectl != "" {
 		shown.Next += strings.TrimRight(": kubectl "+shown.Kubectl+" "+c.kubectlFlags(), " ")
 	}

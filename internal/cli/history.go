@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/output"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 )
 
 const historyHelp = `List each predictor's revisions, oldest first, with what changed in each. It never writes.
@@ -55,7 +55,7 @@ func (c *command) history(ctx context.Context, f historyFlags, name string) erro
 	if err != nil {
 		return err
 	}
-	o := rollout.HistoryOptions{Key: store.Key{Namespace: namespace.Name, Name: name}, Predictor: f.predictor}
+	o := rollout.HistoryOptions{Key: kube.ModelKey(namespace.Name, name), Predictor: f.predictor}
 	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
 	revisions, err := rollout.History(ctx, client, o)
 	if err != nil {

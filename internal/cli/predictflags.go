@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
@@ -88,7 +88,7 @@ func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []s
 			return nil, ctx.Err()
 		case err := <-read:
 			if err != nil {
-				return nil, joberr.New(status.Usage, "%s: %v", flag, err)
+				return nil, cmderror.New(status.Usage, "%s: %v", flag, err)
 			}
 		}
 		all[name], f.read = string(content), append(f.read, path)

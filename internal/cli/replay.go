@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
@@ -53,7 +53,7 @@ func (c *command) replayCommand() *cobra.Command {
 }
 
 func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed float64) error {
-	bad := func(err error) error { return joberr.New(status.BadManifest, "%s: %v", path, err) }
+	bad := func(err error) error { return cmderror.New(status.BadManifest, "%s: %v", path, err) }
 	input := c.In
 	if path != "-" {
 		file, err := os.Open(path) //nolint:gosec // the user names the file

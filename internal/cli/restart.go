@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/sdep"
 )
 
 const restartHelp = `Replace the pods of a SeldonDeployment by a rolling update.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/output"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
@@ -77,7 +77,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 		c.view, _ = c.newView(viewFlags{format: formatBeforeParsing(verb, args)}, false)
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
-		if usage := joberr.From(err, status.Usage); usage.Reason == status.Usage && usage.Next == "" {
+		if usage := cmderror.From(err, status.Usage); usage.Reason == status.Usage && usage.Next == "" {
 			err = usage.Advise("%s --help", verb.CommandPath())
 		}
 	}

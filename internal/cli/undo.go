@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 )
 
 const undoHelp = `Put back the spec of an earlier revision, whichever tool made the release.
@@ -76,7 +76,7 @@ func (c *command) undo(ctx context.Context, f *undoFlags, name string) error {
 	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
 		client, namespace, err := c.connect()
 		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
-			key := store.Key{Namespace: namespace.Name, Name: name}
+			key := kube.ModelKey(namespace.Name, name)
 			return rollout.Undo(ctx, client, rollout.UndoOptions{Key: key, Predictor: f.predictor, Hash: f.to, DryRun: f.dryRun, WaitOptions: o}, c.view)
 		}, err
 	})

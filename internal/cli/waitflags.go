@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -63,7 +63,7 @@ func (f *waitFlags) refuse(needs string, but ...string) error {
 	var err error
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && !slices.Contains(but, flag.Name) {
-			err = joberr.New(status.Usage, "--%s is for waiting, and needs %s", flag.Name, needs)
+			err = cmderror.New(status.Usage, "--%s is for waiting, and needs %s", flag.Name, needs)
 		}
 	})
 	return err

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -84,7 +84,7 @@ func (c *Client) review(ctx context.Context, need Need) (bool, error) {
 type DeniedError struct {
 	Needs []Need
 	// Explained is the same for the user.
-	Explained *joberr.Error
+	Explained *cmderror.Error
 }
 
 func (e *DeniedError) Error() string { return e.Explained.Error() }
@@ -102,7 +102,7 @@ func Missing(needs []Need) *DeniedError {
 	rules := slices.SortedFunc(maps.Keys(verbs), func(a, b Need) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Resource.String(), b.Resource.String()))
 	})
-	err := &joberr.Error{Reason: status.Forbidden}
+	err := &cmderror.Error{Reason: status.Forbidden}
 	var phrases []string
 	for i, rule := range rules {
 		slices.Sort(verbs[rule])

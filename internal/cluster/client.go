@@ -22,7 +22,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -61,7 +61,7 @@ func Connect(config *rest.Config) (*Client, error) {
 		c.authorization, authorization = authorizationclient.NewForConfigAndClient(config, c.HTTP)
 	}
 	if err := errors.Join(err, core, apps, untyped, authorization); err != nil {
-		return nil, joberr.New(status.Usage, "the connection to %s is not set up right: %v", config.Host, err)
+		return nil, cmderror.New(status.Usage, "the connection to %s is not set up right: %v", config.Host, err)
 	}
 	return c, nil
 }
@@ -159,26 +159,26 @@ func Cause(err error) string {
 }
 
 // NotInstalled is the error for a cluster without the CRD.
-func (c *Client) NotInstalled() *joberr.Error {
-	return joberr.New(status.NotInstalled, "the cluster at %s has no SeldonDeployment CRD", c.Config.Host).
+func (c *Client) NotInstalled() *cmderror.Error {
+	return cmderror.New(status.NotInstalled, "the cluster at %s has no SeldonDeployment CRD", c.Config.Host).
 		Advise("install the Seldon Core v1 operator, or check the context").Try("config view --minify")
 }
 
 // Explain turns the error of a read into one for the user.
-func (c *Client) Explain(err error) *joberr.Error {
-	if known, ok := errors.AsType[*joberr.Error](err); ok {
+func (c *Client) Explain(err error) *cmderror.Error {
+	if known, ok := errors.AsType[*cmderror.Error](err); ok {
 		return known
 	}
 	switch {
 	case apierrors.IsUnauthorized(err), strings.Contains(err.Error(), "getting credentials"):
-		return joberr.New(status.Forbidden, "the API server at %s does not accept your credentials: %s", c.Config.Host, Cause(err)).
+		return cmderror.New(status.Forbidden, "the API server at %s does not accept your credentials: %s", c.Config.Host, Cause(err)).
 			Advise("log in again, or check the user in your kubeconfig")
 	case apierrors.IsForbidden(err):
-		return joberr.New(status.Forbidden, "%v", err)
+		return cmderror.New(status.Forbidden, "%v", err)
 	case apierrors.IsBadRequest(err):
-		return joberr.New(status.Usage, "%v", err)
+		return cmderror.New(status.Usage, "%v", err)
 	default:
-		return joberr.New(status.Unreachable, "the API server at %s cannot be reached: %s", c.Config.Host, Cause(err)).
+		return cmderror.New(status.Unreachable, "the API server at %s cannot be reached: %s", c.Config.Host, Cause(err)).
 			Advise("check the network, and that this is the right context").Try("config view --minify")
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -65,8 +66,8 @@ type Recorder interface {
 type Engine[U Update[U]] struct {
 	Source Source
 	// Keys are what is waited for. With none, it is every SeldonDeployment that there is or will be.
-	Keys       []store.Key
-	NewTracker func(key store.Key, now time.Time) Tracker[U]
+	Keys       []kube.Key
+	NewTracker func(key kube.Key, now time.Time) Tracker[U]
 	// Show is called in the loop, with one Update at a time.
 	Show func(U)
 	// Endless is set if the Trackers never come to a result.
@@ -86,11 +87,11 @@ type loop[U Update[U]] struct {
 	objects *store.Store
 	// waits is in the order of Keys.
 	waits []*oneWait[U]
-	byKey map[store.Key]*oneWait[U]
+	byKey map[kube.Key]*oneWait[U]
 }
 
 type oneWait[U Update[U]] struct {
-	key     store.Key
+	key     kube.Key
 	tracker Tracker[U]
 	last    U
 	state   State
@@ -105,7 +106,7 @@ type oneWait[U Update[U]] struct {
 // Run returns each key's last Update once all have a result. The waits that are still open when ctx or
 // a trace ends are given one too. An error is the Source's.
 func (e Engine[U]) Run(ctx context.Context) ([]U, error) {
-	l := &loop[U]{Engine: e, jobs: newJobs(ctx), objects: e.Source.Objects(), byKey: map[store.Key]*oneWait[U]{}}
+	l := &loop[U]{Engine: e, jobs: newJobs(ctx), objects: e.Source.Objects(), byKey: map[kube.Key]*oneWait[U]{}}
 	defer l.stop()
 	if e.Recorder != nil {
 		l.objects.OnChange = e.Recorder.Change
@@ -141,7 +142,7 @@ func whyStopped(ctx context.Context) error {
 	return context.DeadlineExceeded
 }
 
-func (l *loop[U]) open(key store.Key, now time.Time) {
+func (l *loop[U]) open(key kube.Key, now time.Time) {
 	w := &oneWait[U]{key: key, tracker: l.NewTracker(key, now), changed: true, logs: newLogs()}
 	l.waits, l.byKey[key] = append(l.waits, w), w
 }
@@ -164,7 +165,7 @@ func (l *loop[U]) round(now time.Time) (wake time.Time) {
 	due := l.refresh(now)
 	if l.Recorder != nil {
 		// A replay must learn of the fresh read before it lets the deadline pass.
-		l.Recorder.Round(Earlier(now, due), l.objects.Connections())
+		l.Recorder.Round(kube.Earlier(now, due), l.objects.Connections())
 	}
 	l.noteChanges(now)
 	for _, w := range l.waits {
@@ -176,7 +177,7 @@ func (l *loop[U]) round(now time.Time) (wake time.Time) {
 			w.changed, w.connection = false, connection
 			l.look(w, now)
 		}
-		wake = Earlier(wake, w.state.Wake)
+		wake = kube.Earlier(wake, w.state.Wake)
 	}
 	return wake
 }
@@ -186,7 +187,7 @@ func (l *loop[U]) round(now time.Time) (wake time.Time) {
 func (l *loop[U]) refresh(now time.Time) (due time.Time) {
 	for _, w := range l.waits {
 		if decides := w.state.Decides; hasCome(decides, now) && !decides.Equal(w.refreshed) {
-			w.refreshed, due = decides, Earlier(due, decides)
+			w.refreshed, due = decides, kube.Earlier(due, decides)
 			l.Source.Refresh(w.key.Namespace)
 		}
 	}
@@ -194,15 +195,15 @@ func (l *loop[U]) refresh(now time.Time) (due time.Time) {
 }
 
 func (l *loop[U]) noteChanges(now time.Time) {
-	var added []store.Key
+	var added []kube.Key
 	for key := range l.objects.TakeChanged() {
 		if w := l.byKey[key]; w != nil {
 			w.changed = true
-		} else if len(l.Keys) == 0 && key.Kind == "" && l.objects.Has(key) {
+		} else if len(l.Keys) == 0 && key.IsModel() && l.objects.Has(key) {
 			added = append(added, key)
 		}
 	}
-	slices.SortFunc(added, store.Key.Compare)
+	slices.SortFunc(added, kube.Key.Compare)
 	for _, key := range added {
 		l.open(key, now)
 	}
@@ -232,11 +233,3 @@ func (l *loop[U]) look(w *oneWait[U], now time.Time) {
 }
 
 func hasCome(when, now time.Time) bool { return !when.IsZero() && !when.After(now) }
-
-// Earlier returns the earlier of two times, of which zero stands for never.
-func Earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}

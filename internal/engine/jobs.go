@@ -4,7 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -13,7 +14,7 @@ type Task func(Look)
 
 // A Look is a wait as it stands. Its methods may be called from any goroutine.
 type Look struct {
-	Key      store.Key
+	Key      kube.Key
 	State    State
 	Snapshot status.Snapshot
 

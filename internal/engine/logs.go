@@ -4,17 +4,17 @@ import (
 	"context"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A LogReader returns the last lines of a problem's container, within a few seconds.
-type LogReader func(ctx context.Context, key store.Key, s status.Snapshot, p status.Problem) []string
+type LogReader func(ctx context.Context, key kube.Key, s status.Snapshot, p status.Problem) []string
 
 // ClusterLogs reads them from the cluster. The masker also learns the secrets in the Snapshot's spec.
 func ClusterLogs(client *cluster.Client, masker *redact.Masker) LogReader {
-	return func(ctx context.Context, key store.Key, s status.Snapshot, p status.Problem) []string {
+	return func(ctx context.Context, key kube.Key, s status.Snapshot, p status.Problem) []string {
 		container := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
 		return client.LastLogs(ctx, container, p.PreviousLogs, masker.With(s.SeldonDeployment, s.Workload))
 	}

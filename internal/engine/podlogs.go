@@ -13,10 +13,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -34,7 +33,7 @@ const (
 // A LogLine is one line of a container of a new pod.
 type LogLine struct {
 	// Key is the wait's.
-	Key       store.Key
+	Key       kube.Key
 	Pod       status.Pod
 	Container string
 	Text      string
@@ -48,7 +47,7 @@ type LogSource interface {
 
 // LatestLog returns a Task that follows each heartbeat with the last line of the awaited container, if that is new.
 func LatestLog(source LogSource, masker *redact.Masker, show func(LogLine)) Task {
-	shown, reading := map[store.Key]string{}, 0
+	shown, reading := map[kube.Key]string{}, 0
 	return func(look Look) {
 		pod := describe.Awaited(look.State.Report)
 		if !look.State.Heartbeat || pod.Container == "" || reading == maxLatestReads || look.Snapshot.Outage != "" {
@@ -77,12 +76,12 @@ type LogStreams struct {
 	wanted  <-chan struct{}
 	show    func(LogLine)
 	limiter *rate.Limiter
-	pods    map[store.Key]*streamedPod
+	pods    map[kube.Key]*streamedPod
 	denied  sync.Once
 }
 
 type streamedPod struct {
-	of store.Key
+	of kube.Key
 	// gone is closed when the pod is no longer followed.
 	gone    chan struct{}
 	streams map[string]*logStream
@@ -99,7 +98,7 @@ type logStream struct {
 // NewLogStreams calls show in the loop.
 func NewLogStreams(source LogSource, masker *redact.Masker, wanted <-chan struct{}, show func(LogLine)) *LogStreams {
 	return &LogStreams{source: source, masker: masker, wanted: wanted, show: show,
-		limiter: rate.NewLimiter(linesPerSecond, lineBurst), pods: map[store.Key]*streamedPod{}}
+		limiter: rate.NewLimiter(linesPerSecond, lineBurst), pods: map[kube.Key]*streamedPod{}}
 }
 
 // Task opens and closes streams as pods come and become ready.
@@ -124,9 +123,9 @@ func (s *LogStreams) Task(look Look) {
 }
 
 // End closes the streams of a wait that has a result. It must be called in the loop.
-func (s *LogStreams) End(of store.Key) { s.keepOnly(of, nil) }
+func (s *LogStreams) End(of kube.Key) { s.keepOnly(of, nil) }
 
-func (s *LogStreams) keepOnly(of store.Key, keep []status.Pod) {
+func (s *LogStreams) keepOnly(of kube.Key, keep []status.Pod) {
 	for key, streamed := range s.pods {
 		if streamed.of == of && !slices.ContainsFunc(keep, func(p status.Pod) bool { return p.Name == key.Name }) {
 			close(streamed.gone)
@@ -141,7 +140,7 @@ func startedContainers(s status.Snapshot, pod status.Pod) []corev1.ContainerStat
 	if i < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(pods.Statuses(s.Pods[i])), func(c corev1.ContainerStatus) bool {
+	return slices.DeleteFunc(slices.Clone(kube.ContainerStatuses(s.Pods[i])), func(c corev1.ContainerStatus) bool {
 		started := c.State.Running != nil || c.State.Terminated != nil || c.LastTerminationState.Terminated != nil
 		return !started || c.Name == sdep.ExecutorContainer && c.Name != pod.Container
 	})

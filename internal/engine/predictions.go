@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -27,24 +27,24 @@ type Predictions struct {
 	// Ask is that of a predict.Asker.
 	Ask    func(context.Context, predict.Endpoint, predict.Check) predict.Answer
 	Masker *redact.Masker
-	checks map[store.Key]predict.Check
-	asking map[store.Key]bool
+	checks map[kube.Key]predict.Check
+	asking map[kube.Key]bool
 }
 
 // NewPredictions has nothing to ask yet.
 func NewPredictions(client *cluster.Client, masker *redact.Masker) *Predictions {
-	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, checks: map[store.Key]predict.Check{}, asking: map[store.Key]bool{}}
+	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, checks: map[kube.Key]predict.Check{}, asking: map[kube.Key]bool{}}
 }
 
 // Add notes a model's request, if it suits the protocol of its spec. That may be nil.
-func (p *Predictions) Add(key store.Key, spec *unstructured.Unstructured, check predict.Check) error {
+func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, check predict.Check) error {
 	p.checks[key] = check
 	if spec == nil {
 		return nil
 	}
 	protocol, _, _ := unstructured.NestedString(spec.Object, "spec", "protocol")
 	if err := check.Validate(protocol); err != nil {
-		return joberr.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, err)
+		return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, err)
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (p *Predictions) Needs() (needs []cluster.Need) {
 
 // An attempt asks one pod.
 type attempt struct {
-	of       store.Key
+	of       kube.Key
 	last     status.Prediction
 	endpoint predict.Endpoint
 	check    predict.Check
@@ -72,7 +72,7 @@ type attempt struct {
 }
 
 // attempts returns one for each ready pod that has not answered well, and is not being asked.
-func (p *Predictions) attempts(key store.Key, report status.Report, s status.Snapshot) (all []attempt) {
+func (p *Predictions) attempts(key kube.Key, report status.Report, s status.Snapshot) (all []attempt) {
 	open := slices.DeleteFunc(slices.Clone(report.Predictions), func(last status.Prediction) bool {
 		return last.Outcome == status.PredictionGood || p.asking[podKey(key, last.Pod)]
 	})
@@ -89,9 +89,9 @@ func (p *Predictions) attempts(key store.Key, report status.Report, s status.Sna
 		pod := s.Pods[slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == last.Pod })]
 		name := deploymentOf(report, pod.Name)
 		for _, d := range s.Deployments {
-			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && pods.IsReady(pod) {
+			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && kube.IsReady(pod) {
 				endpoint, _ := predict.EndpointOf(workload, &d.Spec.Template.Spec, pod.Name)
-				all = append(all, attempt{key, last, endpoint, check, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Time})
+				all = append(all, attempt{key, last, endpoint, check, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time})
 				break
 			}
 		}
@@ -99,8 +99,8 @@ func (p *Predictions) attempts(key store.Key, report status.Report, s status.Sna
 	return all
 }
 
-func podKey(of store.Key, pod string) store.Key {
-	return store.Key{Kind: "Pod", Namespace: of.Namespace, Name: pod}
+func podKey(of kube.Key, pod string) kube.Key {
+	return kube.Key{Kind: "Pod", Namespace: of.Namespace, Name: pod}
 }
 
 func deploymentOf(report status.Report, pod string) string {
@@ -119,7 +119,7 @@ func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
 	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: status.PredictionOutcome(answer.Outcome),
 		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: time.Now().UTC()}
 	if answer.Outcome == predict.Failed {
-		outcome.FailingSince = Earlier(a.last.FailingSince, outcome.Time)
+		outcome.FailingSince = kube.Earlier(a.last.FailingSince, outcome.Time)
 	}
 	return store.NewPrediction(a.of, outcome)
 }
@@ -151,7 +151,7 @@ func (p *Predictions) Task(look Look) {
 }
 
 // AskOnce is for a single look. A pod that fails is taken to have done so since it became ready.
-func (p *Predictions) AskOnce(ctx context.Context, objects *store.Store, reports map[store.Key]status.Report) {
+func (p *Predictions) AskOnce(ctx context.Context, objects *store.Store, reports map[kube.Key]status.Report) {
 	var attempts []attempt
 	for key, report := range reports {
 		attempts = append(attempts, p.attempts(key, report, objects.Snapshot(key))...)

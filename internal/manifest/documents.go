@@ -11,7 +11,7 @@ import (
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"example.com/kubectl-seldon/internal/nesting"
+	"example.com/kubectl-seldon/internal/fieldpath"
 )
 
 var (
@@ -35,7 +35,7 @@ func split(text []byte) ([]document, error) {
 	if !utilyaml.IsJSONBuffer(text[:min(len(text), guessBytes)]) {
 		return splitYAML(text, 1)
 	}
-	if deepest, _ := nesting.Depth(text); deepest > maxDepth {
+	if deepest, _ := fieldpath.Depth(text); deepest > maxDepth {
 		return nil, fmt.Errorf("it is nested deeper than the limit of %d", maxDepth)
 	}
 	values, end, notJSON := splitJSON(bytes.TrimRight(text, "\r\n")) // a string that was cut off has no line end inside

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	strictjson "sigs.k8s.io/json"
 
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -152,7 +152,7 @@ func (n Namespace) Place(o Object) error {
 	case own == "":
 		o.SetNamespace(n.Name)
 	case own != n.Name && n.Explicit:
-		return joberr.New(status.BadManifest, "%s: %s %s has the namespace %q, but -n says %q", o.Source, o.GetKind(), o.GetName(), own, n.Name).
+		return cmderror.New(status.BadManifest, "%s: %s %s has the namespace %q, but -n says %q", o.Source, o.GetKind(), o.GetName(), own, n.Name).
 			Advise("leave out one of the two")
 	}
 	return nil
@@ -171,7 +171,7 @@ func SeldonDeployments(objects []Object, namespace Namespace) ([]Object, error) 
 		}
 		name := o.GetNamespace() + "/" + o.GetName()
 		if first, twice := sources[name]; twice {
-			return nil, joberr.New(status.BadManifest, "%s: SeldonDeployment %s is there twice (the first is at %s)", o.Source, name, first).
+			return nil, cmderror.New(status.BadManifest, "%s: SeldonDeployment %s is there twice (the first is at %s)", o.Source, name, first).
 				Advise("remove or rename one: the second would supersede the first")
 		}
 		sources[name], found = o.Source, append(found, o)

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -68,7 +68,7 @@ func Read(ctx context.Context, sources Sources) ([]Object, error) {
 		return nil, ctx.Err()
 	case a := <-done:
 		if a.err != nil {
-			return nil, joberr.From(a.err, status.BadManifest)
+			return nil, cmderror.From(a.err, status.BadManifest)
 		}
 		return a.objects, nil
 	}

@@ -22,7 +22,7 @@ type fleetColumn struct {
 // fleetColumns may only grow at the end, since scripts pick columns by their position.
 var fleetColumns = []fleetColumn{
 	{title: "NAMESPACE", cell: func(r rollout.Row) string { return r.Namespace }},
-	{title: "NAME", cell: func(r rollout.Row) string { return keyOf(r.Update).Label() }},
+	{title: "NAME", cell: func(r rollout.Row) string { return r.Key().Label() }},
 	{title: "STATUS", cell: func(r rollout.Row) string { return string(r.Outcome) }},
 	{title: "REASON", cell: func(r rollout.Row) string { return string(r.Reason) }},
 	{title: "READY", cell: func(r rollout.Row) string { return fmt.Sprintf("%d/%d", r.Report.Counts.Ready, r.Report.Counts.Wanted) }},
@@ -106,7 +106,7 @@ func traffic(r rollout.Row) string {
 	for _, route := range r.Report.Routes {
 		shares = append(shares, fmt.Sprintf("%s=%d", cmp.Or(route.Predictor, route.Service), route.Got))
 	}
-	if len(shares) > 0 || r.Kind != "" {
+	if len(shares) > 0 || !r.Key().IsModel() {
 		return strings.Join(shares, ",")
 	}
 	routed := slices.DeleteFunc(slices.Clone(r.Report.Predictors), func(p status.Predictor) bool { return p.Shadow })

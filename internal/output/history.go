@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -18,7 +18,7 @@ var HistoryFormats = []string{"json", "yaml"}
 
 // A History is the revisions of one SeldonDeployment.
 type History struct {
-	Key       store.Key
+	Key       kube.Key
 	Revisions []rollout.Revision
 	Now       time.Time
 }

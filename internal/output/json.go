@@ -10,9 +10,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -67,7 +67,7 @@ func (j *JSON) Applied(o apply.Outcome) {
 }
 
 // Previewed writes a line.
-func (j *JSON) Previewed(key store.Key, p preview.Preview) {
+func (j *JSON) Previewed(key kube.Key, p preview.Preview) {
 	line := previewLine{head: newHead("preview", j.now(), key.Namespace, key.Name), Message: p.Headline(),
 		Changes: list(p.Changes), Effects: []effectBody{}, Warnings: list(p.Warnings)}
 	for _, effect := range p.Effects {
@@ -78,15 +78,15 @@ func (j *JSON) Previewed(key store.Key, p preview.Preview) {
 
 // Notice writes a line.
 func (j *JSON) Notice(n rollout.Notice) {
-	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), ObjectKind: n.Kind, Reason: n.Reason, Message: n.Message})
+	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), ObjectKind: n.PublicKind(), Reason: n.Reason, Message: n.Message})
 }
 
 // Covers does nothing: each line has its namespace.
-func (*JSON) Covers([]store.Key) {}
+func (*JSON) Covers([]kube.Key) {}
 
 // Log writes a line.
 func (j *JSON) Log(l engine.LogLine) {
-	j.write(logLine{head: newHead("log", j.now(), l.Key.Namespace, l.Key.Name), ObjectKind: l.Key.Kind, Pod: l.Pod.Name, Container: l.Container, Message: l.Text})
+	j.write(logLine{head: newHead("log", j.now(), l.Key.Namespace, l.Key.Name), ObjectKind: l.Key.PublicKind(), Pod: l.Pod.Name, Container: l.Container, Message: l.Text})
 }
 
 // Update writes a line for each transition. A result is held back for the end.

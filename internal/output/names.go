@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -33,7 +33,7 @@ func (n *names) coverResults(e Ending) {
 	}
 }
 
-func (n *names) of(key store.Key) string {
+func (n *names) of(key kube.Key) string {
 	if key.Namespace == "" {
 		return key.Label()
 	}
@@ -44,14 +44,14 @@ func (n *names) of(key store.Key) string {
 	return key.Label()
 }
 
-func keyOf(u wait.Update) store.Key {
-	return store.Key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name}
+func keyOf(u wait.Update) kube.Key {
+	return kube.FromPublic(u.Kind, u.Namespace, u.Name)
 }
 
 // count returns "3 SeldonDeployments", or "3 rollouts" if there are other kinds among them.
 func (e Ending) count() string {
 	noun := sdep.Kind
-	if slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return r.Kind != "" }) {
+	if slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return !r.Key().IsModel() }) {
 		noun = "rollout"
 	}
 	return words.Count(len(e.Results), noun)

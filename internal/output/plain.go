@@ -9,9 +9,9 @@ import (
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -33,14 +33,14 @@ type Plain struct {
 	out, errOut printer
 	names       names
 	// waits has the last Update of each, and expected is how many there will be.
-	waits    map[store.Key]wait.Update
+	waits    map[kube.Key]wait.Update
 	expected int
 	// listed has the waits whose stale pods have been listed, and passed those whose success has been printed.
-	listed, passed map[store.Key]bool
+	listed, passed map[kube.Key]bool
 	// noticed and warned are the warnings that have been printed, before the wait and during it.
-	noticed, warned map[store.Key][]status.Warning
+	noticed, warned map[kube.Key][]status.Warning
 	// previewed are the changes that have been printed before the wait.
-	previewed map[store.Key][]status.Change
+	previewed map[kube.Key][]status.Change
 	// held is the line for a failure that is printed only if more than its details follow.
 	held          func()
 	lastHeartbeat time.Time
@@ -48,13 +48,13 @@ type Plain struct {
 
 // NewPlain writes errors and warnings to errOut, and the rest to out.
 func NewPlain(out, errOut io.Writer, o PlainOptions) *Plain {
-	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[store.Key]wait.Update{},
-		listed: map[store.Key]bool{}, passed: map[store.Key]bool{}, noticed: map[store.Key][]status.Warning{}, warned: map[store.Key][]status.Warning{},
-		previewed: map[store.Key][]status.Change{}}
+	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[kube.Key]wait.Update{},
+		listed: map[kube.Key]bool{}, passed: map[kube.Key]bool{}, noticed: map[kube.Key][]status.Warning{}, warned: map[kube.Key][]status.Warning{},
+		previewed: map[kube.Key][]status.Change{}}
 }
 
 // Covers decides how objects are named, and how much is said of each.
-func (p *Plain) Covers(keys []store.Key) {
+func (p *Plain) Covers(keys []kube.Key) {
 	named := 0
 	for _, key := range keys {
 		p.names.cover(key.Namespace)
@@ -76,7 +76,7 @@ func (p *Plain) Applied(o apply.Outcome) {
 }
 
 // Previewed prints what an apply would do to one SeldonDeployment.
-func (p *Plain) Previewed(key store.Key, would preview.Preview) {
+func (p *Plain) Previewed(key kube.Key, would preview.Preview) {
 	p.out.line("%s: %s", p.names.of(key), would.Headline())
 	p.previewed[key] = listed(would.Changes)
 	for _, change := range p.previewed[key] {
@@ -156,7 +156,7 @@ func (p *Plain) release() {
 
 func (p *Plain) summary(r rollout.Result) {
 	key := r.Key()
-	printed := slices.Concat(p.noticed[key], p.noticed[store.Key{}])
+	printed := slices.Concat(p.noticed[key], p.noticed[kube.Key{}])
 	if r.Outcome == wait.Available {
 		printed = append(printed, p.warned[key]...)
 	}

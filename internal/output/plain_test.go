@@ -9,10 +9,10 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -24,7 +24,7 @@ func recorded(t *testing.T, trace string) []wait.Update {
 }
 
 // renamed also moves the Updates to one start, so that several recordings can be played side by side.
-func renamed(updates []wait.Update, key store.Key) []wait.Update {
+func renamed(updates []wait.Update, key kube.Key) []wait.Update {
 	updates = slices.Clone(updates)
 	for i := range updates {
 		u := &updates[i]
@@ -37,11 +37,11 @@ func renamed(updates []wait.Update, key store.Key) []wait.Update {
 	return updates
 }
 
-func model(name string) store.Key { return store.Key{Namespace: "models", Name: name} }
+func model(name string) kube.Key { return kube.ModelKey("models", name) }
 
 // play shows waits side by side, and returns their Ending.
 func play(view View, waits ...[]wait.Update) (e Ending) {
-	var keys []store.Key
+	var keys []kube.Key
 	for _, updates := range waits {
 		r := rollout.Result{Result: *updates[len(updates)-1].Result}
 		keys, e.Results = append(keys, r.Key()), append(e.Results, r.Advised(status.Options{}))
@@ -106,7 +106,7 @@ func TestTheLastLineIsNoTickIfAnotherObjectWasRefused(t *testing.T) {
 		var out, errOut strings.Builder
 		l := log{NewPlain(&out, &errOut, PlainOptions{}), t, &out}
 		e := play(l, waits...)
-		e.Err = joberr.New(status.Rejected, "configmap/a was refused")
+		e.Err = cmderror.New(status.Rejected, "configmap/a was refused")
 		if lines := l.finish(e); !strings.HasPrefix(lines[len(lines)-1], "✗ ") {
 			t.Errorf("it ends in a success:\n%s", &out)
 		}
@@ -123,7 +123,7 @@ func TestAPassThatIsReopenedEndsInItsFailure(t *testing.T) {
 func TestNamesTellKindsAndNamespacesApart(t *testing.T) {
 	crash, l := recorded(t, "1.17.1/crash-loop"), newLog(t)
 	view := GitHub{View: l.Plain, Commands: l.text, Now: time.Now}
-	e := play(view, renamed(crash, store.Key{Namespace: "a", Name: "churn"}), renamed(crash, store.Key{Kind: "Deployment", Namespace: "b", Name: "churn"}))
+	e := play(view, renamed(crash, kube.ModelKey("a", "churn")), renamed(crash, kube.Key{Kind: "Deployment", Namespace: "b", Name: "churn"}))
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)
 	}

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -97,7 +96,7 @@ func (p *Plain) sharedHeartbeat(now wait.Update) {
 	p.lastHeartbeat = now.Time
 	var order []string
 	waiting, since := map[string][]string{}, map[string]time.Time{}
-	for _, key := range slices.SortedFunc(maps.Keys(p.waits), store.Key.Compare) {
+	for _, key := range slices.SortedFunc(maps.Keys(p.waits), kube.Key.Compare) {
 		u := p.waits[key]
 		if u.Result != nil {
 			continue
@@ -107,7 +106,7 @@ func (p *Plain) sharedHeartbeat(now wait.Update) {
 		if waiting[doing] == nil {
 			order = append(order, doing)
 		}
-		waiting[doing], since[doing] = append(waiting[doing], p.names.of(key)), engine.Earlier(since[doing], pod.Since)
+		waiting[doing], since[doing] = append(waiting[doing], p.names.of(key)), kube.Earlier(since[doing], pod.Since)
 	}
 	var rest []string
 	for i, doing := range order {

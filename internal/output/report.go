@@ -1,7 +1,6 @@
 package output
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,8 +8,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/pkg/tui"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -42,7 +41,7 @@ func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 	case "name":
 		var names []string
 		for _, row := range rows {
-			names = append(names, resourceName(row))
+			names = append(names, resourceName(row.Key()))
 		}
 		return Lines(out, names...)
 	}
@@ -56,15 +55,8 @@ func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 }
 
 // resourceName is what kubectl get -o name prints.
-func resourceName(row rollout.Row) string {
-	group := "apps"
-	switch row.Kind {
-	case "":
-		group = sdep.Group
-	case "Job":
-		group = "batch"
-	}
-	return strings.ToLower(cmp.Or(row.Kind, sdep.Kind)) + "." + group + "/" + row.Name
+func resourceName(key kube.Key) string {
+	return strings.ToLower(key.Kind) + "." + kube.Resource(key.Kind).Group + "/" + key.Name
 }
 
 func printRow(out io.Writer, row rollout.Row) error {

@@ -1,11 +1,10 @@
 package output
 
 import (
-	"cmp"
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -160,7 +159,7 @@ func list[T any](items []T) []T {
 
 func newResultBody(r wait.Result) resultBody {
 	body := resultBody{
-		Kind: cmp.Or(r.Kind, sdep.Kind), Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
+		Kind: kube.FromPublic(r.Kind, r.Namespace, r.Name).Kind, Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
 		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts, ServingPods: len(describe.Serving(r.Report)),
 		SpecWrite: writeBody{r.Report.SpecWrite.Manager, r.Report.SpecWrite.Time.UTC()}, Routes: r.Report.Routes,
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},

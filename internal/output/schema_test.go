@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
@@ -33,7 +33,7 @@ func everyKindOfLine(t *testing.T) string {
 	view.Notice(rollout.Notice{Key: key})
 	view.Log(engine.LogLine{Key: key})
 	e := play(view, renamed(recorded(t, "real-node/model-missing"), model("churn")))
-	e.Err = joberr.New(status.Rejected, "refused")
+	e.Err = cmderror.New(status.Rejected, "refused")
 	r := &e.Results[0]
 	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood}}
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}

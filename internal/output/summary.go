@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/joberr"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -172,7 +172,7 @@ func stalePods(pods []status.Pod, now time.Time, width int) []string {
 	return lines
 }
 
-func errorLines(err *joberr.Error) []string {
+func errorLines(err *cmderror.Error) []string {
 	message, more, _ := strings.Cut(err.Message, "\n")
 	lines := []string{fmt.Sprintf("✗ Error (%s): %s", err.Reason, message)}
 	for line := range strings.Lines(more) {

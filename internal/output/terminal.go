@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/tui"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -35,7 +35,7 @@ type Terminal struct {
 
 	// logs has the last lines for each wait. The TUI reads them, and its first read closes logsWanted.
 	mu         sync.Mutex
-	logs       map[store.Key][]string
+	logs       map[kube.Key][]string
 	logsWanted chan struct{}
 }
 
@@ -44,7 +44,7 @@ const keptLogLines = 200
 
 // NewTerminal calls quit if the user leaves the TUI.
 func NewTerminal(plain *Plain, o tui.Options, quit func()) *Terminal {
-	return &Terminal{Plain: plain, options: o, quit: quit, logs: map[store.Key][]string{}, logsWanted: make(chan struct{})}
+	return &Terminal{Plain: plain, options: o, quit: quit, logs: map[kube.Key][]string{}, logsWanted: make(chan struct{})}
 }
 
 // OfferLogs turns on the key for logs, and returns a channel that is closed when they are first shown.

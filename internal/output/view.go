@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -18,7 +18,7 @@ import (
 type View interface {
 	rollout.View
 	// Covers is rollout.WaitOptions.Covers.
-	Covers([]store.Key)
+	Covers([]kube.Key)
 	Log(engine.LogLine)
 	Finish(Ending) error
 }
@@ -28,7 +28,7 @@ type Ending struct {
 	// Results has one for each SeldonDeployment that was known of.
 	Results []rollout.Result
 	// Err is what kept the job from being done, or from being done in full. It may be nil.
-	Err      *joberr.Error
+	Err      *cmderror.Error
 	ExitCode int
 }
 

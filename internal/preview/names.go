@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -52,6 +52,6 @@ func workloadsOf(object *unstructured.Unstructured) []*sdep.Workload {
 }
 
 func nameTaken(next *unstructured.Unstructured, deployment, owner string) error {
-	return &joberr.Error{Reason: status.Rejected, Next: "rename the predictor, or give its entry in componentSpecs a metadata.name",
+	return &cmderror.Error{Reason: status.Rejected, Next: "rename the predictor, or give its entry in componentSpecs a metadata.name",
 		Message: fmt.Sprintf("%s calls for Deployment %s, which belongs to SeldonDeployment %s; the operator would take that model down", next.GetName(), deployment, owner)}
 }

@@ -1,4 +1,4 @@
-// Package preview predicts what a spec would do to the running model.
+// Package preview works out what a spec would do to the running model.
 package preview
 
 import (
@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -77,7 +77,7 @@ func (p Preview) Headline() string {
 	return strings.ReplaceAll(strings.Join(phrases, "; "), " only", "")
 }
 
-type prediction struct {
+type forecast struct {
 	options status.Options
 	Preview
 	// from is nil before a first apply.
@@ -94,7 +94,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	if err != nil {
 		return Preview{}, err
 	}
-	p := prediction{to: to, options: o, replicaSets: now.ReplicaSets}
+	p := forecast{to: to, options: o, replicaSets: now.ReplicaSets}
 	if stored := now.SeldonDeployment; stored != nil {
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)
@@ -117,7 +117,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	return p.Preview, nil
 }
 
-func (p *prediction) add(action Action, deployment, format string, args ...any) {
+func (p *forecast) add(action Action, deployment, format string, args ...any) {
 	p.Effects = append(p.Effects, Effect{action, deployment, "Deployment " + deployment + " " + fmt.Sprintf(format, args...)})
 }
 
@@ -125,14 +125,14 @@ func replicas(d *appsv1.Deployment) int32 { return ptr.Deref(d.Spec.Replicas, 1)
 
 func pods(d *appsv1.Deployment) string { return words.Count(replicas(d), "pod") }
 
-func (p *prediction) live(w *sdep.Workload) *appsv1.Deployment {
+func (p *forecast) live(w *sdep.Workload) *appsv1.Deployment {
 	if i := slices.IndexFunc(p.deployments, func(d *appsv1.Deployment) bool { return w.Is(d.Name) }); i >= 0 {
 		return p.deployments[i]
 	}
 	return nil
 }
 
-func (p *prediction) compare(w, previous *sdep.Workload, d *appsv1.Deployment) drift.Answer {
+func (p *forecast) compare(w, previous *sdep.Workload, d *appsv1.Deployment) drift.Answer {
 	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
 	// A field that the wait ignores may differ for good, as when a webhook changes it.
 	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool { return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path) })
@@ -140,7 +140,7 @@ func (p *prediction) compare(w, previous *sdep.Workload, d *appsv1.Deployment) d
 }
 
 // stillRunning returns the old ReplicaSet of an unfinished rollout that has the workload's template, or nil.
-func (p *prediction) stillRunning(w *sdep.Workload, d *appsv1.Deployment) *appsv1.ReplicaSet {
+func (p *forecast) stillRunning(w *sdep.Workload, d *appsv1.Deployment) *appsv1.ReplicaSet {
 	for _, rs := range p.replicaSets {
 		isOld := metav1.IsControlledBy(rs, d) && !drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template)
 		if isOld && ptr.Deref(rs.Spec.Replicas, 1) > 0 && len(p.compare(w, nil, drift.DeploymentAt(d, rs)).Differences) == 0 {
@@ -150,7 +150,7 @@ func (p *prediction) stillRunning(w *sdep.Workload, d *appsv1.Deployment) *appsv
 	return nil
 }
 
-func (p *prediction) workload(w *sdep.Workload) {
+func (p *forecast) workload(w *sdep.Workload) {
 	d := p.live(w)
 	if d == nil {
 		p.add(Create, w.Name, "is created, with %s", words.Count(ptr.Deref(w.Replicas, 1), "pod"))
@@ -191,7 +191,7 @@ func (p *prediction) workload(w *sdep.Workload) {
 	}
 }
 
-func (p *prediction) traffic() {
+func (p *forecast) traffic() {
 	if p.from == nil || maps.Equal(drift.Split(p.from), drift.Split(p.to)) {
 		return
 	}

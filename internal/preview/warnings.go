@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // findWarnings names the specs that the operator is known to mishandle, each under the reason that a wait would give.
-func (p *prediction) findWarnings(workloads []*sdep.Workload) {
+func (p *forecast) findWarnings(workloads []*sdep.Workload) {
 	warn := func(reason status.Reason, format string, args ...any) {
 		p.Warnings = append(p.Warnings, status.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 	}

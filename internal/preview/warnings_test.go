@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -78,7 +78,7 @@ func TestDeploymentNameOfAnotherModelIsRefused(t *testing.T) {
 	} {
 		inCluster, inManifests := preview.CheckNames(c.next, deployments, nil), preview.CheckNames(c.next, nil, []*unstructured.Unstructured{owner, c.next})
 		for _, err := range []error{inCluster, inManifests} {
-			if (err != nil) != c.refused || err != nil && (joberr.From(err, "").Reason != status.Rejected || !strings.Contains(err.Error(), "SeldonDeployment churn-eu")) {
+			if (err != nil) != c.refused || err != nil && (cmderror.From(err, "").Reason != status.Rejected || !strings.Contains(err.Error(), "SeldonDeployment churn-eu")) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}

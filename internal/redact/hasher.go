@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // A Hasher masks objects for a trace. It replaces each secret, wherever it is copied to, with a keyed hash.

@@ -3,7 +3,7 @@ package redact
 import (
 	"strings"
 
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // A walker goes through JSON of any shape, since pod specs turn up in many, and replaces the secrets in it.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -38,10 +40,10 @@ func namesNewPod(advice string, report status.Report) bool {
 }
 
 func watchCommand(r Result, o status.Options) string {
-	switch r.Kind {
-	case "":
+	switch r.Key().Kind {
+	case sdep.Kind:
 		return o.Kubectl("seldon status -w "+r.Name, r.Namespace)
-	case "Job":
+	case kube.Job:
 		return o.Kubectl("get -w "+r.Key().Label(), r.Namespace)
 	}
 	return o.Kubectl("rollout status "+r.Key().Label(), r.Namespace)
@@ -52,7 +54,7 @@ var notTheSpecsFault = []status.Reason{status.Unreachable, status.NotApplied, st
 
 func canBeUndone(r wait.Result) bool {
 	failing := r.Outcome == wait.Progressing && r.Problem != nil && r.Problem.Patience != status.Never // in a single look
-	if r.Kind != "" || r.Outcome != wait.Failed && r.Outcome != wait.TimedOut && !failing || slices.Contains(notTheSpecsFault, r.Reason) {
+	if !(Result{Result: r}).Key().IsModel() || r.Outcome != wait.Failed && r.Outcome != wait.TimedOut && !failing || slices.Contains(notTheSpecsFault, r.Reason) {
 		return false
 	}
 	return len(describe.StillServing(r.Report)) > 0 ||

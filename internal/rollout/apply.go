@@ -12,11 +12,10 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -42,7 +41,7 @@ type application struct {
 	awaited, others []manifest.Object
 	settings        settingsChanges
 	// restarted has the restarts of models for their settings.
-	restarted map[store.Key]Write
+	restarted map[kube.Key]Write
 }
 
 // Apply applies manifests and, if asked to, waits for them and rolls them back.
@@ -83,7 +82,7 @@ func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 
 // prepareApply finds out, side by side, whether the manifests can be applied and how the cluster stands.
 func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, error) {
-	a := &application{ApplyOptions: o, restarted: map[store.Key]Write{}}
+	a := &application{ApplyOptions: o, restarted: map[kube.Key]Write{}}
 	var err error
 	a.awaited, a.others, err = o.awaited()
 	if err != nil {
@@ -123,7 +122,7 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, e
 	}
 	var stored []*unstructured.Unstructured
 	for _, object := range watched {
-		stored = append(stored, a.stored(store.KeyOf(object)))
+		stored = append(stored, a.stored(kube.KeyOf(object)))
 	}
 	r.learn(stored...)
 	return a, nothingApplied(r.requirePredictions(ctx, watched))
@@ -134,11 +133,11 @@ func (a *application) furtherNeeds(watched []*unstructured.Unstructured) []clust
 	var needs []cluster.Need
 	for _, scope := range scopesOf(watched) {
 		if a.Recreates && len(scope.Names) > 0 {
-			needs = append(needs, cluster.Need{Verb: "delete", Resource: watch.Resource("Deployment").GroupResource(), Namespace: scope.Namespace})
+			needs = append(needs, cluster.Need{Verb: "delete", Resource: kube.Resource(kube.Deployment).GroupResource(), Namespace: scope.Namespace})
 		}
 	}
 	for _, model := range a.settings.modelsToRestart(a.ApplyOptions) {
-		needs = append(needs, rewriteNeeds(store.KeyOf(model))...)
+		needs = append(needs, rewriteNeeds(kube.KeyOf(model))...)
 	}
 	return needs
 }
@@ -155,7 +154,7 @@ func (a *application) applyAll(ctx context.Context) ([]Write, error) {
 	outcomes, awaited := a.applyObjects(ctx), keysOf(a.awaited)
 	var writes []Write
 	for _, o := range outcomes {
-		switch key := store.KeyOf(o.Manifest); {
+		switch key := kube.KeyOf(o.Manifest); {
 		case !slices.Contains(awaited, key) || !isAwaitable(o.Manifest):
 		case o.Err == nil:
 			writes = append(writes, Write{Previous: a.stored(key), Answer: o.Answer})
@@ -173,11 +172,11 @@ func (a *application) applyAll(ctx context.Context) ([]Write, error) {
 
 // isAwaitable tells a workload from another API's kind of the same name.
 func isAwaitable(object manifest.Object) bool {
-	return sdep.Is(object) || watch.IsWorkload(object.Unstructured)
+	return sdep.Is(object) || kube.IsWorkload(object.Unstructured)
 }
 
 func nothingApplied(err error) error {
-	if known, ok := errors.AsType[*joberr.Error](err); ok {
+	if known, ok := errors.AsType[*cmderror.Error](err); ok {
 		known.Details = append(known.Details, "Nothing was applied.")
 	}
 	return err

@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/apply"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/preview"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -25,17 +25,17 @@ func EarlyWarnings() []status.Reason {
 
 // A forecast is what an apply would do to one SeldonDeployment.
 type forecast struct {
-	key  store.Key
+	key  kube.Key
 	next *unstructured.Unstructured
 	preview.Preview
 }
 
 func (a *application) forecast(object manifest.Object, next *unstructured.Unstructured) (forecast, error) {
-	f := forecast{key: store.KeyOf(object), next: next}
+	f := forecast{key: kube.KeyOf(object), next: next}
 	var err error
 	f.Preview, err = preview.Of(next, a.watcher.Store.Snapshot(f.key), a.Options.Options)
 	if err != nil {
-		return f, joberr.From(err, status.BadManifest)
+		return f, cmderror.From(err, status.BadManifest)
 	}
 	f.Warnings = append(f.Warnings, staleExport(object, a.stored(f.key), f.Changes)...)
 	return f, nil
@@ -64,10 +64,10 @@ func (a *application) checkBeforeApply(ctx context.Context) (proceed bool, err e
 		if !sdep.Is(object) {
 			continue
 		}
-		stored := a.stored(store.KeyOf(object))
-		next, err := apply.Predict(object.Unstructured, stored)
+		stored := a.stored(kube.KeyOf(object))
+		next, err := apply.Merged(object.Unstructured, stored)
 		if err != nil {
-			return false, joberr.From(err, status.BadManifest)
+			return false, cmderror.From(err, status.BadManifest)
 		}
 		f, err := a.forecast(object, next)
 		if err == nil && a.Wait && stored != nil {
@@ -95,14 +95,14 @@ func (a *application) checkBeforeApply(ctx context.Context) (proceed bool, err e
 		return true, nil
 	}
 	a.results = slices.DeleteFunc(a.results, func(r Result) bool { return r.Outcome == "" })
-	a.announce(store.Key{}, "Nothing was applied.")
+	a.announce(kube.Key{}, "Nothing was applied.")
 	return false, nil
 }
 
 // keepForResults passes over the warnings that the wait itself gives, if they come true.
-func (r *run) keepForResults(key store.Key, w status.Warning) {
+func (r *run) keepForResults(key kube.Key, w status.Warning) {
 	for _, result := range r.results {
-		if slices.Contains(EarlyWarnings(), w.Reason) && (key == store.Key{} || key == result.Key()) {
+		if slices.Contains(EarlyWarnings(), w.Reason) && (key == kube.Key{} || key == result.Key()) {
 			r.warnings[result.Key()] = append(r.warnings[result.Key()], status.Warning{Reason: w.Reason, Message: r.masker.Text(w.Message)})
 		}
 	}

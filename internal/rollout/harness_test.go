@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/apply"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
@@ -42,7 +42,7 @@ func (s *scene) Applied(o apply.Outcome) {
 }
 func (s *scene) Notice(n rollout.Notice) { fmt.Fprintln(&s.shown, n.Name, n.Reason, n.Message) }
 
-func (s *scene) Previewed(key store.Key, p preview.Preview) { fmt.Fprintln(&s.shown, key.Name, p) }
+func (s *scene) Previewed(key kube.Key, p preview.Preview) { fmt.Fprintln(&s.shown, key.Name, p) }
 
 func (s *scene) Update(u wait.Update) {
 	for _, t := range u.Transitions {
@@ -94,7 +94,7 @@ func (s *scene) ended(results []rollout.Result, err error) *scene {
 		}
 	}
 	if err != nil {
-		fmt.Fprintln(&s.shown, *joberr.From(err, ""))
+		fmt.Fprintln(&s.shown, *cmderror.From(err, ""))
 	}
 	return s
 }
@@ -113,7 +113,7 @@ func (s *scene) gives(outcomes ...wait.Outcome) *scene {
 
 func (s *scene) fails(reason status.Reason) *scene {
 	s.t.Helper()
-	if s.err == nil || joberr.From(s.err, "").Reason != reason {
+	if s.err == nil || cmderror.From(s.err, "").Reason != reason {
 		s.t.Fatalf("got error %v, want %s:\n%s", s.err, reason, &s.shown)
 	}
 	return s

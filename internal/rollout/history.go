@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/revision"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/revision"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -19,7 +19,7 @@ const Unrecoverable status.Reason = "Unrecoverable"
 
 // HistoryOptions are those of History.
 type HistoryOptions struct {
-	Key store.Key
+	Key kube.Key
 	// Predictor, if set, is the only one to list.
 	Predictor string
 	WaitOptions
@@ -68,14 +68,14 @@ func (r *run) history(ctx context.Context, o HistoryOptions) ([]Revision, error)
 }
 
 // prepareOne reads one SeldonDeployment, which must exist, and the objects around it.
-func (r *run) prepareOne(ctx context.Context, key store.Key) (*prepared, status.Snapshot, error) {
+func (r *run) prepareOne(ctx context.Context, key kube.Key) (*prepared, status.Snapshot, error) {
 	p, err := r.prepare(ctx, Selection{Namespace: key.Namespace, Names: []string{key.Name}}.scope())
 	if err != nil {
 		return nil, status.Snapshot{}, err
 	}
 	snapshot := p.watcher.Store.Snapshot(key)
 	if snapshot.SeldonDeployment == nil {
-		return nil, snapshot, joberr.New(status.NotFound, "there is no SeldonDeployment %s in namespace %s", key.Name, key.Namespace)
+		return nil, snapshot, cmderror.New(status.NotFound, "there is no SeldonDeployment %s in namespace %s", key.Name, key.Namespace)
 	}
 	r.learn(snapshot.SeldonDeployment)
 	return p, snapshot, nil
@@ -93,7 +93,7 @@ func (r *run) shownChanges(differences []fieldpath.Difference) []status.Change {
 }
 
 // explainRevision gives an error of package revision its reason and its advice.
-func (r *run) explainRevision(key store.Key, err error) error {
+func (r *run) explainRevision(key kube.Key, err error) error {
 	var (
 		unknown       *revision.UnknownPredictorError
 		ambiguous     *revision.AmbiguousError
@@ -103,19 +103,19 @@ func (r *run) explainRevision(key store.Key, err error) error {
 	history := r.command("history", key)
 	switch {
 	case errors.As(err, &unknown):
-		return joberr.New(status.NotFound, "%s: %v", key.Name, err)
+		return cmderror.New(status.NotFound, "%s: %v", key.Name, err)
 	case errors.As(err, &ambiguous):
-		return joberr.New(status.Usage, "%s: %v", key.Name, err).Advise("add --predictor; to see what changed in each: %s", history)
+		return cmderror.New(status.Usage, "%s: %v", key.Name, err).Advise("add --predictor; to see what changed in each: %s", history)
 	case errors.As(err, &gone):
-		return joberr.New(status.NotFound, "%s: %v", key.Name, err).Advise("%s", history)
+		return cmderror.New(status.NotFound, "%s: %v", key.Name, err).Advise("%s", history)
 	case errors.As(err, &unrecoverable):
-		return joberr.New(Unrecoverable, "%s: %v; nothing was written", key.Name, err).
+		return cmderror.New(Unrecoverable, "%s: %v; nothing was written", key.Name, err).
 			Advise("apply the earlier manifest; to see what changed: %s", history)
 	}
-	return joberr.New(status.BadManifest, "%v", err)
+	return cmderror.New(status.BadManifest, "%v", err)
 }
 
 // command returns a call of another verb for the same SeldonDeployment, on the same cluster.
-func (r *run) command(verb string, key store.Key) string {
+func (r *run) command(verb string, key kube.Key) string {
 	return r.options.Kubectl("seldon "+verb+" "+key.Name, key.Namespace)
 }

@@ -2,7 +2,7 @@ package rollout
 
 import (
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -27,7 +27,7 @@ func (r *run) addLogTasks(e *engine.Engine[wait.Update]) {
 	e.Tasks = append(e.Tasks, streams.Task)
 	e.Show = func(u wait.Update) {
 		if u.Result != nil {
-			streams.End(store.Key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name})
+			streams.End(kube.FromPublic(u.Kind, u.Namespace, u.Name))
 		}
 		show(u)
 	}

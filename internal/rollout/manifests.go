@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cluster/watch"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -30,7 +30,7 @@ func (m Manifests) awaited() (awaited, others []manifest.Object, err error) {
 		return nil, nil, err
 	}
 	for _, object := range m.Objects {
-		if !watch.IsWorkload(object.Unstructured) {
+		if !kube.IsWorkload(object.Unstructured) {
 			continue
 		}
 		if !m.AllWorkloads {
@@ -40,8 +40,8 @@ func (m Manifests) awaited() (awaited, others []manifest.Object, err error) {
 		if err := m.Namespace.Place(object); err != nil {
 			return nil, nil, err
 		}
-		if key := store.KeyOf(object); slices.Contains(keysOf(awaited), key) {
-			return nil, nil, joberr.New(status.BadManifest, "%s: %s %s is there twice", object.Source, key.Kind, key).
+		if key := kube.KeyOf(object); slices.Contains(keysOf(awaited), key) {
+			return nil, nil, cmderror.New(status.BadManifest, "%s: %s %s is there twice", object.Source, key.Kind, key).
 				Advise("remove or rename one: the second would supersede the first")
 		}
 		awaited = append(awaited, object)
@@ -49,11 +49,11 @@ func (m Manifests) awaited() (awaited, others []manifest.Object, err error) {
 	return awaited, others, nil
 }
 
-func (m Manifests) nothingToWaitFor(others []manifest.Object) *joberr.Error {
+func (m Manifests) nothingToWaitFor(others []manifest.Object) *cmderror.Error {
 	if m.AllWorkloads {
-		return joberr.New(status.Usage, "there is no SeldonDeployment or other workload in the manifests to wait for")
+		return cmderror.New(status.Usage, "there is no SeldonDeployment or other workload in the manifests to wait for")
 	}
-	err := joberr.New(status.Usage, "there is no SeldonDeployment in the manifests to wait for")
+	err := cmderror.New(status.Usage, "there is no SeldonDeployment in the manifests to wait for")
 	if len(others) > 0 {
 		err.Next = "pass --all-workloads to wait for the other workloads"
 	}
@@ -68,10 +68,10 @@ func notWaitedFor(others []manifest.Object) status.Warning {
 	return status.Warning{Reason: status.NotWaitedFor, Message: fmt.Sprintf("this does not wait for %s; pass --all-workloads if it should", words.Some(names, 10))}
 }
 
-func keysOf(objects []manifest.Object) []store.Key {
-	var keys []store.Key
+func keysOf(objects []manifest.Object) []kube.Key {
+	var keys []kube.Key
 	for _, o := range objects {
-		keys = append(keys, store.KeyOf(o))
+		keys = append(keys, kube.KeyOf(o))
 	}
 	return keys
 }

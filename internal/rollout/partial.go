@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/apply"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 )
 
 // applyError returns nil if every object was applied. Otherwise it says exactly which were.
 func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun bool) error {
-	var first *joberr.Error
+	var first *cmderror.Error
 	var details []string
 	var applied, unknown, not []string
 	for _, o := range outcomes {
@@ -44,7 +44,7 @@ func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun b
 		}
 	}
 	if ctx.Err() != nil {
-		r.announce(store.Key{}, "The apply was cut short. "+strings.Join(account, ". "))
+		r.announce(kube.Key{}, "The apply was cut short. "+strings.Join(account, ". "))
 		return ctx.Err()
 	}
 	first.Details = slices.Concat(details, account)

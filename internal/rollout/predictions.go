@@ -8,10 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -19,8 +19,8 @@ import (
 // Requests are the predictions to ask for, by the model's name. The name "" is for all that have no other.
 type Requests map[string]*wait.Request
 
-func (r Requests) of(key store.Key) *wait.Request {
-	if key.Kind != "" {
+func (r Requests) of(key kube.Key) *wait.Request {
+	if !key.IsModel() {
 		return nil
 	}
 	return cmp.Or(r[key.Name], r[""])
@@ -38,10 +38,10 @@ func (r *run) requirePredictions(ctx context.Context, specs []*unstructured.Unst
 	}
 	var names []string
 	for _, spec := range specs {
-		if spec == nil || requests.of(store.KeyOf(spec)) == nil {
+		if spec == nil || requests.of(kube.KeyOf(spec)) == nil {
 			continue
 		}
-		key := store.KeyOf(spec)
+		key := kube.KeyOf(spec)
 		names = append(names, key.Name, "")
 		if err := r.predictions.Add(key, spec, predict.Request(*requests.of(key)).Check()); err != nil {
 			return err
@@ -49,14 +49,14 @@ func (r *run) requirePredictions(ctx context.Context, specs []*unstructured.Unst
 	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if !slices.Contains(names, name) { // a slip must not pass for a check
-			return joberr.New(status.Usage, "there is no SeldonDeployment %s here to ask for a prediction", cmp.Or(name, "at all"))
+			return cmderror.New(status.Usage, "there is no SeldonDeployment %s here to ask for a prediction", cmp.Or(name, "at all"))
 		}
 	}
 	return r.client.Require(ctx, r.predictions.Needs()...)
 }
 
 // requirePredictionsOfStored is for a verb that leaves the protocol as it is.
-func (p *prepared) requirePredictionsOfStored(ctx context.Context, keys ...store.Key) error {
+func (p *prepared) requirePredictionsOfStored(ctx context.Context, keys ...kube.Key) error {
 	var specs []*unstructured.Unstructured
 	for _, key := range keys {
 		specs = append(specs, p.stored(key))

@@ -13,27 +13,27 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // recreator returns the task of --recreate. It deletes each Deployment once at most.
 func (r *run) recreator() engine.Task {
-	deleted := map[store.Key]types.UID{}
+	deleted := map[kube.Key]types.UID{}
 	return func(look engine.Look) {
 		i := slices.IndexFunc(look.State.Due, func(p status.Problem) bool { return p.Reason == status.SelectorImmutable })
 		if i < 0 || look.Snapshot.Outage != "" {
 			return
 		}
 		d := ownedDeployment(look.Snapshot, look.State.Due[i].Deployment)
-		if d == nil || deleted[store.KeyOf(d)] == d.UID {
+		if d == nil || deleted[kube.KeyOf(d)] == d.UID {
 			return
 		}
-		if _, again := deleted[store.KeyOf(d)]; again {
+		if _, again := deleted[kube.KeyOf(d)]; again {
 			look.Fail(fmt.Errorf("the selector of Deployment %s is refused again, after it was recreated", d.Name))
 			return
 		}
-		deleted[store.KeyOf(d)] = d.UID
+		deleted[kube.KeyOf(d)] = d.UID
 		r.announce(look.Key, fmt.Sprintf("deleting Deployment %s, so that the operator creates it again; the model is down until its new pods are ready", d.Name))
 		masker := r.masker
 		look.Go(func(ctx context.Context) {

@@ -11,20 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/settings"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // addMissingReferences warns of what a spec needs, and is neither in the manifests nor, as far as it may look, in the cluster.
 func (a *application) addMissingReferences(ctx context.Context, forecasts []forecast) error {
-	needed := make([][]store.Key, len(forecasts))
-	missing := map[store.Key]*bool{}
+	needed := make([][]kube.Key, len(forecasts))
+	missing := map[kube.Key]*bool{}
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, f := range forecasts {
-		needed[i] = slices.DeleteFunc(neededBy(f.next), func(key store.Key) bool { return slices.Contains(keysOf(a.Objects), key) })
+		needed[i] = slices.DeleteFunc(neededBy(f.next), func(key kube.Key) bool { return slices.Contains(keysOf(a.Objects), key) })
 		for _, key := range needed[i] {
 			if missing[key] != nil {
 				continue
@@ -55,14 +55,14 @@ func (a *application) addMissingReferences(ctx context.Context, forecasts []fore
 	return nil
 }
 
-func neededBy(model *unstructured.Unstructured) (keys []store.Key) {
+func neededBy(model *unstructured.Unstructured) (keys []kube.Key) {
 	decoded, err := sdep.Decode(model)
 	if err != nil {
 		return nil
 	}
 	for _, w := range decoded.Workloads() {
-		for _, r := range settings.Of(w) {
-			if key := (store.Key{Kind: r.Kind, Namespace: model.GetNamespace(), Name: r.Name}); !r.Optional && !slices.Contains(keys, key) {
+		for _, r := range podconfig.Of(w) {
+			if key := (kube.Key{Kind: r.Kind, Namespace: model.GetNamespace(), Name: r.Name}); !r.Optional && !slices.Contains(keys, key) {
 				keys = append(keys, key)
 			}
 		}
@@ -71,7 +71,7 @@ func neededBy(model *unstructured.Unstructured) (keys []store.Key) {
 }
 
 // renamed points at an object of the manifests that has the name with a prefix or a suffix.
-func (a *application) renamed(missing store.Key) string {
+func (a *application) renamed(missing kube.Key) string {
 	for _, key := range keysOf(a.Objects) {
 		if key.Kind == missing.Kind && strings.Contains(key.Name, missing.Name) {
 			return fmt.Sprintf(". The manifests have %s: Kustomize does not rename references inside a SeldonDeployment", key.Name)

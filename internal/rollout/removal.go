@@ -8,8 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 )
 
 // removalTime is generous: a kubelet removes a deleted pod within about a second of stopping it.
@@ -17,10 +16,10 @@ const removalTime = 3 * time.Second
 
 // awaitRemoval gives deleted pods that have stopped the time to disappear. They bear on no verdict,
 // but whoever lists the pods right after going back would take them for the release that was undone.
-func awaitRemoval(ctx context.Context, source engine.Source, keys []store.Key) {
-	lingers := func(key store.Key) bool {
+func awaitRemoval(ctx context.Context, source engine.Source, keys []kube.Key) {
+	lingers := func(key kube.Key) bool {
 		return slices.ContainsFunc(source.Objects().Snapshot(key).Pods, func(pod *corev1.Pod) bool {
-			return pod.DeletionTimestamp != nil && pods.IsFinished(pod)
+			return pod.DeletionTimestamp != nil && kube.IsFinished(pod)
 		})
 	}
 	until := source.Now().Add(removalTime)

@@ -9,10 +9,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/cluster/watch"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -52,7 +52,7 @@ func (r *run) restartAll(ctx context.Context, o RestartOptions) error {
 		if err != nil {
 			return err
 		} else if len(keys) == 0 {
-			return joberr.New(status.NotFound, "%s", o.nothing())
+			return cmderror.New(status.NotFound, "%s", o.nothing())
 		}
 	}
 	var needs []cluster.Need
@@ -71,8 +71,8 @@ func (r *run) restartAll(ctx context.Context, o RestartOptions) error {
 }
 
 // restartEach goes on after a refusal, and returns the first with the others as its details.
-func (r *run) restartEach(ctx context.Context, keys []store.Key, predictor string) (writes []Write, err error) {
-	var first *joberr.Error
+func (r *run) restartEach(ctx context.Context, keys []kube.Key, predictor string) (writes []Write, err error) {
+	var first *cmderror.Error
 	for _, key := range keys {
 		write, err := r.restart(ctx, key, predictor)
 		if ctx.Err() != nil {
@@ -89,7 +89,7 @@ func (r *run) restartEach(ctx context.Context, keys []store.Key, predictor strin
 		}
 		r.record(r.refused(key, err))
 		if first == nil {
-			first = joberr.From(err, status.Unreachable)
+			first = cmderror.From(err, status.Unreachable)
 		} else {
 			first.Details = append(first.Details, err.Error())
 		}
@@ -101,7 +101,7 @@ func (r *run) restartEach(ctx context.Context, keys []store.Key, predictor strin
 }
 
 // restart annotates the spec, or that of the predictor that is named: the operator would undo a change to the Deployments themselves.
-func (r *run) restart(ctx context.Context, key store.Key, predictor string) (Write, error) {
+func (r *run) restart(ctx context.Context, key kube.Key, predictor string) (Write, error) {
 	// Older operators also use an annotation's value as a key, so it must be valid as one.
 	stamp := time.Now().UTC().Format("20060102T150405.000Z")
 	var w Write
@@ -150,7 +150,7 @@ func restartScope(object *unstructured.Unstructured, predictor string) (map[stri
 		}
 		names = append(names, name)
 	}
-	return nil, joberr.New(status.NotFound, "%s has no predictor %q; it has: %s", object.GetName(), predictor, strings.Join(names, ", "))
+	return nil, cmderror.New(status.NotFound, "%s has no predictor %q; it has: %s", object.GetName(), predictor, strings.Join(names, ", "))
 }
 
 func predictorsOf(spec map[string]any) []map[string]any {

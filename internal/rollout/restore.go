@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/settings"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -35,15 +35,15 @@ var contentFields = []string{"spec", "data", "binaryData"}
 // among them. If someone else has changed the content or deleted the object, the error has that as its reason.
 func (r *run) restore(ctx context.Context, undo restoration) (Write, error) {
 	var w Write
-	deleted := joberr.New(status.Deleted, "the %s has been deleted meanwhile", undo.Answer.GetKind())
-	err := r.rewrite(ctx, store.KeyOf(undo.Answer), func(resource dynamic.ResourceInterface, live *unstructured.Unstructured) (err error) {
+	deleted := cmderror.New(status.Deleted, "the %s has been deleted meanwhile", undo.Answer.GetKind())
+	err := r.rewrite(ctx, kube.KeyOf(undo.Answer), func(resource dynamic.ResourceInterface, live *unstructured.Unstructured) (err error) {
 		if live.GetUID() != undo.Answer.GetUID() || live.GetDeletionTimestamp() != nil {
 			return deleted
 		}
 		next := undo.restored(live)
 		if !sameContent(live, undo.Answer) {
 			if w.Previous == nil || !sameContent(live, next) {
-				return joberr.New(status.SpecChanged, "someone else has changed the %s meanwhile", map[bool]string{false: "spec", true: "data"}[settings.Is(live)])
+				return cmderror.New(status.SpecChanged, "someone else has changed the %s meanwhile", map[bool]string{false: "spec", true: "data"}[podconfig.Is(live)])
 			}
 			w.Answer = live // the last attempt worked, and its answer was lost
 			return nil
@@ -56,7 +56,7 @@ func (r *run) restore(ctx context.Context, undo restoration) (Write, error) {
 		}
 		return err
 	})
-	if err != nil && joberr.From(err, "").Reason == status.NotFound {
+	if err != nil && cmderror.From(err, "").Reason == status.NotFound {
 		err = deleted
 	}
 	return w, err

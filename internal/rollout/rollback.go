@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -37,13 +37,13 @@ func (a *application) rollBack(ctx context.Context, targets []wait.Target) {
 	}
 	// Unlike a command's first requests, these go to a server that is known to be there.
 	var p *prepared
-	err := cluster.Retry(bounded, func(err error) bool { return joberr.From(err, "").Reason == status.Unreachable }, func() (err error) {
+	err := cluster.Retry(bounded, func(err error) bool { return cmderror.From(err, "").Reason == status.Unreachable }, func() (err error) {
 		p, err = r.prepare(bounded, scopesOf(specs)...)
 		return err
 	})
 	if err != nil {
 		for _, undo := range undos {
-			a.notRolledBack(store.KeyOf(undo.Answer), err)
+			a.notRolledBack(kube.KeyOf(undo.Answer), err)
 		}
 		return
 	}
@@ -71,7 +71,7 @@ func (a *application) restorations(targets []wait.Target) []restoration {
 			continue
 		}
 		undo := restoration{Write: Write{Previous: target.Previous, Answer: target.Applied}, fieldManager: restartManager}
-		if i := slices.IndexFunc(a.awaited, func(o manifest.Object) bool { return store.KeyOf(o) == key }); i >= 0 {
+		if i := slices.IndexFunc(a.awaited, func(o manifest.Object) bool { return kube.KeyOf(o) == key }); i >= 0 {
 			undo = a.restorationOf(undo.Write, a.awaited[i].Unstructured)
 		}
 		all = append(all, undo)
@@ -108,9 +108,9 @@ func (a *application) whyNotRollBack(target wait.Target, result wait.Result) str
 // restoreAll puts the settings back first, since the previous spec may start new pods.
 func (a *application) restoreAll(ctx context.Context, undos []restoration) (writes []Write) {
 	for _, undo := range undos {
-		key := store.KeyOf(undo.Answer)
+		key := kube.KeyOf(undo.Answer)
 		rest := "; other objects in the manifests are not restored"
-		if a.RestartOnConfigChange && key.Kind == "" {
+		if a.RestartOnConfigChange && key.IsModel() {
 			rest = ""
 			a.restoreSettings(ctx, key, a.settings.readBy(undo.Previous, nil))
 		}
@@ -127,7 +127,7 @@ func (a *application) restoreAll(ctx context.Context, undos []restoration) (writ
 
 // restoreSpec takes a restart back by itself before a server-side apply, which would leave another manager's annotation in place.
 func (a *application) restoreSpec(ctx context.Context, undo restoration) (Write, error) {
-	restart, restarted := a.restarted[store.KeyOf(undo.Answer)]
+	restart, restarted := a.restarted[kube.KeyOf(undo.Answer)]
 	if !restarted || !undo.serverSide {
 		return a.restore(ctx, undo)
 	}
@@ -140,7 +140,7 @@ func (a *application) restoreSpec(ctx context.Context, undo restoration) (Write,
 	return Write{Previous: first.Previous, Answer: second.Answer}, err
 }
 
-func (a *application) restoreSettings(ctx context.Context, of store.Key, changes []*settingsChange) {
+func (a *application) restoreSettings(ctx context.Context, of kube.Key, changes []*settingsChange) {
 	for _, change := range changes {
 		if change.Answer == nil {
 			continue
@@ -157,7 +157,7 @@ func (a *application) restoreSettings(ctx context.Context, of store.Key, changes
 			a.warn(of, status.Warning{Reason: status.ConfigChanged, Message: what + " could not be put back: " + err.Error()})
 			continue
 		}
-		for _, key := range slices.SortedFunc(maps.Keys(a.restarted), store.Key.Compare) {
+		for _, key := range slices.SortedFunc(maps.Keys(a.restarted), kube.Key.Compare) {
 			if a.result(key).Outcome == wait.Available && slices.Contains(a.settings.stale[key], change) {
 				a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: what + " has been put back, and these pods still run with the new values"})
 			}
@@ -165,7 +165,7 @@ func (a *application) restoreSettings(ctx context.Context, of store.Key, changes
 	}
 }
 
-func (a *application) notRolledBack(key store.Key, err error) {
+func (a *application) notRolledBack(key kube.Key, err error) {
 	result := a.refused(key, err)
 	result.Message = "not rolled back: " + result.Message
 	if result.Reason == status.SpecChanged || result.Reason == status.Deleted {

@@ -12,13 +12,13 @@ import (
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/settings"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -27,7 +27,7 @@ import (
 // A View is shown what a verb does, with secrets masked. Its methods are called one at a time.
 type View interface {
 	Applied(apply.Outcome)
-	Previewed(store.Key, preview.Preview)
+	Previewed(kube.Key, preview.Preview)
 	Notice(Notice)
 	Update(wait.Update)
 }
@@ -35,7 +35,7 @@ type View interface {
 // A Notice is a warning that is no part of a wait, or the announcement of a write.
 type Notice struct {
 	// Key is empty if it is about no one object.
-	store.Key
+	kube.Key
 	// Reason is empty for an announcement.
 	Reason  status.Reason
 	Message string
@@ -51,7 +51,7 @@ type Result struct {
 }
 
 // Key names what the result is about.
-func (r Result) Key() store.Key { return store.Key{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name} }
+func (r Result) Key() kube.Key { return kube.FromPublic(r.Kind, r.Namespace, r.Name) }
 
 // WaitOptions are those of every verb that can wait.
 type WaitOptions struct {
@@ -64,7 +64,7 @@ type WaitOptions struct {
 	LiveLogs bool
 	PodLogs  LogOptions
 	// Covers, if set, is told what a verb is about before anything is shown. A key may stand for a whole namespace, or for all.
-	Covers func([]store.Key)
+	Covers func([]kube.Key)
 	// Requests are the predictions that pods must answer. Ask, if set, takes the place of port-forwards.
 	Requests Requests
 	Ask      func(context.Context, predict.Endpoint, predict.Check) predict.Answer
@@ -92,41 +92,41 @@ type run struct {
 	predictions *engine.Predictions
 	results     []Result
 	// warnings have been shown as notices, and are for the results.
-	warnings map[store.Key][]status.Warning
+	warnings map[kube.Key][]status.Warning
 }
 
 func newRun(client *cluster.Client, o WaitOptions, view View) *run {
-	return &run{client: client, view: view, options: o, masker: redact.Unless(o.ShowEnvValues), warnings: map[store.Key][]status.Warning{}}
+	return &run{client: client, view: view, options: o, masker: redact.Unless(o.ShowEnvValues), warnings: map[kube.Key][]status.Warning{}}
 }
 
 // learn has the secrets in these objects masked from now on. Nil ones are passed over.
 func (r *run) learn(objects ...*unstructured.Unstructured) {
 	r.masker = r.masker.With(objects...)
-	r.hasSecrets = r.hasSecrets || slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o != nil && o.GetKind() == settings.Secret })
+	r.hasSecrets = r.hasSecrets || slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o != nil && o.GetKind() == podconfig.Secret })
 	if r.options.Trace != nil {
 		r.options.Trace.Learn(objects...)
 	}
 }
 
-func (r *run) announce(key store.Key, message string) {
+func (r *run) announce(key kube.Key, message string) {
 	r.view.Notice(Notice{Key: key, Message: r.masker.Text(message)})
 }
 
-func (r *run) warn(key store.Key, w status.Warning) {
+func (r *run) warn(key kube.Key, w status.Warning) {
 	r.view.Notice(Notice{Key: key, Reason: w.Reason, Message: r.masker.Text(w.Message)})
 }
 
 // expect notes what must have a result, however the verb ends.
-func (r *run) expect(keys ...store.Key) {
+func (r *run) expect(keys ...kube.Key) {
 	for _, key := range keys {
 		r.result(key)
 	}
 }
 
-func (r *run) result(key store.Key) *Result {
+func (r *run) result(key kube.Key) *Result {
 	i := slices.IndexFunc(r.results, func(r Result) bool { return r.Key() == key })
 	if i < 0 {
-		i, r.results = len(r.results), append(r.results, Result{Result: wait.Result{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}})
+		i, r.results = len(r.results), append(r.results, Result{Result: wait.Result{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name}})
 	}
 	return &r.results[i]
 }
@@ -140,15 +140,15 @@ func (r *run) record(results ...wait.Result) {
 }
 
 // refused returns the result of a write that was not made.
-func (r *run) refused(key store.Key, err error) wait.Result {
-	refusal := joberr.From(err, status.Unreachable)
-	return wait.Result{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error,
+func (r *run) refused(key kube.Key, err error) wait.Result {
+	refusal := cmderror.From(err, status.Unreachable)
+	return wait.Result{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error,
 		Reason: refusal.Reason, Message: r.masker.Text(refusal.Message), Next: refusal.Next}
 }
 
 // finish returns what a verb does: its results, and its error without secrets.
 func (r *run) finish(err error) ([]Result, error) {
-	if known, ok := errors.AsType[*joberr.Error](err); ok {
+	if known, ok := errors.AsType[*cmderror.Error](err); ok {
 		known.Message, known.Details = r.masker.Text(known.Message), r.masker.Lines(known.Details)
 	}
 	return r.results, err

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/cluster/watch"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -24,20 +25,20 @@ func (s Selection) scope() watch.Scope {
 }
 
 // named returns the keys that are known before the cluster has been read.
-func (s Selection) named() (keys []store.Key) {
+func (s Selection) named() (keys []kube.Key) {
 	for _, name := range s.Names {
 		if s.Namespace != "" {
-			keys = append(keys, store.Key{Namespace: s.Namespace, Name: name})
+			keys = append(keys, kube.ModelKey(s.Namespace, name))
 		}
 	}
 	return keys
 }
 
 // resolve returns the keys, and an error for names that are not there.
-func (s Selection) resolve(objects *store.Store) ([]store.Key, error) {
+func (s Selection) resolve(objects *store.Store) ([]kube.Key, error) {
 	found := objects.SeldonDeployments()
 	missing := slices.DeleteFunc(slices.Clone(s.Names), func(name string) bool {
-		return slices.ContainsFunc(found, func(key store.Key) bool { return key.Name == name })
+		return slices.ContainsFunc(found, func(key kube.Key) bool { return key.Name == name })
 	})
 	if named := s.named(); len(named) > 0 {
 		found = named
@@ -45,7 +46,7 @@ func (s Selection) resolve(objects *store.Store) ([]store.Key, error) {
 	if len(missing) == 0 {
 		return found, nil
 	}
-	return found, joberr.New(status.NotFound, "there is no SeldonDeployment %s in %s", words.Some(missing, 5), s.where()).
+	return found, cmderror.New(status.NotFound, "there is no SeldonDeployment %s in %s", words.Some(missing, 5), s.where()).
 		Advise("check the name and the namespace (-A looks in all); to wait for one that is yet to be created, use status -w -f FILE")
 }
 

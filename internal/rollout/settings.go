@@ -6,23 +6,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/preview"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/settings"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -43,17 +40,13 @@ type settingsChanges struct {
 	// bystanders are the models that read one of them, and are not in the manifests.
 	bystanders []*unstructured.Unstructured
 	// stale has, for each model, the changes that some pods of it would not pick up.
-	stale map[store.Key][]*settingsChange
-}
-
-func coreResource(kind string) schema.GroupVersionResource {
-	return corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+	stale map[kube.Key][]*settingsChange
 }
 
 // get returns nil for an object that does not exist.
-func (r *run) get(ctx context.Context, key store.Key) (object *unstructured.Unstructured, err error) {
+func (r *run) get(ctx context.Context, key kube.Key) (object *unstructured.Unstructured, err error) {
 	err = cluster.Retry(ctx, cluster.RetryFirstRequest(), func() error {
-		object, err = r.client.Dynamic.Resource(coreResource(key.Kind)).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		object, err = r.client.Dynamic.Resource(kube.Resource(key.Kind)).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 		return err
 	})
 	if apierrors.IsNotFound(err) {
@@ -64,7 +57,7 @@ func (r *run) get(ctx context.Context, key store.Key) (object *unstructured.Unst
 
 // readSettings finds what the manifests change. For a warning alone, it looks only as far as it may.
 func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manifest.Object) (settingsChanges, error) {
-	all := settingsChanges{stale: map[store.Key][]*settingsChange{}}
+	all := settingsChanges{stale: map[kube.Key][]*settingsChange{}}
 	lasting := func(err error, need cluster.Need) error {
 		switch {
 		case err == nil, !o.RestartOnConfigChange && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)):
@@ -77,21 +70,21 @@ func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manife
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for _, object := range o.Objects {
-		if !settings.Is(object.Unstructured) {
+		if !podconfig.Is(object.Unstructured) {
 			continue
 		}
 		err := o.Namespace.Place(object)
 		if err != nil {
 			continue // the plan reports that
 		}
-		change, key := &settingsChange{manifest: object.Unstructured}, store.KeyOf(object)
+		change, key := &settingsChange{manifest: object.Unstructured}, kube.KeyOf(object)
 		all.changes = append(all.changes, change)
 		group.Go(func() (err error) {
 			change.Previous, err = r.get(ctx, key)
 			if err == nil {
 				change.keys = changedKeys(change.Previous, change.manifest, o.Apply.ServerSide)
 			}
-			return lasting(err, cluster.Need{Verb: "get", Resource: coreResource(key.Kind).GroupResource(), Namespace: key.Namespace})
+			return lasting(err, cluster.Need{Verb: "get", Resource: kube.Resource(key.Kind).GroupResource(), Namespace: key.Namespace})
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -117,7 +110,7 @@ func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manife
 			continue
 		}
 		for i := range models.Items {
-			if model := &models.Items[i]; !slices.Contains(keysOf(awaited), store.KeyOf(model)) && len(all.readBy(model, nil)) > 0 {
+			if model := &models.Items[i]; !slices.Contains(keysOf(awaited), kube.KeyOf(model)) && len(all.readBy(model, nil)) > 0 {
 				all.bystanders = append(all.bystanders, model)
 			}
 		}
@@ -127,8 +120,8 @@ func (r *run) readSettings(ctx context.Context, o ApplyOptions, awaited []manife
 
 // changedKeys allows for the keys of other writers, which an apply leaves in place.
 func changedKeys(stored, manifest *unstructured.Unstructured, serverSide bool) []string {
-	return slices.DeleteFunc(settings.ChangedKeys(stored, manifest), func(key string) bool {
-		return !settings.Has(manifest, key) && !settings.WasApplied(stored, key, serverSide)
+	return slices.DeleteFunc(podconfig.ChangedKeys(stored, manifest), func(key string) bool {
+		return !podconfig.Has(manifest, key) && !podconfig.WasApplied(stored, key, serverSide)
 	})
 }
 
@@ -138,15 +131,15 @@ func (s settingsChanges) readBy(model *unstructured.Unstructured, effects []prev
 	if err != nil {
 		return nil // it has no pods to speak of
 	}
-	var references []settings.Reference
+	var references []podconfig.Reference
 	for _, w := range decoded.Workloads() {
 		replaced := slices.ContainsFunc(effects, func(e preview.Effect) bool { return w.Is(e.Deployment) && e.Action >= preview.Roll })
 		if !replaced {
-			references = append(references, settings.Of(w)...)
+			references = append(references, podconfig.Of(w)...)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.changes), func(c *settingsChange) bool {
-		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r settings.Reference) bool {
+		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
 			return r.Reads(c.manifest, c.keys) && (c.Previous != nil || r.Optional) // no pod has started without what it requires
 		})
 	})
@@ -178,7 +171,7 @@ func describeSettings(changes []*settingsChange) string {
 // addSettingsWarnings finds the models whose pods would keep their old settings, and warns unless they are to be restarted.
 func (a *application) addSettingsWarnings(forecasts []forecast) []forecast {
 	for _, model := range a.settings.bystanders {
-		forecasts = append(forecasts, forecast{key: store.KeyOf(model), next: model})
+		forecasts = append(forecasts, forecast{key: kube.KeyOf(model), next: model})
 	}
 	for i, f := range forecasts {
 		stale := a.settings.readBy(f.next, f.Effects)
@@ -198,9 +191,9 @@ func (a *application) addSettingsWarnings(forecasts []forecast) []forecast {
 // restartReaders restarts the models whose settings have been written, and returns the writes with those.
 func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Write, error) {
 	var first error
-	for _, key := range slices.SortedFunc(maps.Keys(a.settings.stale), store.Key.Compare) {
+	for _, key := range slices.SortedFunc(maps.Keys(a.settings.stale), kube.Key.Compare) {
 		stale := slices.DeleteFunc(slices.Clone(a.settings.stale[key]), func(c *settingsChange) bool { return c.Answer == nil })
-		i := slices.IndexFunc(writes, func(w Write) bool { return store.KeyOf(w.Answer) == key })
+		i := slices.IndexFunc(writes, func(w Write) bool { return kube.KeyOf(w.Answer) == key })
 		if len(stale) == 0 {
 			continue
 		}
@@ -213,11 +206,11 @@ func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Wri
 		a.announce(key, "restarting, so that its pods read "+describeSettings(stale))
 		restarted, err := a.restart(ctx, key, "")
 		if err == nil && i >= 0 && !sameContent(restarted.Previous, writes[i].Answer) {
-			err = joberr.New(status.SpecChanged, "someone else changed the spec of %s between the apply and the restart", key.Name)
+			err = cmderror.New(status.SpecChanged, "someone else changed the spec of %s between the apply and the restart", key.Name)
 		}
 		if err != nil {
 			first = cmp.Or(first, err)
-			writes = slices.DeleteFunc(writes, func(w Write) bool { return store.KeyOf(w.Answer) == key })
+			writes = slices.DeleteFunc(writes, func(w Write) bool { return kube.KeyOf(w.Answer) == key })
 			a.record(a.refused(key, err))
 			a.warnNotRestarted(key, stale)
 			continue
@@ -233,7 +226,7 @@ func (a *application) restartReaders(ctx context.Context, writes []Write) ([]Wri
 }
 
 // warnNotRestarted says what is left to do, since the next apply finds these settings unchanged.
-func (a *application) warnNotRestarted(key store.Key, stale []*settingsChange) {
+func (a *application) warnNotRestarted(key kube.Key, stale []*settingsChange) {
 	a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
 		"%s has been changed, but the pods that read it were not restarted, and applying again will not do that. Run: %s",
 		describeSettings(stale), a.Kubectl("seldon restart "+key.Name, key.Namespace))})

@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/revision"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/revision"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -27,6 +27,9 @@ type Row struct {
 	// Undo is as in Result.
 	Undo string
 }
+
+// Key names what the row is about.
+func (r Row) Key() kube.Key { return kube.FromPublic(r.Kind, r.Namespace, r.Name) }
 
 // A Report is where SeldonDeployments stand.
 type Report struct {
@@ -58,13 +61,13 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 	case s.missing != nil:
 		return report, s.missing
 	case o.Selection.Selector != "":
-		return report, joberr.New(status.NotFound, "%s", o.Selection.nothing()) // a mistyped label must not pass for health
+		return report, cmderror.New(status.NotFound, "%s", o.Selection.nothing()) // a mistyped label must not pass for health
 	default:
 		report.Remark = o.Selection.nothing()
 	}
 	report.Rows = s.rows()
 	if r.predictions != nil {
-		reports := map[store.Key]status.Report{}
+		reports := map[kube.Key]status.Report{}
 		for i, row := range report.Rows {
 			reports[trace.KeyOf(s.targets[i])] = row.Report
 		}
@@ -101,10 +104,10 @@ func (s selected) rows() (rows []Row) {
 }
 
 func (s selected) sinceServing(row Row) (all []status.Change) {
-	if row.Kind != "" || len(describe.StillServing(row.Report)) == 0 {
+	if !row.Key().IsModel() || len(describe.StillServing(row.Report)) == 0 {
 		return nil
 	}
-	snapshot := s.watcher.Store.Snapshot(Result{Result: *row.Result}.Key())
+	snapshot := s.watcher.Store.Snapshot(row.Key())
 	revisions, err := revision.SinceServing(snapshot, s.options.Options.Options)
 	if err != nil {
 		return nil // the spec cannot be read, which the verdict says already

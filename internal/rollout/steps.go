@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/trace"
-	"example.com/kubectl-seldon/internal/watch"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -36,15 +36,15 @@ func (r *run) prepare(ctx context.Context, scopes ...watch.Scope) (*prepared, er
 	return p, p.watcher.ListOnce(ctx)
 }
 
-func namespacesOf(scopes []watch.Scope) (keys []store.Key) {
+func namespacesOf(scopes []watch.Scope) (keys []kube.Key) {
 	for _, scope := range scopes {
-		keys = append(keys, store.Key{Namespace: scope.Namespace})
+		keys = append(keys, kube.Key{Namespace: scope.Namespace})
 	}
 	return keys
 }
 
 // stored returns an object as it was read, or nil.
-func (p *prepared) stored(key store.Key) *unstructured.Unstructured { return p.watcher.Store.Find(key) }
+func (p *prepared) stored(key kube.Key) *unstructured.Unstructured { return p.watcher.Store.Find(key) }
 
 // A written run has made its writes, if it has any to make.
 type written struct {
@@ -52,7 +52,7 @@ type written struct {
 	watcher *watch.Watcher
 	targets []wait.Target
 	// before has the cluster before each target's write.
-	before map[store.Key]*status.Snapshot
+	before map[kube.Key]*status.Snapshot
 
 	// tasks run beside the wait, and rephrase, if set, changes the message of each result.
 	tasks    []engine.Task
@@ -66,15 +66,15 @@ func (p *prepared) write(do func() ([]Write, error)) (*written, error) {
 	writes, err := do()
 	w := p.writeNothing(nil)
 	for _, write := range writes {
-		key := store.KeyOf(write.Answer)
+		key := kube.KeyOf(write.Answer)
 		before := p.watcher.Store.Snapshot(key)
-		if key.Kind == "" {
+		if key.IsModel() {
 			before.SeldonDeployment = write.Previous
 		} else {
 			before.Workload = write.Previous
 		}
 		w.before[key] = &before
-		w.targets = append(w.targets, wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name,
+		w.targets = append(w.targets, wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name,
 			Applied: write.Answer, Previous: write.Previous, Predict: p.options.Requests.of(key)})
 	}
 	return w, err
@@ -82,7 +82,7 @@ func (p *prepared) write(do func() ([]Write, error)) (*written, error) {
 
 // writeNothing is the step for a verb that only reads.
 func (p *prepared) writeNothing(targets []wait.Target) *written {
-	return &written{run: p.run, watcher: p.watcher, targets: targets, before: map[store.Key]*status.Snapshot{}}
+	return &written{run: p.run, watcher: p.watcher, targets: targets, before: map[kube.Key]*status.Snapshot{}}
 }
 
 // wait returns a result for each target. Its context is the whole command's: the Trackers keep the Timeout, so that it ends no wait without a fresh read.
@@ -104,7 +104,7 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	if w.options.Covers != nil {
 		w.options.Covers(e.Keys)
 	}
-	e.NewTracker = func(key store.Key, now time.Time) engine.Tracker[wait.Update] {
+	e.NewTracker = func(key kube.Key, now time.Time) engine.Tracker[wait.Update] {
 		if i := slices.Index(e.Keys, key); i >= 0 {
 			return wait.NewTracker(w.targets[i], w.before[key], w.options.Start, w.options.Options)
 		}

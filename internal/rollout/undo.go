@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/revision"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/preview"
-	"example.com/kubectl-seldon/internal/revision"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -33,7 +33,7 @@ const (
 
 // UndoOptions are those of Undo.
 type UndoOptions struct {
-	Key store.Key
+	Key kube.Key
 	// Predictor and Hash choose the revision. Both may be empty: see revision.Recover.
 	Predictor, Hash string
 	DryRun          bool
@@ -107,7 +107,7 @@ func (r *run) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
 	if o.Hash != "" || !report.Available || time.Since(report.Operator.Unseen) > operatorLag {
 		return nil
 	}
-	return joberr.New(Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
+	return cmderror.New(Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
 		Advise("try again in a moment, or pick a revision with --to: %s", r.command("history", o.Key))
 }
 
@@ -173,8 +173,8 @@ func managedBy(object *unstructured.Unstructured) string {
 func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revision.Undo) (Write, error) {
 	var w Write
 	read := snapshot.SeldonDeployment
-	key := store.KeyOf(read)
-	deleted := joberr.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
+	key := kube.KeyOf(read)
+	deleted := cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
 	err := r.rewrite(ctx, key, func(resource dynamic.ResourceInterface, live *unstructured.Unstructured) error {
 		switch {
 		case live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
@@ -183,7 +183,7 @@ func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revi
 			w.Answer = live // the last attempt worked, and its answer was lost
 			return nil
 		case !sameSpec(live, read):
-			return joberr.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").Advise("%s", r.command("history", key))
+			return cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").Advise("%s", r.command("history", key))
 		}
 		snapshot.SeldonDeployment = live
 		again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, r.options.Options.Options)
@@ -194,7 +194,7 @@ func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revi
 		w.Answer, err = replace(ctx, resource, live, again.Next, undoManager)
 		return err
 	})
-	if err != nil && joberr.From(err, "").Reason == status.NotFound {
+	if err != nil && cmderror.From(err, "").Reason == status.NotFound {
 		err = deleted
 	}
 	return w, err

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -31,7 +31,7 @@ func (r *run) watch(ctx context.Context, o StatusOptions) error {
 		return err
 	case o.Endless:
 		if len(s.watcher.Store.SeldonDeployments()) == 0 && o.Manifests == nil {
-			r.announce(store.Key{}, o.Selection.nothing()+" yet")
+			r.announce(kube.Key{}, o.Selection.nothing()+" yet")
 		}
 		if o.Manifests == nil && len(o.Selection.named()) == 0 {
 			s.targets = nil // it takes in those that appear
@@ -95,9 +95,9 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 	}
 	s := selected{prepared: p}
 	for _, object := range awaited {
-		key := store.KeyOf(object)
-		target := wait.Target{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
-		if key.Kind == "" {
+		key := kube.KeyOf(object)
+		target := wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
+		if key.IsModel() {
 			target.Dropped = &wait.DroppedFields{Paths: p.watcher.Dropped(ctx, key, object.Unstructured)}
 		}
 		s.targets = append(s.targets, target)
@@ -106,8 +106,8 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 		return s, err
 	}
 	if ends && len(others) > 0 {
-		r.warn(store.Key{}, notWaitedFor(others))
-		r.keepForResults(store.Key{}, notWaitedFor(others))
+		r.warn(kube.Key{}, notWaitedFor(others))
+		r.keepForResults(kube.Key{}, notWaitedFor(others))
 	}
 	return s, nil
 }

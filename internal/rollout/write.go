@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -9,32 +8,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/joberr"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/settings"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Write is an object before and after. Previous is nil if there was none.
 type Write struct{ Previous, Answer *unstructured.Unstructured }
 
-func resourceOf(key store.Key) schema.GroupVersionResource {
-	if key.Kind == settings.ConfigMap || key.Kind == settings.Secret {
-		return coreResource(key.Kind)
-	}
-	return watch.Resource(key.Kind)
-}
-
 // rewriteNeeds are the rights that rewrite and replace need.
-func rewriteNeeds(key store.Key) []cluster.Need {
-	resource := resourceOf(key).GroupResource()
+func rewriteNeeds(key kube.Key) []cluster.Need {
+	resource := kube.Resource(key.Kind).GroupResource()
 	return []cluster.Need{
 		{Verb: "get", Resource: resource, Namespace: key.Namespace, Name: key.Name},
 		{Verb: "patch", Resource: resource, Namespace: key.Namespace, Name: key.Name},
@@ -43,8 +31,8 @@ func rewriteNeeds(key store.Key) []cluster.Need {
 
 // rewrite reads an object and hands it to write, again and again while that meets a conflict.
 // The operator's updates of the status cause many, so write must tell those from a change that matters.
-func (r *run) rewrite(ctx context.Context, key store.Key, write func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
-	resource := r.client.Dynamic.Resource(resourceOf(key)).Namespace(key.Namespace)
+func (r *run) rewrite(ctx context.Context, key kube.Key, write func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
+	resource := r.client.Dynamic.Resource(kube.Resource(key.Kind)).Namespace(key.Namespace)
 	err := cluster.Retry(ctx, func(err error) bool { return apierrors.IsConflict(err) || cluster.IsTransient(err) }, func() error {
 		live, err := resource.Get(ctx, key.Name, metav1.GetOptions{})
 		if err != nil {
@@ -59,9 +47,9 @@ func (r *run) rewrite(ctx context.Context, key store.Key, write func(dynamic.Res
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case apierrors.IsNotFound(err):
-		return joberr.New(status.NotFound, "there is no %s %s in namespace %s", cmp.Or(key.Kind, sdep.Kind), key.Name, key.Namespace)
+		return cmderror.New(status.NotFound, "there is no %s %s in namespace %s", key.Kind, key.Name, key.Namespace)
 	case apierrors.ReasonForError(err) != "" && !apierrors.IsUnauthorized(err) && !strings.Contains(err.Error(), " cannot "):
-		return joberr.New(status.Rejected, "the change to %s was refused: %v", key.Label(), err)
+		return cmderror.New(status.Rejected, "the change to %s was refused: %v", key.Label(), err)
 	}
 	return r.client.Explain(err)
 }

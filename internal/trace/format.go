@@ -9,7 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -57,11 +58,11 @@ type Target struct {
 	Predict bool `json:"predict,omitempty"`
 }
 
-func (t Target) key() store.Key { return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name} }
+func (t Target) key() kube.Key { return kube.FromPublic(t.Kind, t.Namespace, t.Name) }
 
 // KeyOf returns the key of a wait's target.
-func KeyOf(t wait.Target) store.Key {
-	return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}
+func KeyOf(t wait.Target) kube.Key {
+	return kube.FromPublic(t.Kind, t.Namespace, t.Name)
 }
 
 // Options are wait.Options under names that do not change with the Go type.

@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"example.com/kubectl-seldon/internal/nesting"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 )
 
 // Limits, after decompression. A rollout of 200 models with 2,000 pods takes a tenth of them.
@@ -101,7 +102,7 @@ func (r *Reader) readLine() ([]byte, error) {
 		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, fmt.Errorf("line %d: %w", r.number, err)
 		}
-		deepest, closed := nesting.Depth(line)
+		deepest, closed := fieldpath.Depth(line)
 		switch {
 		case deepest > maxDepth:
 			return nil, fmt.Errorf("line %d is nested deeper than the limit of %d", r.number, maxDepth)
@@ -183,7 +184,7 @@ func decodeLine(text []byte) (Line, error) {
 		return Line{}, fmt.Errorf("its %s cannot be read: %w", kind.Kind, err)
 	}
 	if line.Object.GetUID() == "" {
-		line.Object.SetUID(types.UID(kind.Kind + "/" + store.KeyOf(line.Object).String()))
+		line.Object.SetUID(types.UID(kind.Kind + "/" + kube.KeyOf(line.Object).String()))
 	}
 	return line, nil
 }

@@ -11,10 +11,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -34,7 +35,7 @@ type Replay struct {
 	// Start, Targets and Before are what the live wait began with.
 	Start   time.Time
 	Targets []wait.Target
-	Before  map[store.Key]*status.Snapshot
+	Before  map[kube.Key]*status.Snapshot
 	// Line is the number of the last line that has been played.
 	Line int
 
@@ -50,7 +51,7 @@ type Replay struct {
 
 // NewReplay plays a trace up to the beginning of its wait.
 func NewReplay(header Header, lines Lines) (*Replay, error) {
-	r := &Replay{store: store.New(), Before: map[store.Key]*status.Snapshot{}, header: header, lines: lines}
+	r := &Replay{store: store.New(), Before: map[kube.Key]*status.Snapshot{}, header: header, lines: lines}
 	targets := []Target{{Namespace: header.Namespace, Name: header.Name, Applied: header.AppliedAtLine > 0}}
 	if header.Wait != nil {
 		targets = header.Wait.Targets
@@ -77,7 +78,7 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 	}
 	r.Start = r.now
 	if header.Wait != nil {
-		r.Start = engine.Earlier(header.Wait.Start, r.now)
+		r.Start = kube.Earlier(header.Wait.Start, r.now)
 	}
 	if header.Wait == nil && header.AppliedAtLine > 0 {
 		return r, nil
@@ -108,7 +109,7 @@ func (r *Replay) begin(t Target) (wait.Target, error) {
 	case r.Line < max(r.header.AppliedAtLine, 2):
 		return target, errors.New("it ends before its wait begins")
 	case object == nil && (t.Applied || r.header.Wait == nil):
-		return target, fmt.Errorf("it has no %s %s as its wait begins", cmp.Or(t.Kind, sdep.Kind), t.key())
+		return target, fmt.Errorf("it has no %s %s as its wait begins", t.key().Kind, t.key())
 	case t.Applied:
 		target.Applied = object
 	}
@@ -228,7 +229,7 @@ func (r *Replay) Engine(o wait.Options, show func(wait.Update)) engine.Engine[wa
 	for _, target := range r.Targets {
 		e.Keys = append(e.Keys, KeyOf(target))
 	}
-	e.NewTracker = func(key store.Key, _ time.Time) engine.Tracker[wait.Update] {
+	e.NewTracker = func(key kube.Key, _ time.Time) engine.Tracker[wait.Update] {
 		return wait.NewTracker(r.Targets[slices.Index(e.Keys, key)], r.Before[key], r.Start, o)
 	}
 	return e

@@ -15,8 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -79,7 +80,7 @@ func TestMaskingKeepsEveryVerdictAndItsMoment(t *testing.T) {
 func TestMaskingKeepsEveryRenderingReconciled(t *testing.T) {
 	tr := &tracetest.Trace{Header: trace.Header{AppliedAtLine: 2}}
 	renderings := tracetest.Renderings(t, "1.17.1")
-	add := func(o store.Object) {
+	add := func(o kube.Object) {
 		tr.Lines = append(tr.Lines, trace.Line{Number: len(tr.Lines) + 2, Time: time.Unix(1, 0), Change: store.Change{Object: o}})
 	}
 	for _, r := range renderings {

@@ -12,10 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -65,7 +66,7 @@ func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, b
 	}
 	for _, t := range targets {
 		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil}
-		if t.Kind != "" || target.Predict {
+		if !target.key().IsModel() || target.Predict {
 			w.header.Format = 2
 		}
 		if t.Applied != nil {
@@ -89,7 +90,7 @@ func (w *Writer) Learn(objects ...*unstructured.Unstructured) {
 }
 
 // learn passes over a change that leaves the spec as it was.
-func (w *Writer) learn(object store.Object) {
+func (w *Writer) learn(object kube.Object) {
 	spec, ok := object.(*unstructured.Unstructured)
 	if ok && sdep.Is(spec) && w.generations[spec.GetUID()] != spec.GetGeneration() {
 		w.generations[spec.GetUID()] = spec.GetGeneration()

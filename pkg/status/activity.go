@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/sdep"
 )
 
 // describe sums up a pod, with what it is doing.
@@ -54,19 +54,19 @@ type activity struct {
 }
 
 func activityOf(pod *corev1.Pod, podEvents events, modelURIs map[string]string) activity {
-	scheduled := pods.Condition(pod, corev1.PodScheduled)
+	scheduled := kube.PodCondition(pod, corev1.PodScheduled)
 	switch {
-	case pods.IsFinished(pod) || pods.IsReady(pod):
+	case kube.IsFinished(pod) || kube.IsReady(pod):
 		return activity{}
 	case pod.DeletionTimestamp != nil: // which is the end of the grace period
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 		return activity{what: "shutting down", since: pod.DeletionTimestamp.Add(-grace)}
-	case pod.Spec.NodeName == "" && scheduled.Status != corev1.ConditionTrue && len(pods.Statuses(pod)) == 0:
+	case pod.Spec.NodeName == "" && scheduled.Status != corev1.ConditionTrue && len(kube.ContainerStatuses(pod)) == 0:
 		return activity{what: "waiting for a node", since: pod.CreationTimestamp.Time}
 	}
 	awaited := slices.DeleteFunc(containersOf(pod, podEvents), func(c container) bool { return c.Ready || c.isInit && succeeded(c.ContainerStatus) })
 	if len(awaited) == 0 {
-		if containersReady := pods.Condition(pod, corev1.ContainersReady); containersReady.Status == corev1.ConditionTrue {
+		if containersReady := kube.PodCondition(pod, corev1.ContainersReady); containersReady.Status == corev1.ConditionTrue {
 			return activity{what: "waiting for a readiness gate", since: containersReady.LastTransitionTime.Time}
 		}
 		return activity{what: "starting", since: cmp.Or(scheduled.LastTransitionTime.Time, pod.CreationTimestamp.Time)}

@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 )
 
 // longestCreateBackOff is how long the ReplicaSet controller may wait before it tries a refused pod again.
@@ -106,7 +106,7 @@ func deadlineExceeded(g *podGroup) []Problem {
 	}
 	p := Problem{Reason: ProgressDeadlineExceeded, Key: g.id, Patience: AtOnce, Since: c.LastUpdateTime.Time,
 		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.kubectl("describe deployment %s", g.deployment.Name)}
-	if i := slices.IndexFunc(g.active, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) }); i >= 0 {
+	if i := slices.IndexFunc(g.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) }); i >= 0 {
 		p.Next = g.kubectl("describe pod %s", g.active[i].Name)
 	}
 	if seconds := g.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
@@ -128,10 +128,10 @@ func deadlineExceeded(g *podGroup) []Problem {
 // The other rules then judge that try.
 func (g *podGroup) triesAgainAfter(deadline time.Time) bool {
 	return g.refusedAtOrigin() || slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool {
-		if pod.CreationTimestamp.After(deadline) || pods.IsReady(pod) && pods.Condition(pod, corev1.PodReady).LastTransitionTime.After(deadline) {
+		if pod.CreationTimestamp.After(deadline) || kube.IsReady(pod) && kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.After(deadline) {
 			return true
 		}
-		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil && !pods.IsReady(pod) {
+		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil && !kube.IsReady(pod) {
 			return true
 		}
 		return slices.ContainsFunc(g.awaitedContainers(pod), func(c container) bool {

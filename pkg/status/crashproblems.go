@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -93,7 +93,7 @@ func (c container) isLooping() bool {
 	}
 	// The pod's readiness has changed since this run began only if the run got it ready.
 	running := c.State.Running
-	return running == nil || !pods.Condition(c.pod, corev1.PodReady).LastTransitionTime.After(running.StartedAt.Time)
+	return running == nil || !kube.PodCondition(c.pod, corev1.PodReady).LastTransitionTime.After(running.StartedAt.Time)
 }
 
 func crashTries(c container) Tries {

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -33,7 +33,7 @@ var (
 )
 
 func evictionOf(pod *corev1.Pod) eviction {
-	reason, disruption := pod.Status.Reason, pods.Condition(pod, corev1.DisruptionTarget)
+	reason, disruption := pod.Status.Reason, kube.PodCondition(pod, corev1.DisruptionTarget)
 	switch {
 	case reason == "Evicted" && ownLimit.MatchString(pod.Status.Message):
 		return overOwnLimit
@@ -69,7 +69,7 @@ func podsEvicted(g *podGroup) []Problem {
 }
 
 func (g *podGroup) describeEviction(pod *corev1.Pod) Problem {
-	why := cmp.Or(strings.TrimSpace(pod.Status.Message), pods.Condition(pod, corev1.DisruptionTarget).Message, pod.Status.Reason)
+	why := cmp.Or(strings.TrimSpace(pod.Status.Message), kube.PodCondition(pod, corev1.DisruptionTarget).Message, pod.Status.Reason)
 	p := Problem{Reason: PodsEvicted, Key: g.id, Patience: Never, Pod: pod.Name, Since: pod.CreationTimestamp.Time,
 		Details: []string{why}, Next: g.kubectl("describe pod %s", pod.Name)}
 	switch evictionOf(pod) {
@@ -110,5 +110,5 @@ func (g *podGroup) rememberEvictions() (added []*corev1.Pod) {
 
 func (g *podGroup) evictedInWait(pod *corev1.Pod) bool {
 	before := g.history.originPods[pod.UID]
-	return before == nil || pods.IsActive(before)
+	return before == nil || kube.IsActive(before)
 }

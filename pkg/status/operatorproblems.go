@@ -9,13 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
-	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) })
+	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) })
 	triedAndSettled := r.rewritten && !r.answer.FitsPrevious && settled
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil

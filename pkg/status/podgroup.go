@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 )
 
 // A podGroup is the pods that run this spec, with all that the pod rules need to know of them.
@@ -56,7 +56,7 @@ func (e *Evaluator) newPodContext(s *Snapshot) *podContext {
 func (c *podContext) canRead(kind string) bool { return !slices.Contains(c.snapshot.Unreadable, kind) }
 
 func (g *podGroup) add(pod *corev1.Pod) {
-	if pods.IsActive(pod) {
+	if kube.IsActive(pod) {
 		g.active = append(g.active, pod)
 	} else {
 		g.inactive = append(g.inactive, pod)
@@ -117,7 +117,7 @@ type container struct {
 func containersOf(pod *corev1.Pod, podEvents events) []container {
 	specs := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	var all []container
-	for i, status := range pods.Statuses(pod) {
+	for i, status := range kube.ContainerStatuses(pod) {
 		c := container{ContainerStatus: status, pod: pod, isInit: i < len(pod.Status.InitContainerStatuses), events: podEvents.of(status.Name)}
 		if j := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == status.Name }); j >= 0 {
 			c.spec = specs[j]

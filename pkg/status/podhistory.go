@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // A podHistory is what a single Snapshot cannot show: how the pods stood as the wait began, and what has come and gone since.
@@ -69,7 +69,7 @@ func (h *podHistory) observe(s *Snapshot) {
 	}
 	pulls := map[containerID]pullHistory{}
 	for _, pod := range s.Pods {
-		if h.originPods[pod.UID] != nil && !pods.IsReady(pod) {
+		if h.originPods[pod.UID] != nil && !kube.IsReady(pod) {
 			maps.Copy(pulls, h.pullsOf(pod, s.Events))
 		}
 	}
@@ -96,7 +96,7 @@ func (h *podHistory) pullsOf(pod *corev1.Pod, all events) map[containerID]pullHi
 
 // rememberFailure keeps the pods' worst problem until one of them is ready, in case an autoscaler takes them away.
 func (g *podGroup) rememberFailure(evicted []*corev1.Pod) {
-	if slices.ContainsFunc(g.active, pods.IsReady) {
+	if slices.ContainsFunc(g.active, kube.IsReady) {
 		delete(g.history.failures, g.id)
 		return
 	}

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // containerRules are tried in order on each container that is not ready. The first that finds a problem has the cause.
@@ -33,7 +33,7 @@ var podRules = []func(*corev1.Pod, events) *Problem{
 func podProblems(g *podGroup) []Problem {
 	var all []Problem
 	for _, pod := range g.active {
-		if pods.IsReady(pod) {
+		if kube.IsReady(pod) {
 			continue
 		}
 		for _, p := range g.problemsOf(pod) {
@@ -137,7 +137,7 @@ func explanation(reason Reason, message, detail string) *Problem {
 }
 
 func unschedulable(pod *corev1.Pod, _ events) *Problem {
-	if c := pods.Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+	if c := kube.PodCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
 		return explanation(Unschedulable, "a pod cannot be scheduled", c.Message)
 	}
 	return nil
@@ -145,8 +145,8 @@ func unschedulable(pod *corev1.Pod, _ events) *Problem {
 
 // setUpEvents returns the events about the pod's volumes and sandbox, unless it has got past them. Such events outlast their cause.
 func setUpEvents(pod *corev1.Pod, all events) events {
-	started := slices.ContainsFunc(pods.Statuses(pod), func(s corev1.ContainerStatus) bool { return s.State.Running != nil || s.State.Terminated != nil })
-	if started || pod.Status.Phase == corev1.PodRunning || pods.Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
+	started := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool { return s.State.Running != nil || s.State.Terminated != nil })
+	if started || pod.Status.Phase == corev1.PodRunning || kube.PodCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
 		all.last(reasonIs("Pulling", "Pulled")) != nil {
 		return nil
 	}
@@ -186,13 +186,13 @@ func sandboxProblem(pod *corev1.Pod, all events) *Problem {
 }
 
 func readinessGate(pod *corev1.Pod, _ events) *Problem {
-	ready := pods.Condition(pod, corev1.PodReady)
+	ready := kube.PodCondition(pod, corev1.PodReady)
 	if ready.Reason != "ReadinessGatesNotReady" {
 		return nil
 	}
 	var gates []string
 	for _, gate := range pod.Spec.ReadinessGates {
-		if pods.Condition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
+		if kube.PodCondition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
 			gates = append(gates, string(gate.ConditionType))
 		}
 	}
@@ -203,7 +203,7 @@ func readinessGate(pod *corev1.Pod, _ events) *Problem {
 
 func probeFailing(pod *corev1.Pod, all events) *Problem {
 	failures := all.where(func(e *corev1.Event) bool {
-		nowReady := slices.ContainsFunc(pods.Statuses(pod), func(s corev1.ContainerStatus) bool { return s.Ready && s.Name == containerOf(e) })
+		nowReady := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool { return s.Ready && s.Name == containerOf(e) })
 		return e.Reason == "Unhealthy" && !isExecutorWaiting(e) && !nowReady
 	})
 	if pod.Status.Phase != corev1.PodRunning || len(failures) == 0 {

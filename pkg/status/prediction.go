@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -67,7 +67,7 @@ func (ev *evaluation) findPredictions() (all []askedPod) {
 		}
 		for _, pod := range r.pods {
 			last := ev.lastPrediction(pod.Name, ev.basis(r, pod, endpoint.CallsOtherPods))
-			if pods.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
+			if kube.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
 				all = append(all, askedPod{last, r.view, endpoint.Container})
 			}
 		}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"example.com/kubectl-seldon/internal/pods"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -96,7 +96,7 @@ func (ev *evaluation) awaitedReadiness() (message, next string) {
 		}
 		next = ev.kubectl("describe deployment %s", r.view.Name)
 		for _, pod := range r.pods {
-			if !pods.IsReady(pod) {
+			if !kube.IsReady(pod) {
 				return r.awaitsPods, ev.kubectl("describe pod %s", pod.Name)
 			}
 		}

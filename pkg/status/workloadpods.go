@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -152,7 +152,7 @@ func (d *daemonSet) currentHash(own []*corev1.Pod) string {
 		if generation := pod.Labels[daemonSetGenerationLabel]; generation != "" && generation == d.Annotations[appsv1.DeprecatedTemplateGeneration] {
 			return hash
 		}
-		if pods.IsActive(pod) && !slices.Contains(hashes, hash) {
+		if kube.IsActive(pod) && !slices.Contains(hashes, hash) {
 			hashes = append(hashes, hash)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kubectl/pkg/polymorphichelpers"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -88,7 +88,7 @@ func (w *workloadRollout) addRevision(r *revision) {
 		p := w.group.describe(pod)
 		p.Hash = r.hash
 		switch edit := imageEdit(pod, w.template); {
-		case view.Current && edit != "" && pods.IsActive(pod):
+		case view.Current && edit != "" && kube.IsActive(pod):
 			p.Stale = edit
 			w.stale, w.edited = append(w.stale, p), append(w.edited, p)
 		case view.Current:
@@ -112,7 +112,7 @@ func (w *workloadRollout) addRevision(r *revision) {
 }
 
 func (w *workloadRollout) describeCommand() string {
-	if i := slices.IndexFunc(w.group.active, func(pod *corev1.Pod) bool { return !pods.IsReady(pod) }); i >= 0 {
+	if i := slices.IndexFunc(w.group.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) }); i >= 0 {
 		return w.group.kubectl("describe pod %s", w.group.active[i].Name)
 	}
 	return w.group.kubectl("describe %s %s", strings.ToLower(w.view.Kind), w.view.Name)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -63,7 +63,7 @@ func (f frame) header(r *rollout) []line {
 	title := join(m.prefix(), strong.text(r.key().Label()).clip(max(room-right.width(), 10)), spaces(gutter), verdict)
 
 	lines := []line{f.spread(title, right)}
-	if r.Kind == "" && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
+	if r.key().IsModel() && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
 		lines = append(lines, f.hang(label(faint, "Operator"), operatorSays(r), f.lines(1))...)
 	}
 	return append(lines, f.standing(r)...)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -52,7 +52,7 @@ func (f frame) summary(all []*rollout) []line {
 		}
 	}
 	noun := sdep.Kind
-	if slices.ContainsFunc(all, func(r *rollout) bool { return r.Kind != "" }) {
+	if slices.ContainsFunc(all, func(r *rollout) bool { return !r.key().IsModel() }) {
 		noun = "rollout"
 	}
 	title, clock := strong.text(words.Count(len(all), noun)), faint.text(seconds(elapsed))

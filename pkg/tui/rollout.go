@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -15,7 +15,7 @@ const (
 	ended wait.TransitionKind = "result"
 )
 
-type key = store.Key
+type key = kube.Key
 
 func keyOf(u wait.Update) key { return key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name} }
 

@@ -41,7 +41,7 @@ func (f frame) tree(r *rollout) []line {
 	for _, p := range r.Problems {
 		t.blamed[p.Pod] = true
 	}
-	if r.Kind == "" {
+	if r.key().IsModel() {
 		t.predictors(r)
 	} else {
 		t.deployment(branch{}, r.Report.Deployments[0])

@@ -11,12 +11,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cluster/watch"
+	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/joberr"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -43,15 +43,15 @@ func For(ctx context.Context, config *rest.Config, target Target, o Options, obs
 		show(last)
 		return *last.Result, verdictError(key, *last.Result, err)
 	} else if err != nil {
-		refusal := joberr.From(err, status.Usage)
+		refusal := cmderror.From(err, status.Usage)
 		return Result{Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Outcome: Error, Applied: target.Applied != nil,
 			Reason: refusal.Reason, Message: refusal.Message, Next: refusal.Next}, exposed(err)
 	}
 
 	source := watcher.Follow(ctx, false)
 	defer source.Stop()
-	e.Source, e.Keys, e.Show = source, []store.Key{key}, show
-	e.NewTracker = func(store.Key, time.Time) engine.Tracker[Update] { return tracker }
+	e.Source, e.Keys, e.Show = source, []kube.Key{key}, show
+	e.NewTracker = func(kube.Key, time.Time) engine.Tracker[Update] { return tracker }
 	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives a result
 	result, cause := *last[0].Result, ctx.Err()
 	if cause == nil && result.Outcome == TimedOut && o.Timeout > 0 && result.Elapsed >= o.Timeout {
@@ -60,7 +60,7 @@ func For(ctx context.Context, config *rest.Config, target Target, o Options, obs
 	return result, verdictError(key, result, cause)
 }
 
-func verdictError(key store.Key, result Result, cause error) error {
+func verdictError(key kube.Key, result Result, cause error) error {
 	verdict := fmt.Errorf("%s %s (%s): %s", key, result.Outcome, result.Reason, result.Message)
 	switch {
 	case result.Outcome == Available:
@@ -71,15 +71,15 @@ func verdictError(key store.Key, result Result, cause error) error {
 	return verdict
 }
 
-func (t Target) key() store.Key { return store.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name} }
+func (t Target) key() kube.Key { return kube.FromPublic(t.Kind, t.Namespace, t.Name) }
 
 func (t Target) validate() error {
 	switch spec := cmp.Or(t.Applied, t.Manifest); {
 	case t.Namespace == "" || t.Name == "":
 		return errors.New("the target needs a namespace and a name")
-	case t.Kind == "":
+	case t.key().IsModel():
 		return nil
-	case spec == nil || spec.GetKind() != t.Kind || !watch.IsWorkload(spec):
+	case spec == nil || spec.GetKind() != t.Kind || !kube.IsWorkload(spec):
 		return errors.New("a target with a Kind needs a Deployment, StatefulSet, DaemonSet or Job of that kind as Applied or Manifest")
 	case t.Predict != nil:
 		return errors.New("only a SeldonDeployment can be asked for a prediction")
@@ -88,7 +88,7 @@ func (t Target) validate() error {
 }
 
 func (t Target) scope() watch.Scope {
-	if t.Kind != "" {
+	if !t.key().IsModel() {
 		return watch.Scope{Namespace: t.Namespace, Workloads: []*unstructured.Unstructured{cmp.Or(t.Applied, t.Manifest)}}
 	}
 	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}}
@@ -119,7 +119,7 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 		err = cluster.JoinDenials(err, unfit, client.Require(ctx, predictions.Needs()...))
 	}
 	switch {
-	case err != nil, target.Kind != "":
+	case err != nil, !target.key().IsModel():
 	case target.Applied != nil && target.Previous != nil:
 		err = watcher.RequireProof(target.Previous, target.Applied, o.Options)
 	case target.Manifest != nil && target.Dropped == nil:

@@ -3,7 +3,7 @@ package wait
 import (
 	"time"
 
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/kubectl-seldon/internal/drift"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )

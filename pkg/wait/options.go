@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -69,7 +69,7 @@ func Written(answer, previous runtime.Object) (Target, error) {
 		return Target{}, errors.New("the object has no UID: pass what the API server returned, not what was sent")
 	}
 	target := Target{Namespace: applied.GetNamespace(), Name: applied.GetName(), Applied: applied}
-	if watch.IsWorkload(applied) {
+	if kube.IsWorkload(applied) {
 		target.Kind = applied.GetKind()
 	}
 	if !isNil(previous) {

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -15,7 +16,7 @@ func (t *Tracker) Recheck(now time.Time, s status.Snapshot) Update {
 	if t.last.Result == nil {
 		return t.Observe(now, s)
 	}
-	if t.last.Outcome != Available || t.target.Kind == jobKind || s.Outage != "" || t.stillAvailable(s) {
+	if t.last.Outcome != Available || t.target.Kind == kube.Job || s.Outage != "" || t.stillAvailable(s) {
 		return t.last
 	}
 	t.last.Result, t.last.Outcome, t.stable = nil, Progressing, stability{}

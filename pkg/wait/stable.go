@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"example.com/kubectl-seldon/internal/pods"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -70,13 +70,13 @@ func recordOf(pod *corev1.Pod, restarts int32) podRecord {
 	if pod == nil {
 		return record
 	}
-	record.uid, record.readySince = pod.UID, pods.Condition(pod, corev1.PodReady).LastTransitionTime.Unix()
+	record.uid, record.readySince = pod.UID, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Unix()
 	return record
 }
 
 // isStable reports whether Available has held for as long as was asked.
 func (t *Tracker) isStable(u *Update, s status.Snapshot) bool {
-	if t.target.Kind == jobKind { // complete is for ever
+	if t.target.Kind == kube.Job { // complete is for ever
 		return u.Report.Available
 	}
 	t.stable.observe(u.Time, u.Report, s.Pods)

@@ -7,11 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/crd"
+	"example.com/kubectl-seldon/internal/cluster/crd"
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/drift"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -59,7 +60,7 @@ func (t *trackedTarget) appliedOrigin(first status.Snapshot) status.Origin {
 	if t.before != nil {
 		return status.Origin{Before: *t.before, Applied: t.Applied}
 	}
-	if t.Kind == "" {
+	if t.key().IsModel() {
 		first.SeldonDeployment = t.Previous
 	} else {
 		first.Workload = t.Previous
@@ -98,22 +99,17 @@ func (t *trackedTarget) observe(s status.Snapshot) *targetState {
 	}
 }
 
-const jobKind = "Job"
-
-// kind names the target's in messages.
-func (t *trackedTarget) kind() string { return cmp.Or(t.Kind, sdep.Kind) }
-
 // live returns the object that is waited for, or nil if it is gone or being deleted.
 func (t *trackedTarget) live(s status.Snapshot) *unstructured.Unstructured {
 	object := s.SeldonDeployment
-	if t.Kind != "" {
+	if !t.key().IsModel() {
 		object = s.Workload
 	}
 	if object == nil || object.GetDeletionTimestamp() == nil {
 		return object
 	}
 	// With ttlSecondsAfterFinished, a Job's end and its deletion may arrive together.
-	if t.Kind == jobKind && cmp.Or(t.spec, t.Applied) != nil {
+	if t.Kind == kube.Job && cmp.Or(t.spec, t.Applied) != nil {
 		report := status.Evaluate(s, t.options)
 		if report.Available || slices.ContainsFunc(report.Problems, func(p status.Problem) bool { return p.Reason == status.JobFailed && p.Patience == status.AtOnce }) {
 			return object
@@ -127,9 +123,9 @@ func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *target
 	switch {
 	case t.superseded != nil:
 	case live == nil:
-		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.kind() + " was deleted"}
+		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.key().Kind + " was deleted"}
 	case live.GetUID() != t.spec.GetUID():
-		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.kind() + " was deleted, and another has taken its name"}
+		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.key().Kind + " was deleted, and another has taken its name"}
 	case live.GetGeneration() < t.spec.GetGeneration():
 		return notApplied("the API server still shows the spec from before the apply")
 	case len(t.specChanges(live)) > 0:
@@ -166,7 +162,7 @@ func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Ch
 	}
 	t.compared = live.GetGeneration()
 	t.changes = slices.DeleteFunc(changes, func(c status.Change) bool {
-		if t.Kind != "" {
+		if !t.key().IsModel() {
 			return c.Path != "spec" && !strings.HasPrefix(c.Path, "spec.template")
 		}
 		return !strings.HasPrefix(c.Path, "spec") || sdep.IsReplicaCount(c.Path)
@@ -185,7 +181,7 @@ func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unst
 
 func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) string {
 	if live == nil {
-		return "the " + t.kind() + " does not exist yet"
+		return "the " + t.key().Kind + " does not exist yet"
 	}
 	// A CRD may store fields that its schema lacks, so those are left out of both sides.
 	differences, err := status.CompareManifest(crd.Without(t.Manifest, t.Dropped.paths()), crd.Without(live, t.Dropped.paths()), t.options)
@@ -221,9 +217,9 @@ func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstr
 	defer func() { t.before = &s }()
 	switch {
 	case live == nil && t.spec != nil:
-		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.kind() + " was deleted"}
+		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.key().Kind + " was deleted"}
 	case live == nil:
-		return &targetState{outcome: Error, reason: status.NotFound, message: "there is no such " + t.kind() + " in namespace " + t.Namespace}
+		return &targetState{outcome: Error, reason: status.NotFound, message: "there is no such " + t.key().Kind + " in namespace " + t.Namespace}
 	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:
 		t.beginOnArrival(s, live)
 	}

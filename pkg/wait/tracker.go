@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -210,7 +211,7 @@ func (t *Tracker) success(u *Update) string {
 	if t.target.Applied == nil || t.evaluator.Changed() {
 		return u.Message
 	}
-	if t.target.Kind == jobKind {
+	if t.target.Kind == kube.Job {
 		return "unchanged; " + u.Message
 	}
 	if t.sawOldPods {

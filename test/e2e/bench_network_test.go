@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/sdep"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // farAway returns the user behind a link that adds a round trip's latency, and the count of its connections.

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -19,7 +19,7 @@ import (
 // write to the SeldonDeployment plays the rest. A second one puts all the other objects back as they were.
 type Rollout struct {
 	*Server
-	Key store.Key
+	Key kube.Key
 	// Previous and Next are the manifests before and after the apply. Previous is nil for a first apply.
 	Previous, Next *unstructured.Unstructured
 
@@ -45,7 +45,7 @@ func Load(t *testing.T, name string) *Rollout {
 	t.Cleanup(r.playing.Wait)
 	var first sync.Once
 	r.OnWrite(func(_ Request, written *unstructured.Unstructured) {
-		if written != nil && store.KeyOf(written) == r.Key {
+		if written != nil && kube.KeyOf(written) == r.Key {
 			act := r.rewind
 			first.Do(func() { act = func() { r.playing.Go(func() { r.play(ctx) }) } })
 			act()
@@ -114,13 +114,13 @@ func (r *Rollout) play(ctx context.Context) {
 func (r *Rollout) rewind() {
 	r.stop()
 	r.playing.Wait()
-	last := map[store.Key]trace.Line{}
+	last := map[kube.Key]trace.Line{}
 	for _, line := range r.after {
 		line.Deleted = !sdep.Is(line.Object)
-		last[store.KeyOf(line.Object)] = line
+		last[kube.KeyOf(line.Object)] = line
 	}
 	for _, line := range r.before {
-		last[store.KeyOf(line.Object)] = line
+		last[kube.KeyOf(line.Object)] = line
 	}
 	for _, line := range last {
 		object := content(line)

@@ -17,8 +17,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/sdep"
 	"example.com/kubectl-seldon/test/sandbox/kubelet"
 )
 

@@ -14,7 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"example.com/kubectl-seldon/internal/store"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -120,8 +121,8 @@ func Read(t testing.TB, path string) *Trace {
 }
 
 // Key names the trace's SeldonDeployment.
-func (tr *Trace) Key() store.Key {
-	return store.Key{Namespace: tr.Header.Namespace, Name: tr.Header.Name}
+func (tr *Trace) Key() kube.Key {
+	return kube.ModelKey(tr.Header.Namespace, tr.Header.Name)
 }
 
 // Snapshot returns the cluster as it stands after a line, or with 0 at the end.

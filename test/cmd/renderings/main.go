@@ -22,10 +22,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/drift"
-	"example.com/kubectl-seldon/internal/sdep"
-	"example.com/kubectl-seldon/internal/store"
-	"example.com/kubectl-seldon/internal/watch"
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/cluster/watch"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
@@ -99,7 +100,7 @@ func write(path string, all []tracetest.Rendering, objects *store.Store, namespa
 		return err
 	}
 	for _, r := range all {
-		snapshot := objects.Snapshot(store.Key{Namespace: namespace, Name: r.SeldonDeployment.GetName()})
+		snapshot := objects.Snapshot(kube.ModelKey(namespace, r.SeldonDeployment.GetName()))
 		if state, _, _ := unstructured.NestedString(snapshot.SeldonDeployment.Object, "status", "state"); state == sdep.StateFailed {
 			log.Printf("left out %s %s: %v", r.Base, r.Field, snapshot.SeldonDeployment.Object["status"].(map[string]any)["description"])
 			continue

@@ -1,0 +1,46 @@
+package kube
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// PodCondition returns one, or the zero value if the pod has none of this type.
+func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// IsFinished reports whether the pod will never run again.
+func IsFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// IsActive reports whether the pod is neither finished nor shutting down.
+func IsActive(pod *corev1.Pod) bool { return !IsFinished(pod) && pod.DeletionTimestamp == nil }
+
+// IsReady reports whether the pod is active, and its Ready condition true.
+func IsReady(pod *corev1.Pod) bool {
+	return IsActive(pod) && PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// ContainerStatuses returns those of the init containers, and then those of the others.
+func ContainerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// IsMoving reports whether the pod is starting or terminating, and so may soon free quota. One that is stuck is not.
+func IsMoving(pod *corev1.Pod) bool {
+	if !IsActive(pod) {
+		return !IsFinished(pod)
+	}
+	return !IsReady(pod) && !slices.ContainsFunc(ContainerStatuses(pod), func(c corev1.ContainerStatus) bool {
+		waiting := c.State.Waiting
+		return c.RestartCount > 0 || waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
+	})
+}
