@@ -80,9 +80,8 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 	c.start, c.now = replay.Start, clock.now
 	c.view, _ = c.newView(f.viewFlags, speed > 0)
 	replay.Pace = func(until time.Time) { clock.advance(ctx, until) }
-	engine := replay.Engine(options, c.view.Update)
-	c.view.Covers(engine.Keys)
-	last, err := engine.Run(ctx)
+	c.view.Covers(replay.Keys())
+	results, err := replay.Run(ctx, options, c.view.Update)
 	if err == nil && ctx.Err() == nil {
 		err = reader.Finish()
 	}
@@ -92,7 +91,7 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 	for i, t := range replay.Targets {
 		c.results = append(c.results, rollout.Result{Result: wait.Result{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
 		if err == nil {
-			c.results[i].Result = *last[i].Result
+			c.results[i].Result = results[i]
 		}
 	}
 	if err != nil {

@@ -3,8 +3,9 @@ package cli
 import (
 	"time"
 
+	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/tui"
 )
 
@@ -22,11 +23,11 @@ type viewFlags struct {
 }
 
 // newView picks the view for a format, and the logs that it has a use for. With live, the default on a terminal is the TUI.
-func (c *command) newView(f viewFlags, live bool) (output.View, rollout.LogOptions) {
+func (c *command) newView(f viewFlags, live bool) (output.View, engine.LogOptions) {
 	now := func() time.Time { return c.now() }
-	plain := output.NewPlain(c.Out, c.ErrOut, output.PlainOptions{Verbose: f.verbose, Endless: f.endless, Width: output.Width(c.Out)})
+	plain := output.NewPlain(c.Out, c.ErrOut, output.PlainOptions{Verbose: f.verbose, Endless: f.endless, Width: layout.Width(c.Out)})
 	var view output.View = plain
-	var logs rollout.LogOptions
+	var logs engine.LogOptions
 	if f.logs {
 		fromTheStart := make(chan struct{})
 		close(fromTheStart)
@@ -38,7 +39,7 @@ func (c *command) newView(f viewFlags, live bool) (output.View, rollout.LogOptio
 		view, commands = output.NewJSON(c.Out, c.ErrOut, now), c.ErrOut
 	case live && c.interactive(f):
 		options := tui.Options{Out: c.Out, Now: now, ShowLogs: f.logs}
-		if output.IsTerminal(c.In) {
+		if layout.IsTerminal(c.In) {
 			options.In = c.In
 		}
 		terminal := output.NewTerminal(plain, options, c.quit)
@@ -59,5 +60,5 @@ func (c *command) newView(f viewFlags, live bool) (output.View, rollout.LogOptio
 // interactive reports whether a person is watching. Some CI runners give a job a terminal, but keep a log.
 func (c *command) interactive(f viewFlags) bool {
 	ci := c.Getenv("CI")
-	return f.format == "" && !f.verbose && output.IsTerminal(c.Out) && c.Getenv("TERM") != "dumb" && (ci == "" || ci == "false")
+	return f.format == "" && !f.verbose && layout.IsTerminal(c.Out) && c.Getenv("TERM") != "dumb" && (ci == "" || ci == "false")
 }

@@ -6,9 +6,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -94,17 +91,6 @@ func ShortName(pod status.Pod) string {
 		return "…" + pod.Name[i:]
 	}
 	return pod.Name
-}
-
-// Age is worded as kubectl words it. The cluster's clock may be ahead of ours.
-func Age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }
-
-// For returns " (for 40s)", or "" if the start is unknown or only a moment ago.
-func For(since, now time.Time) string {
-	if since.IsZero() || now.Sub(since) < 2*time.Second {
-		return ""
-	}
-	return " (for " + Age(since, now) + ")"
 }
 
 // Routes words a split of traffic that differs from the spec's.

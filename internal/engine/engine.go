@@ -1,7 +1,5 @@
 // Package engine is the one loop that feeds Snapshots to Trackers, for the commands, wait.For, replay and the
 // tests. Slow work runs beside the loop and reports back to it, so nothing here needs a lock.
-//
-// The type parameter U is always wait.Update. It cannot be named, since package wait calls this one.
 package engine
 
 import (
@@ -13,7 +11,6 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Source keeps a store up to date: from a cluster, or from a trace.
@@ -27,34 +24,6 @@ type Source interface {
 	Refresh(namespace string)
 }
 
-// A Tracker follows one wait. wait.Tracker describes the methods.
-type Tracker[U any] interface {
-	Observe(now time.Time, s status.Snapshot) U
-	Recheck(now time.Time, s status.Snapshot) U
-	Abort(now time.Time, cause error) U
-}
-
-// An Update is what a Tracker makes of a Snapshot.
-type Update[U any] interface {
-	State() State
-	WithLogs(func(status.Problem) []string) U
-}
-
-// State is the part of an Update that the engine and its tasks act on.
-type State struct {
-	// Wake and Decides are as in wait.Update.
-	Wake, Decides time.Time
-	// Ended is set once there is a result, and Passed if that is Available.
-	Ended, Passed bool
-	// Heartbeat is set if the Update has one.
-	Heartbeat bool
-	Report    status.Report
-	// Due are the problems that have lasted long enough to end a wait.
-	Due []status.Problem
-	// Cause is the problem that the result names, or nil.
-	Cause *status.Problem
-}
-
 // A Recorder is told all that the Trackers are shown.
 type Recorder interface {
 	Change(store.Change)
@@ -62,14 +31,12 @@ type Recorder interface {
 	Round(now time.Time, connections map[string]store.Connection)
 }
 
-// An Engine runs several waits side by side. Source, NewTracker and Show are required.
-type Engine[U Update[U]] struct {
+// An Engine runs several waits side by side. Source and NewTracker are required.
+type Engine struct {
 	Source Source
 	// Keys are what is waited for. With none, it is every SeldonDeployment that there is or will be.
 	Keys       []kube.Key
-	NewTracker func(key kube.Key, now time.Time) Tracker[U]
-	// Show is called in the loop, with one Update at a time.
-	Show func(U)
+	NewTracker func(key kube.Key, now time.Time) Tracker
 	// Endless is set if the Trackers never come to a result.
 	Endless bool
 
@@ -78,22 +45,23 @@ type Engine[U Update[U]] struct {
 	LiveLogs bool
 	Tasks    []Task
 	Recorder Recorder
+	// ended, if set, is called with the key of each wait that comes to a result.
+	ended func(kube.Key)
 }
 
 // A loop is the state of one Run.
-type loop[U Update[U]] struct {
-	Engine[U]
+type loop struct {
+	Engine
 	*jobs
 	objects *store.Store
 	// waits is in the order of Keys.
-	waits []*oneWait[U]
-	byKey map[kube.Key]*oneWait[U]
+	waits []*oneWait
+	byKey map[kube.Key]*oneWait
 }
 
-type oneWait[U Update[U]] struct {
+type oneWait struct {
 	key     kube.Key
-	tracker Tracker[U]
-	last    U
+	tracker Tracker
 	state   State
 	// changed is set while there is news that the Tracker has not seen, and connection is the one that it saw last.
 	changed    bool
@@ -103,10 +71,10 @@ type oneWait[U Update[U]] struct {
 	logs      logs
 }
 
-// Run returns each key's last Update once all have a result. The waits that are still open when ctx or
+// Run returns once every wait has shown its result. The waits that are still open when ctx or
 // a trace ends are given one too. An error is the Source's.
-func (e Engine[U]) Run(ctx context.Context) ([]U, error) {
-	l := &loop[U]{Engine: e, jobs: newJobs(ctx), objects: e.Source.Objects(), byKey: map[kube.Key]*oneWait[U]{}}
+func (e Engine) Run(ctx context.Context) error {
+	l := &loop{Engine: e, jobs: newJobs(ctx), objects: e.Source.Objects(), byKey: map[kube.Key]*oneWait{}}
 	defer l.stop()
 	if e.Recorder != nil {
 		l.objects.OnChange = e.Recorder.Change
@@ -116,22 +84,18 @@ func (e Engine[U]) Run(ctx context.Context) ([]U, error) {
 	}
 	err := l.run(ctx)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
 	for _, w := range l.waits {
 		if !w.state.Ended && !e.Endless {
-			l.publish(w, w.tracker.Abort(e.Source.Now(), whyStopped(ctx)))
+			l.publish(w, w.tracker.abort(e.Source.Now(), whyStopped(ctx)))
 		}
 	}
-	for slices.ContainsFunc(l.waits, func(w *oneWait[U]) bool { return w.logs.holdResult }) {
+	for slices.ContainsFunc(l.waits, func(w *oneWait) bool { return w.logs.holdResult }) {
 		<-l.woken
 		l.takeReports()
 	}
-	var last []U
-	for _, w := range l.waits {
-		last = append(last, w.last)
-	}
-	return last, nil
+	return nil
 }
 
 // whyStopped takes the end of a trace for a deadline.
@@ -142,16 +106,16 @@ func whyStopped(ctx context.Context) error {
 	return context.DeadlineExceeded
 }
 
-func (l *loop[U]) open(key kube.Key, now time.Time) {
-	w := &oneWait[U]{key: key, tracker: l.NewTracker(key, now), changed: true, logs: newLogs()}
+func (l *loop) open(key kube.Key, now time.Time) {
+	w := &oneWait{key: key, tracker: l.NewTracker(key, now), changed: true, logs: newLogs()}
 	l.waits, l.byKey[key] = append(l.waits, w), w
 }
 
-func (l *loop[U]) run(ctx context.Context) error {
+func (l *loop) run(ctx context.Context) error {
 	for {
 		l.takeReports()
 		wake := l.round(l.Source.Now())
-		if !l.Endless && !slices.ContainsFunc(l.waits, func(w *oneWait[U]) bool { return !w.state.Ended }) {
+		if !l.Endless && !slices.ContainsFunc(l.waits, func(w *oneWait) bool { return !w.state.Ended }) {
 			return nil
 		}
 		if err := l.Source.Wait(ctx, wake, l.woken); err != nil {
@@ -161,7 +125,7 @@ func (l *loop[U]) run(ctx context.Context) error {
 }
 
 // round shows each Tracker what is new to it, and returns when the first wants to look again.
-func (l *loop[U]) round(now time.Time) (wake time.Time) {
+func (l *loop) round(now time.Time) (wake time.Time) {
 	due := l.refresh(now)
 	if l.Recorder != nil {
 		// A replay must learn of the fresh read before it lets the deadline pass.
@@ -184,7 +148,7 @@ func (l *loop[U]) round(now time.Time) (wake time.Time) {
 
 // refresh reads afresh where time alone is about to bring a verdict, since a watch that has
 // gone silent looks just like a problem that lasts. It returns the first such deadline.
-func (l *loop[U]) refresh(now time.Time) (due time.Time) {
+func (l *loop) refresh(now time.Time) (due time.Time) {
 	for _, w := range l.waits {
 		if decides := w.state.Decides; hasCome(decides, now) && !decides.Equal(w.refreshed) {
 			w.refreshed, due = decides, kube.Earlier(due, decides)
@@ -194,7 +158,7 @@ func (l *loop[U]) refresh(now time.Time) (due time.Time) {
 	return due
 }
 
-func (l *loop[U]) noteChanges(now time.Time) {
+func (l *loop) noteChanges(now time.Time) {
 	var added []kube.Key
 	for key := range l.objects.TakeChanged() {
 		if w := l.byKey[key]; w != nil {
@@ -209,14 +173,14 @@ func (l *loop[U]) noteChanges(now time.Time) {
 	}
 }
 
-func (l *loop[U]) look(w *oneWait[U], now time.Time) {
+func (l *loop) look(w *oneWait, now time.Time) {
 	snapshot := l.objects.Snapshot(w.key)
-	observe := w.tracker.Observe
+	observe := w.tracker.observe
 	if w.state.Passed {
-		observe = w.tracker.Recheck
+		observe = w.tracker.recheck
 	}
 	u := observe(now, snapshot)
-	if w.state.Passed && u.State().Passed {
+	if w.state.Passed && u.Passed {
 		return
 	}
 	l.publish(w, u)
@@ -226,7 +190,7 @@ func (l *loop[U]) look(w *oneWait[U], now time.Time) {
 	for _, task := range l.Tasks {
 		task(Look{Key: w.key, State: w.state, Snapshot: snapshot, jobs: l.jobs, objects: l.objects, fail: func(err error) {
 			if !w.state.Ended {
-				l.publish(w, w.tracker.Abort(l.Source.Now(), err))
+				l.publish(w, w.tracker.abort(l.Source.Now(), err))
 			}
 		}})
 	}

@@ -39,17 +39,20 @@ func newLogs() logs { return logs{asked: map[run]bool{}, lines: map[string][]str
 func (l logs) of(p status.Problem) []string { return l.lines[p.Key] }
 
 // publish shows an Update: at once, unless it is a result whose logs have yet to be fetched.
-func (l *loop[U]) publish(w *oneWait[U], u U) {
-	w.last, w.state = u.WithLogs(w.logs.of), u.State()
+func (l *loop) publish(w *oneWait, u update) {
+	w.state = u.State
+	if u.Ended && l.ended != nil {
+		l.ended(w.key)
+	}
 	if cause := w.state.Cause; cause != nil && cause.Crashed && l.Logs != nil {
 		w.logs.holdResult = true
 		l.fetchLogs(w, *cause, func() {
-			w.last, w.logs.holdResult = u.WithLogs(w.logs.of), false
-			l.Show(w.last)
+			w.logs.holdResult = false
+			u.show(w.logs.of)
 		})
 		return
 	}
-	l.Show(w.last)
+	u.show(w.logs.of)
 	if !l.LiveLogs || l.Logs == nil || w.state.Ended {
 		return
 	}
@@ -62,7 +65,7 @@ func (l *loop[U]) publish(w *oneWait[U], u U) {
 }
 
 // fetchLogs calls then in the loop, once the lines have come. A result gets them even after its context's deadline.
-func (l *loop[U]) fetchLogs(w *oneWait[U], p status.Problem, then func()) {
+func (l *loop) fetchLogs(w *oneWait, p status.Problem, then func()) {
 	snapshot, forResult := l.objects.Snapshot(w.key), w.state.Ended
 	l.Go(func(ctx context.Context) {
 		if forResult {

@@ -25,7 +25,7 @@ const askAgainAfter = 2 * time.Second
 // Predictions asks the pods of SeldonDeployments, and puts the outcomes in the store.
 type Predictions struct {
 	// Ask is that of a predict.Asker.
-	Ask    func(context.Context, predict.Endpoint, predict.Check) predict.Answer
+	Ask    func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer
 	Masker *redact.Masker
 	checks map[kube.Key]predict.Check
 	asking map[kube.Key]bool
@@ -65,7 +65,7 @@ func (p *Predictions) Needs() (needs []cluster.Need) {
 type attempt struct {
 	of       kube.Key
 	last     status.Prediction
-	endpoint predict.Endpoint
+	endpoint sdep.Entrypoint
 	check    predict.Check
 	// readySince is by the cluster's clock.
 	readySince time.Time
@@ -90,7 +90,7 @@ func (p *Predictions) attempts(key kube.Key, report status.Report, s status.Snap
 		name := deploymentOf(report, pod.Name)
 		for _, d := range s.Deployments {
 			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && kube.IsReady(pod) {
-				endpoint, _ := predict.EndpointOf(workload, &d.Spec.Template.Spec, pod.Name)
+				endpoint, _ := sdep.EntrypointOf(workload, &d.Spec.Template.Spec, pod.Name)
 				all = append(all, attempt{key, last, endpoint, check, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time})
 				break
 			}
@@ -116,9 +116,9 @@ func deploymentOf(report status.Report, pod string) string {
 
 func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
 	answer := p.Ask(ctx, a.endpoint, a.check)
-	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: status.PredictionOutcome(answer.Outcome),
+	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: answer.Outcome,
 		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: time.Now().UTC()}
-	if answer.Outcome == predict.Failed {
+	if answer.Outcome == status.PredictionFailed {
 		outcome.FailingSince = kube.Earlier(a.last.FailingSince, outcome.Time)
 	}
 	return store.NewPrediction(a.of, outcome)

@@ -9,6 +9,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -64,7 +65,7 @@ func age(since, now time.Time) string {
 	if since.IsZero() {
 		return ""
 	}
-	return describe.Age(since, now)
+	return words.Age(since, now)
 }
 
 func predictorNames(r rollout.Row) string {

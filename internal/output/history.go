@@ -9,6 +9,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 )
@@ -31,7 +32,7 @@ type historyDocument struct {
 // Print prints a table, or one of HistoryFormats.
 func (h History) Print(out io.Writer, format string) error {
 	if format == "" {
-		return Lines(out, h.lines(Width(out))...)
+		return Lines(out, h.lines(layout.Width(out))...)
 	}
 	document := historyDocument{head: newHead("history", h.Now, h.Key.Namespace, h.Key.Name), Revisions: []rollout.Revision{}}
 	for _, r := range h.Revisions {

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
@@ -23,7 +25,7 @@ type PlainOptions struct {
 	Verbose bool
 	// Endless is set for a dashboard, which has no results or heartbeats to sum up its transitions.
 	Endless bool
-	// Width is the terminal's, or 0.
+	// Width is the terminal's. Zero is no limit.
 	Width int
 }
 
@@ -162,7 +164,7 @@ func (p *Plain) summary(r rollout.Result) {
 	}
 	r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(w status.Warning) bool { return slices.Contains(printed, w) })
 	p.out.line("%s %s", mark(r.Outcome), headline(p.names.of(key), r.Result))
-	now, width := p.waits[key].Time, p.Width-2
+	now, width := p.waits[key].Time, cmp.Or(p.Width, layout.Unlimited)-2
 	lines := explanation(r, now, width)
 	if p.Verbose && r.Outcome == wait.Available {
 		lines = append(lines, stalePods(r.Report.StalePods, now, width)...)

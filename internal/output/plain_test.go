@@ -28,10 +28,10 @@ func renamed(updates []wait.Update, key kube.Key) []wait.Update {
 	updates = slices.Clone(updates)
 	for i := range updates {
 		u := &updates[i]
-		u.Kind, u.Namespace, u.Name, u.Time = key.Kind, key.Namespace, key.Name, time.Unix(0, 0).Add(u.Elapsed)
+		u.Kind, u.Namespace, u.Name, u.Time = key.PublicKind(), key.Namespace, key.Name, time.Unix(0, 0).Add(u.Elapsed)
 		if u.Result != nil {
 			u.Result = new(*u.Result)
-			u.Result.Kind, u.Result.Namespace, u.Result.Name = key.Kind, key.Namespace, key.Name
+			u.Result.Kind, u.Result.Namespace, u.Result.Name = key.PublicKind(), key.Namespace, key.Name
 		}
 	}
 	return updates

@@ -61,7 +61,7 @@ func describeTransition(t wait.Transition, u wait.Update) string {
 	case t.Change.Path != "":
 		return describe.Change(t.Change)
 	case t.Kind == wait.Heartbeat && u.Outage == "":
-		return "still waiting: " + describe.Brief(u.Message) + describe.For(describe.Awaited(u.Report).Since, u.Time)
+		return "still waiting: " + describe.Brief(u.Message) + words.For(describe.Awaited(u.Report).Since, u.Time)
 	case t.Kind == wait.ProblemFound, t.Kind == wait.Warned:
 		return fmt.Sprintf("warning (%s): %s", t.Reason, message)
 	case (t.Kind == wait.Progressed || t.Kind == wait.Delayed) && t.Reason != "":
@@ -114,7 +114,7 @@ func (p *Plain) sharedHeartbeat(now wait.Update) {
 			rest = append(rest, waiting[doing]...)
 			continue
 		}
-		p.stamped(now.Elapsed, fmt.Sprintf("still waiting for %s: %s%s", words.Some(waiting[doing], 3), doing, describe.For(since[doing], now.Time)))
+		p.stamped(now.Elapsed, fmt.Sprintf("still waiting for %s: %s%s", words.Some(waiting[doing], 3), doing, words.For(since[doing], now.Time)))
 	}
 	if len(rest) > 0 {
 		p.stamped(now.Elapsed, "still waiting for "+words.Some(rest, 3))

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/tui"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -51,7 +52,7 @@ func (r Report) Print(out io.Writer, rows []rollout.Row) error {
 	case r.Tree && r.Format != "wide":
 		return printRow(out, rows[0])
 	}
-	return Lines(out, r.table(rows, Width(out))...)
+	return Lines(out, r.table(rows, layout.Width(out))...)
 }
 
 // resourceName is what kubectl get -o name prints.
@@ -70,7 +71,7 @@ func printRow(out io.Writer, row rollout.Row) error {
 
 // printTree lets the tree choose its colours for a terminal. Anywhere else a CI runner may be reading.
 func printTree(out io.Writer, u wait.Update) error {
-	if IsTerminal(out) {
+	if layout.IsTerminal(out) {
 		return tui.Print(out, u)
 	}
 	var tree strings.Builder

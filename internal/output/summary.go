@@ -161,7 +161,7 @@ func stalePods(pods []status.Pod, now time.Time, width int) []string {
 	for _, pod := range listed(pods) {
 		state := pod.State
 		if pod.Terminating {
-			state += describe.For(pod.Since, now)
+			state += words.For(pod.Since, now)
 		}
 		rows = append(rows, []string{pod.Name, age(pod.Created, now), state, cmp.Or(pod.ModelURI, pod.Image), pod.Stale})
 	}

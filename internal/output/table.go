@@ -1,61 +1,35 @@
 package output
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/internal/layout"
 )
 
-const (
-	gutter = 3
-	// leastWidth is how narrow a column may get.
-	leastWidth = 12
-)
-
-// fitColumns aligns rows as kubectl does. It shortens the given columns, the widest first, until the rows fit a width. One below 1 is no limit.
-func fitColumns(rows [][]string, width int, flexible ...int) []string {
-	if len(rows) == 0 {
-		return nil
+// fitColumns aligns rows as kubectl does. It shortens the given columns, the widest first, until the rows fit a width.
+func fitColumns(rows [][]string, width int, flexible ...int) (lines []string) {
+	table := layout.Table{Columns: make([]layout.Column, len(rows[0])), Gutter: 3, WidestFirst: true}
+	for _, i := range flexible {
+		table.Columns[i] = layout.Column{Least: 12, Clip: shorten}
 	}
-	widths := make([]int, len(rows[0]))
-	total := gutter * (len(widths) - 1)
-	for i := range widths {
-		for _, row := range rows {
-			row[i] = words.Line(row[i])
-			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
+	cells := make([][]layout.Line, len(rows))
+	for r, row := range rows {
+		for _, cell := range row {
+			cells[r] = append(cells[r], layout.Tone(0).Text(cell))
 		}
-		total += widths[i]
 	}
-	for ; width > 0 && total > width && len(flexible) > 0; total-- {
-		widest := slices.MaxFunc(flexible, func(a, b int) int { return widths[a] - widths[b] })
-		if widths[widest] <= leastWidth {
-			break
-		}
-		widths[widest]--
-	}
-	var lines []string
-	for _, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			cell = shorten(cell, widths[i])
-			line.WriteString(cell + strings.Repeat(" ", max(widths[i]-ansi.StringWidth(cell), 0)+gutter))
-		}
-		lines = append(lines, strings.TrimRight(line.String(), " "))
+	for _, line := range table.Fit(cells, width) {
+		lines = append(lines, line.String())
 	}
 	return lines
 }
 
 // shorten keeps the start of a sentence, and the end of a name, which is where pods and images differ.
-func shorten(cell string, width int) string {
-	excess := ansi.StringWidth(cell) - width
-	switch {
-	case excess <= 0:
-		return cell
-	case strings.Contains(cell, " "):
-		return ansi.Truncate(cell, width, "…")
+func shorten(cell layout.Line, width int) layout.Line {
+	if strings.Contains(cell.String(), " ") {
+		return cell.Clip(width)
 	}
-	return ansi.TruncateLeft(cell, excess+1, "…")
+	return layout.Tone(0).Text(ansi.TruncateLeft(cell.String(), cell.Width()-width+1, layout.Ellipsis))
 }

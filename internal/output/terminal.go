@@ -3,12 +3,9 @@ package output
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
@@ -121,20 +118,4 @@ func (t *Terminal) Finish(e Ending) error {
 		print()
 	}
 	return t.Plain.Finish(e)
-}
-
-// Width returns that of a terminal, and 0 for any other stream.
-func Width(stream any) int {
-	file, ok := stream.(*os.File)
-	if !ok {
-		return 0
-	}
-	width, _, _ := term.GetSize(int(file.Fd()))
-	return max(width, 0)
-}
-
-// IsTerminal reports whether a stream is one.
-func IsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

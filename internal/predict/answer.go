@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // MaxAnswerSize is how much of an answer is read. A larger one is Failed.
@@ -22,24 +23,9 @@ const (
 	maxValueLength  = 160
 )
 
-// An Outcome says how asking a pod ended.
-type Outcome string
-
-// The outcomes.
-const (
-	// Good means that both answers were predictions, and contained what was expected.
-	Good Outcome = "Good"
-	// Failed means an error, an unusable answer, or none in time. A model that is warming up may get over it.
-	Failed Outcome = "Failed"
-	// Wrong means a prediction that is not the expected one.
-	Wrong Outcome = "Wrong"
-	// Unreachable means that the port-forward failed. It says nothing about the model.
-	Unreachable Outcome = "Unreachable"
-)
-
 // An Answer is the result of asking one pod.
 type Answer struct {
-	Outcome Outcome
+	Outcome status.PredictionOutcome
 	// Status is the HTTP status of the model's last answer, or 0 if it gave none.
 	Status int
 	// Latency is that of the slower request, without the time to open the port-forward.
@@ -61,7 +47,7 @@ type reply struct {
 
 func (c Check) judge(p *protocol, r reply) Answer {
 	failed := func(fault, detail string) Answer {
-		return Answer{Outcome: Failed, Status: r.status, Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}
+		return Answer{Outcome: status.PredictionFailed, Status: r.status, Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}
 	}
 	body, err := parseObject(r.body)
 	switch {
@@ -82,9 +68,9 @@ func (c Check) judge(p *protocol, r reply) Answer {
 	}
 	difference := c.compare(body)
 	if difference != "" {
-		return Answer{Outcome: Wrong, Status: r.status, Fault: "the answer is not the expected one", Detail: difference}
+		return Answer{Outcome: status.PredictionWrong, Status: r.status, Fault: "the answer is not the expected one", Detail: difference}
 	}
-	return Answer{Outcome: Good, Status: r.status}
+	return Answer{Outcome: status.PredictionGood, Status: r.status}
 }
 
 // reportsFailure looks inside a 200, which the executor passes on unread.

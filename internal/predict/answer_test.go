@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/fuzztest"
 )
 
@@ -82,9 +83,9 @@ func TestRecordedExchanges(t *testing.T) {
 				e.Protocol = "v2"
 			}
 			got := clusterWith(t, r.ServeHTTP).Ask(t.Context(), e, Check{Request: []byte(r.Request.Body)})
-			outcome := Failed
+			outcome := status.PredictionFailed
 			if r.Serves {
-				outcome = Good
+				outcome = status.PredictionGood
 			}
 			want(t, got, outcome, failures[r.About].fault, failures[r.About].detail)
 			if got.Status != r.Response.Status {
@@ -104,7 +105,7 @@ func TestModelThatAnswersOnce(t *testing.T) {
 	var asked atomic.Int32
 	cluster := clusterWith(t, func(w http.ResponseWriter, r *http.Request) { turns[asked.Add(1)-1].ServeHTTP(w, r) })
 	got := cluster.Ask(t.Context(), churn, Check{Request: []byte(turns[0].Request.Body)})
-	want(t, got, Failed, "500 Internal Server Error, on the second request", "")
+	want(t, got, status.PredictionFailed, "500 Internal Server Error, on the second request", "")
 }
 
 func judged(t testing.TB, c Check, protocolName string, status int, body string) Answer {
@@ -167,9 +168,9 @@ func TestAnswersWithStatus200(t *testing.T) {
 		{"v2", `{"status": {"status": "FAILURE"}}`, failure},
 	} {
 		t.Run(c.protocol+" "+c.body, func(t *testing.T) {
-			outcome := Failed
+			outcome := status.PredictionFailed
 			if c.fault == good {
-				outcome = Good
+				outcome = status.PredictionGood
 			}
 			want(t, judged(t, Check{}, c.protocol, http.StatusOK, c.body), outcome, c.fault, "")
 		})
@@ -230,9 +231,9 @@ func TestExpectedAnswer(t *testing.T) {
 			protocolName = "v2"
 		}
 		got := judged(t, Check{Expect: []byte(c.expect), Tolerance: c.tolerance}, protocolName, http.StatusOK, c.answer)
-		outcome := Wrong
+		outcome := status.PredictionWrong
 		if c.difference == "" {
-			outcome = Good
+			outcome = status.PredictionGood
 		}
 		if got.Outcome != outcome || got.Detail != c.difference {
 			t.Errorf("%s gave %+v, want %s: %s", c.expect, got, outcome, c.difference)
@@ -257,7 +258,7 @@ func FuzzAnswer(f *testing.F) {
 		}
 		for _, p := range protocols {
 			plain := Check{}.judge(p, r)
-			if plain.Outcome == Good && (r.status != http.StatusOK || !json.Valid(r.body)) {
+			if plain.Outcome == status.PredictionGood && (r.status != http.StatusOK || !json.Valid(r.body)) {
 				t.Errorf("%s: %d %q passed", p.name, r.status, r.body)
 			}
 			if itself := (Check{Expect: r.body}).judge(p, r); itself != plain {

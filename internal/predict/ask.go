@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // MaxInFlight is how many pods one Asker asks at a time.
@@ -35,7 +37,7 @@ func NewAsker(config *rest.Config) *Asker {
 
 // Ask sends the request twice, because some models answer only once, and stops at the first bad answer.
 // The check must have passed Validate. If ctx ends first, the outcome is Unreachable.
-func (a *Asker) Ask(ctx context.Context, e Endpoint, c Check) Answer {
+func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
 	p, err := protocolNamed(e.Protocol)
 	if err != nil {
 		return c.unreachable("the protocol is unknown", err)
@@ -58,19 +60,19 @@ func (a *Asker) Ask(ctx context.Context, e Endpoint, c Check) Answer {
 	defer t.close()
 
 	first := c.askOnce(ctx, t, e, p)
-	if first.Outcome != Good {
+	if first.Outcome != status.PredictionGood {
 		return first
 	}
 	second := c.askOnce(ctx, t, e, p)
 	second.Latency = max(first.Latency, second.Latency)
-	if second.Outcome == Failed || second.Outcome == Wrong {
+	if second.Outcome == status.PredictionFailed || second.Outcome == status.PredictionWrong {
 		second.Fault += ", on the second request"
 	}
 	return second
 }
 
 // askOnce blames the model only once the tunnel is known to work.
-func (c Check) askOnce(ctx context.Context, t *tunnel, e Endpoint, p *protocol) Answer {
+func (c Check) askOnce(ctx context.Context, t *tunnel, e sdep.Entrypoint, p *protocol) Answer {
 	conn, err := t.connect(ctx, e.Port)
 	if err != nil {
 		return c.unanswered(err)
@@ -103,7 +105,7 @@ func (c Check) askOnce(ctx context.Context, t *tunnel, e Endpoint, p *protocol) 
 	case <-ctx.Done():
 		return c.unanswered(ctx.Err())
 	case <-timer.C:
-		return Answer{Outcome: Failed, Latency: timeout, Fault: "the model did not answer within " + words.Duration(timeout)}
+		return Answer{Outcome: status.PredictionFailed, Latency: timeout, Fault: "the model did not answer within " + words.Duration(timeout)}
 	}
 }
 
@@ -115,7 +117,7 @@ func (c Check) conclude(ctx context.Context, conn *connection, p *protocol, x ex
 	case x.cutShort:
 		answer = c.unanswered(conn.outcome(ctx))
 	default:
-		answer = Answer{Outcome: Failed, Fault: "the answer is not valid HTTP", Detail: c.excerpt(x.err.Error(), maxDetailLength)}
+		answer = Answer{Outcome: status.PredictionFailed, Fault: "the answer is not valid HTTP", Detail: c.excerpt(x.err.Error(), maxDetailLength)}
 	}
 	answer.Status, answer.Latency = x.status, x.latency
 	return answer
@@ -124,11 +126,11 @@ func (c Check) conclude(ctx context.Context, conn *connection, p *protocol, x ex
 // unanswered takes an error of the tunnel. Only two of those are the model's doing.
 func (c Check) unanswered(err error) Answer {
 	if errors.Is(err, errRefused) || errors.Is(err, errClosed) {
-		return Answer{Outcome: Failed, Fault: err.Error()}
+		return Answer{Outcome: status.PredictionFailed, Fault: err.Error()}
 	}
 	return c.unreachable("the port-forward broke", err)
 }
 
 func (c Check) unreachable(fault string, err error) Answer {
-	return Answer{Outcome: Unreachable, Fault: fault, Detail: c.excerpt(err.Error(), maxDetailLength)}
+	return Answer{Outcome: status.PredictionUnreachable, Fault: fault, Detail: c.excerpt(err.Error(), maxDetailLength)}
 }

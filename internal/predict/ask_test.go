@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 func TestRequestIsSentTwiceToTheRightRoute(t *testing.T) {
@@ -39,7 +41,7 @@ func TestRequestIsSentTwiceToTheRightRoute(t *testing.T) {
 			e := churn
 			e.Protocol, e.Node = c.protocol, c.node
 			got := cluster.Ask(t.Context(), e, irisCheck)
-			want(t, got, Good, "", "")
+			want(t, got, status.PredictionGood, "", "")
 			if requests.Load() != 2 || got.Status != http.StatusOK || got.Latency <= 0 {
 				t.Errorf("%d requests gave %+v", requests.Load(), got)
 			}
@@ -52,8 +54,8 @@ func TestTLS(t *testing.T) {
 	t.Cleanup(server.Close)
 	e := churn
 	e.TLS = true
-	want(t, newCluster(t, forwardTo(server.Listener.Addr().String())).Ask(t.Context(), e, irisCheck), Good, "", "")
-	want(t, clusterWith(t, irisModel).Ask(t.Context(), e, irisCheck), Failed, "not valid HTTP", "tls")
+	want(t, newCluster(t, forwardTo(server.Listener.Addr().String())).Ask(t.Context(), e, irisCheck), status.PredictionGood, "", "")
+	want(t, clusterWith(t, irisModel).Ask(t.Context(), e, irisCheck), status.PredictionFailed, "not valid HTTP", "tls")
 }
 
 // writes reads the request, sends text, and ends the connection with the runtime's error.
@@ -76,20 +78,20 @@ func TestHowAConnectionEnds(t *testing.T) {
 	const half = "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{"
 	for name, c := range map[string]struct {
 		forward       func(io.ReadWriteCloser) error
-		outcome       Outcome
+		outcome       status.PredictionOutcome
 		fault, detail string
 	}{
-		"refused":        {fails("failed to connect to localhost:8000: dial tcp4 127.0.0.1:8000: connect: connection refused"), Failed, "refused the connection", ""},
-		"refused, socat": {fails("exit status 1: socat[7] E connect(5, AF=2 127.0.0.1:8000, 16): Connection refused"), Failed, "refused the connection", ""},
-		"reset":          {writes("", errors.New("read: connection reset by peer")), Failed, "closed the connection", ""},
-		"closed":         {writes("", nil), Failed, "closed the connection", ""},
-		"half an answer": {writes(half, nil), Failed, "closed the connection", ""},
-		"not HTTP":       {writes("-ERR unknown command\r\n", nil), Failed, "not valid HTTP", "malformed"},
-		"redirect":       {writes("HTTP/1.1 302 Found\r\nLocation: /login\r\n\r\n", nil), Failed, "302 Found", ""},
-		"no length":      {writes("HTTP/1.0 200 OK\r\n\r\n"+irisAnswer, nil), Good, "", ""},
-		"interim status": {writes("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n\r\n"+irisAnswer, nil), Good, "", ""},
-		"pod is gone":    {fails(`network namespace for sandbox "3f" is closed`), Unreachable, "broke", "network namespace"},
-		"node cannot":    {fails("unable to do port forwarding: socat not found"), Unreachable, "broke", "socat not found"},
+		"refused":        {fails("failed to connect to localhost:8000: dial tcp4 127.0.0.1:8000: connect: connection refused"), status.PredictionFailed, "refused the connection", ""},
+		"refused, socat": {fails("exit status 1: socat[7] E connect(5, AF=2 127.0.0.1:8000, 16): Connection refused"), status.PredictionFailed, "refused the connection", ""},
+		"reset":          {writes("", errors.New("read: connection reset by peer")), status.PredictionFailed, "closed the connection", ""},
+		"closed":         {writes("", nil), status.PredictionFailed, "closed the connection", ""},
+		"half an answer": {writes(half, nil), status.PredictionFailed, "closed the connection", ""},
+		"not HTTP":       {writes("-ERR unknown command\r\n", nil), status.PredictionFailed, "not valid HTTP", "malformed"},
+		"redirect":       {writes("HTTP/1.1 302 Found\r\nLocation: /login\r\n\r\n", nil), status.PredictionFailed, "302 Found", ""},
+		"no length":      {writes("HTTP/1.0 200 OK\r\n\r\n"+irisAnswer, nil), status.PredictionGood, "", ""},
+		"interim status": {writes("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n\r\n"+irisAnswer, nil), status.PredictionGood, "", ""},
+		"pod is gone":    {fails(`network namespace for sandbox "3f" is closed`), status.PredictionUnreachable, "broke", "network namespace"},
+		"node cannot":    {fails("unable to do port forwarding: socat not found"), status.PredictionUnreachable, "broke", "socat not found"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			want(t, newCluster(t, c.forward).Ask(t.Context(), churn, irisCheck), c.outcome, c.fault, c.detail)
@@ -111,14 +113,14 @@ func TestCutTunnelIsNeverTheModelsFault(t *testing.T) {
 				defer cluster.cut()
 				return writes(sent, nil)(stream)
 			}
-			want(t, cluster.Ask(t.Context(), churn, irisCheck), Unreachable, "broke", "")
+			want(t, cluster.Ask(t.Context(), churn, irisCheck), status.PredictionUnreachable, "broke", "")
 		})
 	}
 }
 
 func TestSlowModel(t *testing.T) {
 	check := Check{Request: []byte(irisRequest), Timeout: 100 * time.Millisecond}
-	want(t, clusterWith(t, hang).Ask(t.Context(), churn, check), Failed, "did not answer within 0.1s", "")
+	want(t, clusterWith(t, hang).Ask(t.Context(), churn, check), status.PredictionFailed, "did not answer within 0.1s", "")
 }
 
 func TestStalledTunnelIsNotASlowModel(t *testing.T) {
@@ -132,17 +134,17 @@ func TestStalledTunnelIsNotASlowModel(t *testing.T) {
 		return err
 	}
 	check := Check{Request: []byte(irisRequest), Timeout: time.Second}
-	want(t, cluster.Ask(t.Context(), churn, check), Unreachable, "broke", "no answer from the cluster")
+	want(t, cluster.Ask(t.Context(), churn, check), status.PredictionUnreachable, "broke", "no answer from the cluster")
 }
 
 func TestRefusedPortForward(t *testing.T) {
-	for _, status := range []int32{http.StatusForbidden, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
+	for _, code := range []int32{http.StatusForbidden, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
 		cluster := clusterWith(t, irisModel)
-		cluster.refusal.Store(status)
+		cluster.refusal.Store(code)
 		got := cluster.Ask(t.Context(), churn, irisCheck)
-		want(t, got, Unreachable, "port-forward", "not today")
-		if got.Forbidden != (status == http.StatusForbidden) || got.Status != 0 {
-			t.Errorf("%d gave %+v", status, got)
+		want(t, got, status.PredictionUnreachable, "port-forward", "not today")
+		if got.Forbidden != (code == http.StatusForbidden) || got.Status != 0 {
+			t.Errorf("%d gave %+v", code, got)
 		}
 	}
 }
@@ -150,7 +152,7 @@ func TestRefusedPortForward(t *testing.T) {
 func TestWebSocketIsTriedOnlyUntilSPDYHasWorked(t *testing.T) {
 	cluster := clusterWith(t, irisModel)
 	for range 3 {
-		want(t, cluster.Ask(t.Context(), churn, irisCheck), Good, "", "")
+		want(t, cluster.Ask(t.Context(), churn, irisCheck), status.PredictionGood, "", "")
 	}
 	if got := cluster.websockets.Load(); got != 1 {
 		t.Errorf("a WebSocket was tried %d times", got)
@@ -165,9 +167,9 @@ func TestCancelEndsTheRequest(t *testing.T) {
 		hang(w, r)
 		close(ended)
 	})
-	want(t, cluster.Ask(ctx, churn, irisCheck), Unreachable, "", "canceled")
+	want(t, cluster.Ask(ctx, churn, irisCheck), status.PredictionUnreachable, "", "canceled")
 	<-ended
-	want(t, cluster.Ask(ctx, churn, irisCheck), Unreachable, "not asked", "canceled")
+	want(t, cluster.Ask(ctx, churn, irisCheck), status.PredictionUnreachable, "not asked", "canceled")
 }
 
 func TestLargestRequest(t *testing.T) {
@@ -176,7 +178,7 @@ func TestLargestRequest(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = w.Write(body)
 	}
-	want(t, clusterWith(t, echo).Ask(t.Context(), churn, check), Good, "", "")
+	want(t, clusterWith(t, echo).Ask(t.Context(), churn, check), status.PredictionGood, "", "")
 }
 
 func TestEndlessAnswer(t *testing.T) {
@@ -186,7 +188,7 @@ func TestEndlessAnswer(t *testing.T) {
 			_, err = w.Write(chunk)
 		}
 	})
-	want(t, cluster.Ask(t.Context(), churn, irisCheck), Failed, "larger than the limit of 8 MiB", "")
+	want(t, cluster.Ask(t.Context(), churn, irisCheck), status.PredictionFailed, "larger than the limit of 8 MiB", "")
 }
 
 func TestRequestsInFlightAreLimited(t *testing.T) {
@@ -214,7 +216,7 @@ func askMany(t testing.TB, cluster *fakeCluster, pods int) {
 	for i := range pods {
 		e := churn
 		e.Pod = fmt.Sprint("churn-", i)
-		group.Go(func() { want(t, cluster.Ask(t.Context(), e, irisCheck), Good, "", "") })
+		group.Go(func() { want(t, cluster.Ask(t.Context(), e, irisCheck), status.PredictionGood, "", "") })
 	}
 	group.Wait()
 }

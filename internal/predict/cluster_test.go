@@ -15,6 +15,9 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
+
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 const (
@@ -23,7 +26,7 @@ const (
 )
 
 var (
-	churn     = Endpoint{Namespace: "models", Pod: "churn-1", Port: 8000}
+	churn     = sdep.Entrypoint{Namespace: "models", Pod: "churn-1", Port: 8000}
 	irisCheck = Check{Request: []byte(irisRequest)}
 )
 
@@ -148,12 +151,12 @@ func hang(_ http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 }
 
-func want(t testing.TB, got Answer, outcome Outcome, fault, detail string) {
+func want(t testing.TB, got Answer, outcome status.PredictionOutcome, fault, detail string) {
 	t.Helper()
 	if got.Outcome != outcome || !strings.Contains(got.Fault, fault) || !strings.Contains(got.Detail, detail) {
 		t.Errorf("got %+v\nwant %s, with %q in the fault and %q in the detail", got, outcome, fault, detail)
 	}
-	if (got.Outcome == Good) != (got.Fault == "") {
+	if (got.Outcome == status.PredictionGood) != (got.Fault == "") {
 		t.Errorf("the outcome %s has the fault %q", got.Outcome, got.Fault)
 	}
 }

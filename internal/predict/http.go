@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // maxWireSize leaves room for headers and chunk sizes beside the body.
@@ -25,13 +27,13 @@ type exchange struct {
 
 // post sends one request on a connection of its own. An http.Client would add redirects and
 // reused connections, either of which could hide or invent a fault of the model.
-func post(conn *connection, e Endpoint, path string, body []byte) exchange {
+func post(conn *connection, e sdep.Entrypoint, path string, body []byte) exchange {
 	start := time.Now()
 	r, err := roundTrip(conn, e, path, body)
 	return exchange{reply: r, latency: time.Since(start), err: err, cutShort: conn.ended.Load()}
 }
 
-func roundTrip(conn net.Conn, e Endpoint, path string, body []byte) (reply, error) {
+func roundTrip(conn net.Conn, e sdep.Entrypoint, path string, body []byte) (reply, error) {
 	request, err := http.NewRequest(http.MethodPost, fmt.Sprintf("http://localhost:%d%s", e.Port, path), bytes.NewReader(body))
 	if err != nil {
 		return reply{}, err

@@ -103,7 +103,7 @@ func (h *Hasher) variable(name, value string) string {
 		if err == nil {
 			return base64.StdEncoding.EncodeToString(text)
 		}
-	case drift.ParametersVariable:
+	case sdep.ParametersVariable:
 		var parameters []sdep.Parameter
 		if json.Unmarshal([]byte(value), &parameters) == nil {
 			for i, p := range parameters {
@@ -111,7 +111,7 @@ func (h *Hasher) variable(name, value string) string {
 			}
 			return marshal(parameters)
 		}
-	case drift.ExtraVariable:
+	case sdep.ExtraVariable:
 		var settings drift.ExplainerSettings
 		if json.Unmarshal([]byte(value), &settings) == nil && settings.Type != "" {
 			if settings.InitParameters != nil {

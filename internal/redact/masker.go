@@ -81,7 +81,7 @@ func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string)
 	}
 	found := sets.New[string]()
 	// A value that also names something is left alone, or messages about that thing could not be read.
-	names := []string{object.GetNamespace(), "/mnt/models"}
+	names := []string{object.GetNamespace(), sdep.ModelPath}
 	w := newWalker(func(secret string) string {
 		found.Insert(strings.Split(secret, "\n")...) // a log may have only some lines of a key
 		return secret

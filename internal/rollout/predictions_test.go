@@ -8,27 +8,29 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
 var (
 	request     = &wait.Request{Request: []byte(`{"data": {"ndarray": [[1]]}}`)}
-	good        = predict.Answer{Outcome: predict.Good, Status: 200, Latency: 3 * time.Millisecond}
-	failed      = predict.Answer{Outcome: predict.Failed, Status: 500, Fault: "it answered 500", Detail: "the model's own words"}
-	wrong       = predict.Answer{Outcome: predict.Wrong, Status: 200, Fault: "its answer differs", Detail: "data.ndarray[0] is 1"}
-	unreachable = predict.Answer{Outcome: predict.Unreachable, Fault: "the tunnel broke"}
+	good        = predict.Answer{Outcome: status.PredictionGood, Status: 200, Latency: 3 * time.Millisecond}
+	failed      = predict.Answer{Outcome: status.PredictionFailed, Status: 500, Fault: "it answered 500", Detail: "the model's own words"}
+	wrong       = predict.Answer{Outcome: status.PredictionWrong, Status: 200, Fault: "its answer differs", Detail: "data.ndarray[0] is 1"}
+	unreachable = predict.Answer{Outcome: status.PredictionUnreachable, Fault: "the tunnel broke"}
 )
 
 // asking has the model give one answer for a time, and good ones after it.
 func asking(o wait.Options, answer predict.Answer, long time.Duration, asked *atomic.Int32) rollout.ApplyOptions {
-	options := withRollback(o)
+	options := scene.WithRollback(o)
 	options.Requests = rollout.Requests{"": request}
-	options.Ask = func(context.Context, predict.Endpoint, predict.Check) predict.Answer {
+	options.Ask = func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer {
 		asked.Add(1)
 		if time.Since(options.Start) < long {
 			return answer
@@ -39,74 +41,74 @@ func asking(o wait.Options, answer predict.Answer, long time.Duration, asked *at
 }
 
 func TestEveryNewPodIsAskedOnce(t *testing.T) {
-	play(t, upgrade, func(s *scene) {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		var asked atomic.Int32
-		s.apply(asking(wait.Options{}, good, 0, &asked)).gives(wait.Available).says("3 pods gave a good prediction within 4ms")
-		if asked.Load() != 3 || len(s.results[0].Report.Predictions) != 3 {
-			t.Errorf("asked %d times: %+v", asked.Load(), s.results[0].Report.Predictions)
+		s.Apply(asking(wait.Options{}, good, 0, &asked)).Gives(wait.Available).Says("3 pods gave a good prediction within 4ms")
+		if asked.Load() != 3 || len(s.Results[0].Report.Predictions) != 3 {
+			t.Errorf("asked %d times: %+v", asked.Load(), s.Results[0].Report.Predictions)
 		}
 	})
 }
 
 func TestErrorsGetTheDebounceAndAWrongValueDoesNot(t *testing.T) {
-	play(t, upgrade, func(s *scene) {
-		s.apply(asking(wait.Options{}, failed, 20*time.Second, &atomic.Int32{})).gives(wait.Available).says("it answered 500")
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(asking(wait.Options{}, failed, 20*time.Second, &atomic.Int32{})).Gives(wait.Available).Says("it answered 500")
 	})
-	play(t, upgrade, func(s *scene) {
-		s.apply(asking(wait.Options{}, failed, time.Hour, &atomic.Int32{})).gives(wait.Failed).says("BadPrediction", "the model's own words", "rollback Available")
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(asking(wait.Options{}, failed, time.Hour, &atomic.Int32{})).Gives(wait.Failed).Says("BadPrediction", "the model's own words", "rollback Available")
 	})
-	play(t, upgrade, func(s *scene) {
-		s.apply(asking(wait.Options{}, wrong, time.Hour, &atomic.Int32{})).gives(wait.Failed).says("BadPrediction", "data.ndarray[0]")
-		if old := s.results[0].Report.Counts.Old; old < 2 {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(asking(wait.Options{}, wrong, time.Hour, &atomic.Int32{})).Gives(wait.Failed).Says("BadPrediction", "data.ndarray[0]")
+		if old := s.Results[0].Report.Counts.Old; old < 2 {
 			t.Errorf("only %d old pods were left", old)
 		}
 	})
 }
 
 func TestBrokenTunnelIsNeverTheModelsFault(t *testing.T) {
-	play(t, upgrade, func(s *scene) {
-		s.apply(asking(wait.Options{}, unreachable, 2*time.Minute, &atomic.Int32{})).gives(wait.Available).says("the tunnel broke")
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(asking(wait.Options{}, unreachable, 2*time.Minute, &atomic.Int32{})).Gives(wait.Available).Says("the tunnel broke")
 	})
-	play(t, upgrade, func(s *scene) {
-		s.apply(asking(wait.Options{Timeout: time.Minute}, unreachable, time.Hour, &atomic.Int32{})).gives(wait.TimedOut).says("not rolled back").wrote(1)
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(asking(wait.Options{Timeout: time.Minute}, unreachable, time.Hour, &atomic.Int32{})).Gives(wait.TimedOut).Says("not rolled back").Wrote(1)
 	})
 }
 
 func TestGraphOverSeveralPodsIsAskedOnceTheOldOnesAreGone(t *testing.T) {
-	play(t, "1.17.1/separate-engine", func(s *scene) {
+	scene.Play(t, "1.17.1/separate-engine", func(s *scene.Scene) {
 		o := asking(wait.Options{}, wrong, time.Hour, &atomic.Int32{})
 		o.Rollback = false
-		s.apply(o).gives(wait.Failed)
-		if counts := s.results[0].Report.Counts; counts.Old > 0 || counts.Ready < counts.Wanted {
+		s.Apply(o).Gives(wait.Failed)
+		if counts := s.Results[0].Report.Counts; counts.Old > 0 || counts.Ready < counts.Wanted {
 			t.Errorf("asked at %+v", counts)
 		}
 	})
 }
 
 func TestWhatCannotBeAskedIsFoundBeforeApplying(t *testing.T) {
-	play(t, upgrade, func(s *scene) {
-		o := withRollback(wait.Options{})
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		o := scene.WithRollback(wait.Options{})
 		o.Requests = rollout.Requests{"chrun": request}
-		s.apply(o).fails(status.Usage).says("no SeldonDeployment chrun")
+		s.Apply(o).Fails(status.Usage).Says("no SeldonDeployment chrun")
 		o.Requests = rollout.Requests{"churn": {Request: []byte(`{"instances": [1]}`)}}
-		s.apply(o).fails(status.Usage).says("churn cannot be asked")
+		s.Apply(o).Fails(status.Usage).Says("churn cannot be asked")
 		o.Requests = rollout.Requests{"churn": request}
 		s.Deny(func(need cluster.Need) bool { return need.Resource == predict.Resource })
-		s.apply(o).fails(status.Forbidden).says("pods/portforward").wrote(0)
+		s.Apply(o).Fails(status.Forbidden).Says("pods/portforward").Wrote(0)
 	})
 }
 
 func TestReplayAgreesWithoutTheModelsWords(t *testing.T) {
 	for want, long := range map[wait.Outcome]time.Duration{wait.Available: 10 * time.Second, wait.Failed: time.Hour} {
 		path := filepath.Join(t.TempDir(), "trace")
-		play(t, upgrade, func(s *scene) {
+		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 			o := asking(wait.Options{}, failed, long, &atomic.Int32{})
-			o.Trace, s.err = trace.Create(s.t.Context(), path, false)
-			s.gives().apply(o).gives(want)
+			o.Trace, s.Err = trace.Create(s.T.Context(), path, false)
+			s.Gives().Apply(o).Gives(want)
 			if err := o.Trace.Close(); err != nil {
 				t.Fatal(err)
 			}
-			recorded, live := tracetest.Read(t, path), s.results[0]
+			recorded, live := tracetest.Read(t, path), s.Results[0]
 			replayed := recorded.Run(t, recorded.Header.Options()).Result
 			if replayed.Outcome != want || replayed.Message != live.Message || (replayed.Elapsed-live.Elapsed).Abs() > time.Millisecond || recorded.Header.Format != 2 {
 				t.Errorf("replayed as %+v", replayed)
@@ -120,12 +122,12 @@ func TestReplayAgreesWithoutTheModelsWords(t *testing.T) {
 
 func TestOneShotStatusAsksEveryPodNow(t *testing.T) {
 	for want, answer := range map[wait.Outcome]predict.Answer{wait.Available: good, wait.Failed: failed, wait.Progressing: unreachable} {
-		play(t, upgrade, func(s *scene) {
+		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 			<-time.After(time.Minute)
 			var asked atomic.Int32
 			o := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace}, WaitOptions: asking(wait.Options{}, answer, time.Hour, &asked).WaitOptions}
 			o.Wait = false
-			report, err := rollout.Status(s.t.Context(), s.Client(), o, false)
+			report, err := rollout.Status(s.T.Context(), s.Client(), o, false)
 			if err != nil || report.Rows[0].Outcome != want || asked.Load() != 3 {
 				t.Errorf("want %s: %+v, %v, asked %d times", want, report, err, asked.Load())
 			}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
@@ -41,7 +41,7 @@ func (r *run) restartAll(ctx context.Context, o RestartOptions) error {
 		r.expect(keys...)
 	}
 	// Without a wait, the rights to get and patch a model by its name are enough.
-	p := &prepared{run: r, watcher: watch.New(r.client)}
+	p := &prepared{run: r, watcher: engine.NewCluster(r.client)}
 	var err error
 	if o.Wait || len(keys) == 0 {
 		p, err = r.prepare(bounded, o.scope())

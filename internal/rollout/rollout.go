@@ -15,6 +15,7 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/preview"
@@ -62,12 +63,12 @@ type WaitOptions struct {
 	Start time.Time
 	// LiveLogs fetches the logs of a container that crashes while the wait goes on, and not only for its result.
 	LiveLogs bool
-	PodLogs  LogOptions
+	PodLogs  engine.LogOptions
 	// Covers, if set, is told what a verb is about before anything is shown. A key may stand for a whole namespace, or for all.
 	Covers func([]kube.Key)
 	// Requests are the predictions that pods must answer. Ask, if set, takes the place of port-forwards.
 	Requests Requests
-	Ask      func(context.Context, predict.Endpoint, predict.Check) predict.Answer
+	Ask      func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer
 	// Trace records the wait, but not that for a rollback. It may be nil.
 	Trace *trace.Writer
 }

@@ -127,15 +127,19 @@ func (s selected) addLogs(ctx context.Context, rows []Row) {
 	read := engine.ClusterLogs(s.client, s.masker)
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
-	for i, row := range rows {
-		cause, key := row.Result.Problem, trace.KeyOf(s.targets[i])
+	for _, row := range rows {
+		cause, key := row.Result.Problem, row.Key()
 		if cause == nil || !cause.Crashed {
 			continue
 		}
 		snapshot := s.watcher.Store.Snapshot(key)
 		group.Go(func() error {
-			lines := map[string][]string{cause.Key: read(ctx, key, snapshot, *cause)}
-			rows[i].Update = row.WithLogs(func(p status.Problem) []string { return lines[p.Key] })
+			cause.Logs = read(ctx, key, snapshot, *cause)
+			for j := range row.Problems {
+				if p := &row.Problems[j]; p.Key == cause.Key {
+					p.Logs = cause.Logs
+				}
+			}
 			return nil
 		})
 	}

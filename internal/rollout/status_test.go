@@ -12,29 +12,30 @@ import (
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
+	"example.com/kubectl-seldon/test/scene"
 )
 
 func TestStatusSaysHowTheSpecDiffersFromWhatServes(t *testing.T) {
-	play(t, brokenImage, func(s *scene) {
-		s.apply(rollout.ApplyOptions{WaitOptions: waiting(wait.Options{})}).gives(wait.Failed)
+	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
+		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Failed)
 		o := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace, Names: []string{s.Key.Name}}}
 		o.KubectlFlags = "--context prod"
-		report, err := rollout.Status(s.t.Context(), s.Client(), o, false)
+		report, err := rollout.Status(s.T.Context(), s.Client(), o, false)
 		if err != nil {
-			s.t.Fatal(err)
+			s.T.Fatal(err)
 		}
 		row := report.Rows[0]
-		if len(row.SinceServing) != 1 || !strings.HasSuffix(row.SinceServing[0].Path, ".image") || row.SinceServing[0].To != container(s.Next)["image"] {
-			s.t.Errorf("the differences are %v", row.SinceServing)
+		if len(row.SinceServing) != 1 || !strings.HasSuffix(row.SinceServing[0].Path, ".image") || row.SinceServing[0].To != scene.Container(s.Next)["image"] {
+			s.T.Errorf("the differences are %v", row.SinceServing)
 		}
 		if want := "kubectl seldon undo churn --wait -n " + s.Key.Namespace + " --context prod"; row.Undo != want {
-			s.t.Errorf("got %q, want %q", row.Undo, want)
+			s.T.Errorf("got %q, want %q", row.Undo, want)
 		}
 	})
 }
 
 func TestAWaitStreamsTheLogsOfANewPod(t *testing.T) {
-	play(t, "real-node/crash-loop", func(s *scene) {
+	scene.Play(t, "real-node/crash-loop", func(s *scene.Scene) {
 		s.Intercept(func(r fakeapi.Request) *http.Response {
 			if r.URL.Query().Get("follow") != "true" {
 				return nil
@@ -42,9 +43,9 @@ func TestAWaitStreamsTheLogsOfANewPod(t *testing.T) {
 			line := time.Now().Format(time.RFC3339Nano) + " fetching https://user:s3cr3t-value@bucket.example/m\n"
 			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(line))}
 		})
-		o, wanted := waiting(wait.Options{}), make(chan struct{})
+		o, wanted := scene.Waiting(wait.Options{}), make(chan struct{})
 		close(wanted)
-		o.PodLogs = rollout.LogOptions{Stream: wanted, Show: func(l engine.LogLine) { fmt.Fprintln(&s.shown, l.Container, "logs", l.Text) }}
-		s.apply(rollout.ApplyOptions{WaitOptions: o}).gives(wait.Failed).says("classifier logs fetching https://").omits("s3cr3t", "seldon-container-engine logs")
+		o.PodLogs = engine.LogOptions{Stream: wanted, Show: func(l engine.LogLine) { fmt.Fprintln(&s.Shown, l.Container, "logs", l.Text) }}
+		s.Apply(rollout.ApplyOptions{WaitOptions: o}).Gives(wait.Failed).Says("classifier logs fetching https://").Omits("s3cr3t", "seldon-container-engine logs")
 	})
 }

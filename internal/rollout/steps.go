@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -21,7 +23,7 @@ import (
 // A prepared run has read the cluster, and has written nothing.
 type prepared struct {
 	*run
-	watcher *watch.Watcher
+	watcher *engine.Cluster
 }
 
 // prepare returns what it could read even with a *cluster.DeniedError, since a verb that does not wait can do without.
@@ -29,7 +31,7 @@ func (r *run) prepare(ctx context.Context, scopes ...watch.Scope) (*prepared, er
 	if r.options.Covers != nil {
 		r.options.Covers(namespacesOf(scopes))
 	}
-	p := &prepared{run: r, watcher: watch.New(r.client, scopes...)}
+	p := &prepared{run: r, watcher: engine.NewCluster(r.client, scopes...)}
 	if r.options.Wait {
 		return p, p.watcher.Prepare(ctx)
 	}
@@ -49,7 +51,7 @@ func (p *prepared) stored(key kube.Key) *unstructured.Unstructured { return p.wa
 // A written run has made its writes, if it has any to make.
 type written struct {
 	*run
-	watcher *watch.Watcher
+	watcher *engine.Cluster
 	targets []wait.Target
 	// before has the cluster before each target's write.
 	before map[kube.Key]*status.Snapshot
@@ -90,50 +92,38 @@ func (w *written) wait(ctx context.Context) []wait.Result {
 	if len(w.targets) == 0 && !w.options.Endless {
 		return nil
 	}
-	e := engine.Engine[wait.Update]{
-		Endless: w.options.Endless, Tasks: w.tasks, Logs: engine.ClusterLogs(w.client, w.masker), LiveLogs: w.options.LiveLogs,
-		Show: func(u wait.Update) { w.view.Update(w.shown(u)) },
-	}
-	if w.predictions != nil {
-		e.Tasks = append(e.Tasks, w.predictions.Task)
-	}
-	w.addLogTasks(&e)
+	e := engine.Engine{Endless: w.options.Endless, Tasks: w.tasks, LiveLogs: w.options.LiveLogs}
 	for _, target := range w.targets {
 		e.Keys = append(e.Keys, trace.KeyOf(target))
 	}
 	if w.options.Covers != nil {
 		w.options.Covers(e.Keys)
 	}
-	e.NewTracker = func(key kube.Key, now time.Time) engine.Tracker[wait.Update] {
-		if i := slices.Index(e.Keys, key); i >= 0 {
-			return wait.NewTracker(w.targets[i], w.before[key], w.options.Start, w.options.Options)
+	results := make([]wait.Result, len(w.targets))
+	e.NewTracker = func(key kube.Key, now time.Time) engine.Tracker {
+		i := slices.Index(e.Keys, key)
+		if i < 0 {
+			return engine.Track(wait.NewTracker(wait.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, w.options.Options), w.view.Update)
 		}
-		return wait.NewTracker(wait.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, w.options.Options)
+		return engine.Track(wait.NewTracker(w.targets[i], w.before[key], w.options.Start, w.options.Options), func(u wait.Update) {
+			u = w.shown(u)
+			results[i] = ptr.Deref(u.Result, wait.Result{})
+			w.view.Update(u)
+		})
 	}
 	if recorder := w.options.Trace; recorder != nil {
 		recorder.Begin(w.options.Start, w.targets, w.options.Options, w.watcher.Store)
 		e.Recorder = recorder
 		defer func() { recorder.End(time.Now()) }()
 	}
-	source := w.watcher.Follow(ctx, len(w.before) > 0)
-	defer source.Cancel() // waiting for the watches to close would delay the exit
-	e.Source = source
-	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives results
-	if w.goesBack {
-		awaitRemoval(ctx, source, e.Keys)
-	}
-	var results []wait.Result
-	for _, u := range last {
-		if u.Result != nil {
-			results = append(results, *w.shown(u).Result)
-		}
-	}
+	// Waiting for the watches to close would delay the exit.
+	w.watcher.Run(ctx, e, engine.Extras{Masker: w.masker, Predictions: w.predictions, PodLogs: w.options.PodLogs, AfterWrite: len(w.before) > 0, AwaitRemoval: w.goesBack})
 	return results
 }
 
 func (w *written) shown(u wait.Update) wait.Update {
 	if w.hasSecrets {
-		u = masked(u, w.masker)
+		u = redact.Quotes(w.masker, u) // a Tracker knows the secrets in the spec, but has never seen a Secret
 	}
 	if u.Result != nil && w.rephrase != nil {
 		result := *u.Result

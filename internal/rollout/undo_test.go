@@ -13,31 +13,32 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
+	"example.com/kubectl-seldon/test/scene"
 )
 
 // released plays a recording's apply to its end, and forgets what that showed.
-func released(t *testing.T, recording string, test func(*scene)) {
+func released(t *testing.T, recording string, test func(*scene.Scene)) {
 	t.Helper()
-	play(t, recording, func(s *scene) {
-		s.apply(rollout.ApplyOptions{WaitOptions: waiting(wait.Options{})}).wrote(1).shown.Reset()
+	scene.Play(t, recording, func(s *scene.Scene) {
+		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Wrote(1).Shown.Reset()
 		test(s)
 	})
 }
 
-func (s *scene) undo(o rollout.UndoOptions) *scene {
+func undo(s *scene.Scene, o rollout.UndoOptions) *scene.Scene {
 	o.Key = s.Key
-	return s.ended(rollout.Undo(s.t.Context(), s.Client(), o, s))
+	return s.Ended(rollout.Undo(s.T.Context(), s.Client(), o, s))
 }
 
-func (s *scene) hasSpecOf(manifest *unstructured.Unstructured) {
-	s.t.Helper()
+func hasSpecOf(s *scene.Scene, manifest *unstructured.Unstructured) {
+	s.T.Helper()
 	if diff := cmp.Diff(manifest.Object["spec"], s.Model().Object["spec"]); diff != "" {
-		s.t.Errorf("the stored spec (-want +got):\n%s", diff)
+		s.T.Errorf("the stored spec (-want +got):\n%s", diff)
 	}
 }
 
 // beforePatch changes the stored SeldonDeployment just before the first patch arrives.
-func (s *scene) beforePatch(change func(model *unstructured.Unstructured)) {
+func beforePatch(s *scene.Scene, change func(model *unstructured.Unstructured)) {
 	raced := false
 	s.Intercept(func(r fakeapi.Request) *http.Response {
 		if r.Verb == "patch" && !raced {
@@ -51,10 +52,10 @@ func (s *scene) beforePatch(change func(model *unstructured.Unstructured)) {
 }
 
 func TestUndoOfABrokenRelease(t *testing.T) {
-	released(t, "1.17.1/model-missing", func(s *scene) {
-		s.undo(rollout.UndoOptions{DryRun: true}).gives().says("(dry run)", "sim-nomodel → gs://models/churn/1", "keeps its 2 pods").wrote(1)
-		s.undo(rollout.UndoOptions{WaitOptions: waiting(wait.Options{})}).gives(wait.Available).wrote(2).omits("ManagedElsewhere", "DefaultPinned")
-		s.hasSpecOf(s.Previous)
+	released(t, "1.17.1/model-missing", func(s *scene.Scene) {
+		undo(s, rollout.UndoOptions{DryRun: true}).Gives().Says("(dry run)", "sim-nomodel → gs://models/churn/1", "keeps its 2 pods").Wrote(1)
+		undo(s, rollout.UndoOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available).Wrote(2).Omits("ManagedElsewhere", "DefaultPinned")
+		hasSpecOf(s, s.Previous)
 		byManager := func(r fakeapi.Request) bool { return r.URL.Query().Get("fieldManager") == "seldon-undo" }
 		if got := s.Count(byManager); got != 1 {
 			t.Errorf("%d requests by seldon-undo", got)
@@ -75,36 +76,36 @@ func TestUndoWritesNothing(t *testing.T) {
 		"a lost variable":      {"1.17.1/env-dropped", rollout.UndoOptions{}, rollout.Unrecoverable, "spec.containers[classifier].env"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			released(t, test.recording, func(s *scene) { s.undo(test.options).fails(test.reason).says(test.says).wrote(1) })
+			released(t, test.recording, func(s *scene.Scene) { undo(s, test.options).Fails(test.reason).Says(test.says).Wrote(1) })
 		})
 	}
 	t.Run("the present revision", func(t *testing.T) {
-		released(t, "1.17.1/image", func(s *scene) {
-			s.undo(rollout.UndoOptions{Hash: "578d44db57", WaitOptions: waiting(wait.Options{})}).gives(wait.Available).says("already asks").wrote(1)
+		released(t, "1.17.1/image", func(s *scene.Scene) {
+			undo(s, rollout.UndoOptions{Hash: "578d44db57", WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available).Says("already asks").Wrote(1)
 		})
 	})
 	t.Run("no right to patch", func(t *testing.T) {
-		released(t, "1.17.1/image", func(s *scene) {
+		released(t, "1.17.1/image", func(s *scene.Scene) {
 			s.Deny(func(need cluster.Need) bool { return need.Verb == "patch" })
-			s.undo(rollout.UndoOptions{}).fails(status.Forbidden).wrote(1)
+			undo(s, rollout.UndoOptions{}).Fails(status.Forbidden).Wrote(1)
 		})
 	})
 }
 
 func TestUndoAndASecondWriter(t *testing.T) {
 	t.Run("of the spec", func(t *testing.T) {
-		released(t, "1.17.1/image", func(s *scene) {
-			s.beforePatch(func(model *unstructured.Unstructured) { container(model)["image"] = "theirs:1" })
-			s.undo(rollout.UndoOptions{}).gives(wait.Superseded).says("nothing was undone")
-			if got := container(s.Model())["image"]; got != "theirs:1" {
+		released(t, "1.17.1/image", func(s *scene.Scene) {
+			beforePatch(s, func(model *unstructured.Unstructured) { scene.Container(model)["image"] = "theirs:1" })
+			undo(s, rollout.UndoOptions{}).Gives(wait.Superseded).Says("nothing was undone")
+			if got := scene.Container(s.Model())["image"]; got != "theirs:1" {
 				t.Errorf("the image is %s", got)
 			}
 		})
 	})
 	t.Run("of a label", func(t *testing.T) {
-		released(t, "1.17.1/image", func(s *scene) {
-			s.beforePatch(func(model *unstructured.Unstructured) { model.SetLabels(map[string]string{"team": "a"}) })
-			s.undo(rollout.UndoOptions{}).gives().hasSpecOf(s.Previous)
+		released(t, "1.17.1/image", func(s *scene.Scene) {
+			beforePatch(s, func(model *unstructured.Unstructured) { model.SetLabels(map[string]string{"team": "a"}) })
+			hasSpecOf(undo(s, rollout.UndoOptions{}).Gives(), s.Previous)
 			if s.Model().GetLabels()["team"] != "a" {
 				t.Error("the label is lost")
 			}
@@ -113,7 +114,7 @@ func TestUndoAndASecondWriter(t *testing.T) {
 }
 
 func TestUndoWhoseAnswerIsLost(t *testing.T) {
-	released(t, "1.17.1/image", func(s *scene) {
+	released(t, "1.17.1/image", func(s *scene.Scene) {
 		s.Intercept(func(r fakeapi.Request) *http.Response {
 			if r.Verb != "patch" {
 				return nil
@@ -121,7 +122,7 @@ func TestUndoWhoseAnswerIsLost(t *testing.T) {
 			defer s.Serve(r).Body.Close()
 			return fakeapi.Refuse(http.StatusGatewayTimeout, "", "no answer")
 		})
-		s.undo(rollout.UndoOptions{}).gives().says("has been written").hasSpecOf(s.Previous)
+		hasSpecOf(undo(s, rollout.UndoOptions{}).Gives().Says("has been written"), s.Previous)
 	})
 }
 
@@ -133,34 +134,34 @@ func TestUndoWarnsOfTheToolThatManagesTheModel(t *testing.T) {
 		"force-conflicts": `{managedFields: [{manager: pipeline, operation: Apply}]}`,
 	} {
 		t.Run(want, func(t *testing.T) {
-			released(t, "1.17.1/image", func(s *scene) {
-				model, marks := s.Model(), s.object("{kind: Any, metadata: "+metadata+"}")
+			released(t, "1.17.1/image", func(s *scene.Scene) {
+				model, marks := s.Model(), s.Object("{kind: Any, metadata: "+metadata+"}")
 				model.SetLabels(marks.GetLabels())
 				model.SetAnnotations(marks.GetAnnotations())
 				model.SetManagedFields(marks.GetManagedFields())
 				s.Put(model)
-				s.undo(rollout.UndoOptions{DryRun: true}).says("ManagedElsewhere", want, "there too: spec.predictors[main]")
+				undo(s, rollout.UndoOptions{DryRun: true}).Says("ManagedElsewhere", want, "there too: spec.predictors[main]")
 			})
 		})
 	}
 }
 
 func TestHistoryAndUndoMaskVariables(t *testing.T) {
-	released(t, "1.17.1/env-removed", func(s *scene) {
-		removed := container(s.Previous)["env"].([]any)
+	released(t, "1.17.1/env-removed", func(s *scene.Scene) {
+		removed := scene.Container(s.Previous)["env"].([]any)
 		variable := removed[len(removed)-1].(map[string]any)
 		history := func(shown bool) {
 			o := rollout.HistoryOptions{Key: s.Key}
 			o.ShowEnvValues = shown
-			revisions, err := rollout.History(s.t.Context(), s.Client(), o)
+			revisions, err := rollout.History(s.T.Context(), s.Client(), o)
 			if err != nil || len(revisions) != 2 {
 				t.Fatalf("got %v, %v", revisions, err)
 			}
-			fmt.Fprintln(&s.shown, revisions[1].Changes)
+			fmt.Fprintln(&s.Shown, revisions[1].Changes)
 		}
 		history(false)
-		s.undo(rollout.UndoOptions{DryRun: true}).says(fmt.Sprintf("env[%s]", variable["name"])).omits(variable["value"].(string))
+		undo(s, rollout.UndoOptions{DryRun: true}).Says(fmt.Sprintf("env[%s]", variable["name"])).Omits(variable["value"].(string))
 		history(true)
-		s.says(variable["value"].(string))
+		s.Says(variable["value"].(string))
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/engine"
@@ -223,14 +224,24 @@ func (r *Replay) Wait(ctx context.Context, wake time.Time, _ <-chan struct{}) er
 	return r.play(line)
 }
 
-// Engine returns one that judges the trace.
-func (r *Replay) Engine(o wait.Options, show func(wait.Update)) engine.Engine[wait.Update] {
-	e := engine.Engine[wait.Update]{Source: r, Show: show}
+// Keys lists those of the Targets.
+func (r *Replay) Keys() (keys []kube.Key) {
 	for _, target := range r.Targets {
-		e.Keys = append(e.Keys, KeyOf(target))
+		keys = append(keys, KeyOf(target))
 	}
-	e.NewTracker = func(key kube.Key, _ time.Time) engine.Tracker[wait.Update] {
-		return wait.NewTracker(r.Targets[slices.Index(e.Keys, key)], r.Before[key], r.Start, o)
+	return keys
+}
+
+// Run judges the trace, and returns a result for each of the Targets.
+func (r *Replay) Run(ctx context.Context, o wait.Options, show func(wait.Update)) ([]wait.Result, error) {
+	results := make([]wait.Result, len(r.Targets))
+	e := engine.Engine{Source: r, Keys: r.Keys()}
+	e.NewTracker = func(key kube.Key, _ time.Time) engine.Tracker {
+		i := slices.Index(e.Keys, key)
+		return engine.Track(wait.NewTracker(r.Targets[i], r.Before[key], r.Start, o), func(u wait.Update) {
+			results[i] = ptr.Deref(u.Result, wait.Result{})
+			show(u)
+		})
 	}
-	return e
+	return results, e.Run(ctx)
 }

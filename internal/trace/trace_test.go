@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -146,11 +147,11 @@ func judge(data []byte) (*wait.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	last, err := replay.Engine(reader.Header.Options(), func(wait.Update) {}).Run(context.Background())
+	last, err := replay.Run(context.Background(), reader.Header.Options(), func(wait.Update) {})
 	if err != nil {
 		return nil, err
 	}
-	return last[0].Result, reader.Finish()
+	return &last[0], reader.Finish()
 }
 
 func TestOnlyThreeFieldsOfTheHeaderAreRequired(t *testing.T) {
@@ -197,6 +198,25 @@ func TestFormat1StaysReadable(t *testing.T) {
 		result, err := judge(unzip(t, filepath.Join("testdata", "format-1", name+".jsonl.gz")))
 		if err != nil || result.Outcome != want {
 			t.Errorf("%s: %+v, %v", name, result, err)
+		}
+	}
+}
+
+func TestFormat2StaysReadable(t *testing.T) {
+	for name, want := range map[string]string{
+		"predictions":    "[cache Available  0] [churn Available  2] [migrate Available  0]",
+		"bad-prediction": "[churn Failed BadPrediction 2]",
+	} {
+		tr := tracetest.Read(t, filepath.Join("testdata", "format-2", name+".jsonl.gz"))
+		var got []string
+		for _, u := range tr.Run(t, tr.Header.Options()).Updates {
+			if u.Result != nil {
+				got = append(got, fmt.Sprint([]any{u.Name, u.Outcome, u.Reason, len(u.Report.Predictions)}))
+			}
+		}
+		slices.Sort(got)
+		if tr.Header.Format != 2 || strings.Join(got, " ") != want {
+			t.Errorf("%s, of format %d: %v", name, tr.Header.Format, got)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // Count returns "1 pod" or "2 pods".
@@ -56,4 +57,27 @@ func Line(text string) string {
 		}
 		return r
 	}, ansi.Strip(strings.ToValidUTF8(text, "")))
+}
+
+// Age is worded as kubectl words it. The cluster's clock may be ahead of ours.
+func Age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }
+
+// For returns " (for 40s)", or "" if the start is unknown or only a moment ago.
+func For(since, now time.Time) string {
+	if since.IsZero() || now.Sub(since) < 2*time.Second {
+		return ""
+	}
+	return " (for " + Age(since, now) + ")"
+}
+
+// OldPods says how many of a rollout's pods are old.
+func OldPods(old, updated int32) string {
+	switch total := old + updated; {
+	case total == 1:
+		return "its 1 pod is old"
+	case old == 1:
+		return fmt.Sprintf("1 of %d pods is old", total)
+	default:
+		return fmt.Sprintf("%d of %d pods are old", old, total)
+	}
 }

@@ -47,7 +47,7 @@ func refusedWorkload(g *podGroup) *Problem {
 	}
 	first, last := refusals.span()
 	return &Problem{Since: first, Details: []string{refusals[len(refusals)-1].Message},
-		Next: g.kubectl("describe %s %s", strings.ToLower(g.owner.Kind), g.owner.Name), Tries: Tries{Needed: true, First: first, Last: last}}
+		Next: g.kubectl("describe %s %s", strings.ToLower(g.view.Kind), g.view.Name), Tries: Tries{Needed: true, First: first, Last: last}}
 }
 
 func podsForbidden(g *podGroup) []Problem {
@@ -105,10 +105,7 @@ func deadlineExceeded(g *podGroup) []Problem {
 		return nil
 	}
 	p := Problem{Reason: ProgressDeadlineExceeded, Key: g.id, Patience: AtOnce, Since: c.LastUpdateTime.Time,
-		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.kubectl("describe deployment %s", g.deployment.Name)}
-	if i := slices.IndexFunc(g.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) }); i >= 0 {
-		p.Next = g.kubectl("describe pod %s", g.active[i].Name)
-	}
+		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.describeCommand()}
 	if seconds := g.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
 		p.Message += fmt.Sprintf(" of %ds", *seconds)
 	}

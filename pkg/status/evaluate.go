@@ -105,7 +105,10 @@ type evaluation struct {
 	*Evaluator
 	snapshot Snapshot
 	pods     *podContext
-	groups   []*podGroup
+	// groups has them all, and judged those whose pods the failure rules are applied to.
+	groups, judged []*podGroup
+	// plain is set if the subject is no SeldonDeployment. The fields about the operator are then empty.
+	plain    *workloadPods
 	asked    []askedPod
 	operator drift.Version
 	// rollouts has the Deployments that the spec calls for, then those that have left it.
@@ -137,7 +140,7 @@ func (e *Evaluator) Evaluate(s Snapshot) Report {
 // gather finds the facts, from the Deployments down to the pods, and then the routes.
 func (e *Evaluator) gather(s Snapshot) *evaluation {
 	ev := &evaluation{Evaluator: e, snapshot: s, pods: e.newPodContext(&s)}
-	owned := ev.ownedDeployments()
+	owned := controlledBy(s.Deployments, e.current.UID)
 	ev.operator = drift.OperatorVersion(owned)
 	ev.rollouts = ev.findRollouts(owned)
 	ev.numbering = ev.portNumbering()
@@ -180,7 +183,7 @@ func (ev *evaluation) explained(report Report) Report {
 	report.addActivity()
 	report.explainStuckTraffic()
 	if !ev.options.ShowEnvValues && len(report.Problems) > 0 {
-		report.hideSecrets(ev.maskerFor(ev.snapshot.subject()))
+		return redact.Quotes(ev.maskerFor(ev.snapshot.subject()), report)
 	}
 	return report
 }
@@ -190,19 +193,6 @@ func (e *Evaluator) maskerFor(subject *unstructured.Unstructured) *redact.Masker
 		e.masked, e.masker = subject, redact.New(subject, e.origin.Before.subject())
 	}
 	return e.masker
-}
-
-// hideSecrets masks secrets where the cluster's own messages repeat them.
-func (r *Report) hideSecrets(masker *redact.Masker) {
-	r.Operator.Description, r.Message = masker.Text(r.Operator.Description), masker.Text(r.Message)
-	for i := range r.Problems {
-		p := &r.Problems[i]
-		p.Message, p.Details, p.Events = masker.Text(p.Message), masker.Lines(p.Details), masker.Lines(p.Events)
-		p.ModelURI, p.PodEvents = masker.Text(p.ModelURI), slices.Clone(p.PodEvents)
-		for j, event := range p.PodEvents {
-			p.PodEvents[j].Message = masker.Text(event.Message)
-		}
-	}
 }
 
 // read decodes the SeldonDeployment, and forgets what was compared with it if its spec has changed.

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 )
@@ -46,13 +45,13 @@ func (ev *evaluation) findStrays() (stale []Pod, warnings []Warning) {
 
 func (ev *evaluation) isBehindService(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(ev.current.workloads, func(w *sdep.Workload) bool {
-		return pod.Labels[drift.PredictorLabel] == ev.current.ServiceName(w.Predictor)
+		return pod.Labels[sdep.PredictorLabel] == ev.current.ServiceName(w.Predictor)
 	})
 }
 
 func (ev *evaluation) isOfCurrentReplicaSet(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.current != nil && r.current.Name == owner.Name })
+	return owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.replicaSet != nil && r.replicaSet.Name == owner.Name })
 }
 
 // wasOurs judges a pod without a full chain of owners. One that has lost it since the Origin was ours, or else the
@@ -77,7 +76,7 @@ func (ev *evaluation) otherModelOf(pod *corev1.Pod) string {
 	}
 	// A separate executor has the name of its Service for an ID, even after its predictor has left the spec.
 	id := pod.Labels[sdep.IDLabel]
-	if id == sdep.ID(ev.current.Name) || id == pod.Labels[drift.PredictorLabel] {
+	if id == sdep.ID(ev.current.Name) || id == pod.Labels[sdep.PredictorLabel] {
 		return ""
 	}
 	return id

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func TestZeroReplicas(t *testing.T) {
@@ -102,30 +101,6 @@ func TestPodOfAnotherModelBehindTheServiceIsForeign(t *testing.T) {
 	}
 }
 
-func TestValueIgnored(t *testing.T) {
-	for trace, path := range map[string]string{
-		"reported/explainer-env-ignored": "spec.containers[explainer].env[LOG_LEVEL]",
-		"1.17.1/mlserver-probes":         "spec.containers[classifier].readinessProbe",
-	} {
-		s := atRest(t, trace)
-		isIgnored := func(w status.Warning) bool {
-			return w.Reason == status.ValueIgnored && strings.Contains(w.Message, path)
-		}
-		if got := status.Evaluate(*s, status.Options{}).Warnings; !slices.ContainsFunc(got, isIgnored) {
-			t.Errorf("%s: %v", trace, got)
-		}
-		if got := status.Evaluate(*s, status.Options{IgnoreFields: []string{path}}).Warnings; slices.ContainsFunc(got, isIgnored) {
-			t.Errorf("%s, waived: %v", trace, got)
-		}
-	}
-	for _, r := range tracetest.Renderings(t, "1.17.1") {
-		isPlain := r.Field == "" || r.Field == "container.resources" || r.Field == "pod.volumes"
-		if isPlain && slices.ContainsFunc(status.Evaluate(r.Snapshot(), status.Options{}).Warnings, func(w status.Warning) bool { return w.Reason == status.ValueIgnored }) {
-			t.Errorf("%s: %s=%s is said to be ignored", r.Base, r.Field, r.Value)
-		}
-	}
-}
-
 func TestTrafficThatStillGoesToADeadCanary(t *testing.T) {
 	for _, trace := range []string{"1.19-istio/traffic-only", "1.17.1-ambassador/traffic-only"} {
 		if got := status.Evaluate(*atRest(t, trace), status.Options{}); got.Routes != nil {
@@ -148,13 +123,6 @@ func TestTrafficThatStillGoesToADeadCanary(t *testing.T) {
 		if !strings.Contains(got.Message, says) || !strings.Contains(strings.Join(got.Problems[0].Details, "\n"), says) {
 			t.Errorf("%s: %s, %+v", trace, got.Message, got.Problems)
 		}
-	}
-}
-
-func TestPortVariableOnAPrepackagedServerIsNamedAsTheCause(t *testing.T) {
-	got := status.Evaluate(*atRest(t, "reported/mlserver-port-advice"), status.Options{}).Problems
-	if len(got) != 1 || got[0].Reason != status.SpecNotHonoured || !strings.HasPrefix(got[0].Next, "remove MLSERVER_HTTP_PORT") {
-		t.Errorf("%+v", got)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
-	settled := r.current != nil && len(r.pods) == int(r.replicas()) && !slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) })
+	settled := r.replicaSet != nil && len(r.active) == int(r.replicas()) && !slices.ContainsFunc(r.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) })
 	triedAndSettled := r.rewritten && !r.answer.FitsPrevious && settled
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil

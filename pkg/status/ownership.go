@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -14,30 +13,21 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// A rollout is one Deployment with its ReplicaSets and pods.
+// A rollout is one of a SeldonDeployment's Deployments, with its ReplicaSets and pods.
 type rollout struct {
-	// workload is nil for a Deployment that has left the spec, and deployment for one that is not there yet.
-	workload   *sdep.Workload
-	deployment *appsv1.Deployment
+	*podGroup
+	// workload is nil for a Deployment that has left the spec.
+	workload *sdep.Workload
 	// before is the Deployment at the Origin, if it was there.
 	before *appsv1.Deployment
 	// rewritten is set if it was created, or its template changed, since then.
-	rewritten bool
-	memo      *templateMemo
-
+	rewritten   bool
+	memo        *templateMemo
 	replicaSets []*appsv1.ReplicaSet
-	current     *appsv1.ReplicaSet
-	// pods are the current ReplicaSet's that are neither finished nor shutting down.
-	pods []*corev1.Pod
-	// edited has those that are left out of pods, since their image was edited by hand.
-	edited []Pod
 
 	answer drift.Answer
 	// templateDrift is the part of drift that is in the pod template.
 	drift, templateDrift []Drift
-	// awaitsPods and awaitsOld say what keeps it from being rolled.
-	awaitsPods, awaitsOld string
-	view                  Deployment
 }
 
 // templateMemo saves repeating work on a Deployment that the operator rewrites, unchanged, several times a second.
@@ -63,22 +53,27 @@ func (r *rollout) replicas() int32 { return ptr.Deref(r.deployment.Spec.Replicas
 
 func (r *rollout) exists() bool { return r.deployment != nil && r.deployment.DeletionTimestamp == nil }
 
-// ownedDeployments follows owner UIDs. Labels would not do: an explainer's selector
+// controlledBy follows owner UIDs. Labels would not do: an explainer's selector
 // matches every pod, and an earlier SeldonDeployment of this name had the same ones.
-func (ev *evaluation) ownedDeployments() []*appsv1.Deployment {
-	return slices.DeleteFunc(slices.Clone(ev.snapshot.Deployments), func(d *appsv1.Deployment) bool { return controller(d) != ev.current.UID })
+func controlledBy[T metav1.Object](all []T, owner types.UID) (owned []T) {
+	for _, object := range all {
+		if controller(object) == owner {
+			owned = append(owned, object)
+		}
+	}
+	return owned
 }
 
 // findRollouts returns the Deployments that the spec calls for, then those that have left it.
 func (ev *evaluation) findRollouts(owned []*appsv1.Deployment) []*rollout {
 	var all []*rollout
 	for _, w := range ev.current.workloads {
-		all = append(all, &rollout{workload: w, view: Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true}})
+		all = append(all, &rollout{workload: w, podGroup: ev.newPodGroup(Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true})})
 	}
 	for _, d := range owned {
 		i := slices.IndexFunc(all, func(r *rollout) bool { return r.workload != nil && r.deployment == nil && r.workload.Is(d.Name) })
 		if i < 0 {
-			i, all = len(all), append(all, &rollout{})
+			i, all = len(all), append(all, &rollout{podGroup: ev.newPodGroup(Deployment{})})
 		}
 		ev.attach(all[i], d)
 	}
@@ -98,23 +93,24 @@ func (ev *evaluation) attach(r *rollout, d *appsv1.Deployment) {
 	}
 	r.memo = ev.remember(d, r.before)
 	r.rewritten = r.memo.rewritten
-	for _, rs := range ev.snapshot.ReplicaSets {
-		if controller(rs) == d.UID {
-			r.replicaSets = append(r.replicaSets, rs)
-		}
-	}
-	// The current one is found by its template. It need not be the newest, and the
-	// revision annotation comes and goes while the operator loops.
+	r.replicaSets = controlledBy(ev.snapshot.ReplicaSets, d.UID)
 	if i := slices.IndexFunc(r.replicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == r.memo.current && rs.DeletionTimestamp == nil }); i >= 0 {
-		r.current = r.replicaSets[i]
-		return
+		r.replicaSet = r.replicaSets[i]
+	} else if rs := currentReplicaSet(d, r.replicaSets); rs != nil {
+		r.replicaSet, r.memo.current = rs, rs.UID
 	}
-	for _, rs := range r.replicaSets {
-		older := r.current == nil || rs.CreationTimestamp.Before(&r.current.CreationTimestamp)
+}
+
+// currentReplicaSet takes the oldest that has the Deployment's template, as its controller does. That need
+// not be the newest, and the revision annotation comes and goes while the operator loops.
+func currentReplicaSet(d *appsv1.Deployment, owned []*appsv1.ReplicaSet) (current *appsv1.ReplicaSet) {
+	for _, rs := range owned {
+		older := current == nil || rs.CreationTimestamp.Before(&current.CreationTimestamp)
 		if older && rs.DeletionTimestamp == nil && drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template) {
-			r.current, r.memo.current = rs, rs.UID
+			current = rs
 		}
 	}
+	return current
 }
 
 func (e *Evaluator) remember(d, before *appsv1.Deployment) *templateMemo {

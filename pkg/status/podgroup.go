@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,24 +13,29 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 )
 
-// A podGroup is the pods that run this spec, with all that the pod rules need to know of them.
-// It is the same for a SeldonDeployment's Deployment and for a plain workload.
+// A podGroup is the pods of one of a SeldonDeployment's Deployments, or of a plain workload, with all that the pod rules need to know of them.
 type podGroup struct {
 	*podContext
 	// id is the same for as long as the pod template is.
 	id        string
 	namespace string
-	// owner has the names under which problems are reported.
-	owner Deployment
-	// active pods are neither finished nor shutting down, and inactive ones are the rest.
+	view      Deployment
+	// Of the pods that run the template, the active ones are neither finished nor shutting down, and the inactive ones are the rest.
 	active, inactive []*corev1.Pod
+	// stale has the others, and edited those of them that count for their controller, although their image was edited by hand.
+	stale, edited []Pod
+
+	// awaitsPods and awaitsOld say what keeps the new pods from being ready, and the old ones from being gone.
+	awaitsPods, awaitsOld string
+	// fix is advice on awaitsPods, where there is better than a look at a pod.
+	fix string
 	// awaited says what the rollout lacks, and is empty once it is complete.
 	awaited string
 	// modelURIs has what each model initializer downloads.
 	modelURIs map[string]string
 	// lacksPods is set while a plain workload has not created all its pods.
 	lacksPods bool
-	// Each of these is nil for the other kinds.
+	// Each of these is nil for the other kinds, and the last two until they exist. The ReplicaSet is the current one.
 	job        *batchv1.Job
 	deployment *appsv1.Deployment
 	replicaSet *appsv1.ReplicaSet
@@ -55,50 +61,32 @@ func (e *Evaluator) newPodContext(s *Snapshot) *podContext {
 
 func (c *podContext) canRead(kind string) bool { return !slices.Contains(c.snapshot.Unreadable, kind) }
 
-func (g *podGroup) add(pod *corev1.Pod) {
-	if kube.IsActive(pod) {
-		g.active = append(g.active, pod)
-	} else {
-		g.inactive = append(g.inactive, pod)
-	}
-}
-
 func (g *podGroup) kubectl(format string, args ...any) string {
 	return g.options.Kubectl(fmt.Sprintf(format, args...), g.namespace)
 }
 
-// findPodGroups makes one for each Deployment that is up to date. The pods of another spec prove nothing.
+// findPodGroups picks those of the Deployments that are up to date. The pods of another spec prove nothing.
 func (ev *evaluation) findPodGroups() {
 	for _, r := range ev.rollouts {
-		if r.workload == nil || !r.exists() || !r.view.CarriesSpec || r.current == nil {
+		if r.workload == nil || !r.exists() || !r.view.CarriesSpec || r.replicaSet == nil {
 			continue
 		}
-		g := &podGroup{podContext: ev.pods, id: r.current.Name, namespace: ev.current.Namespace, owner: r.view,
-			modelURIs: map[string]string{}, deployment: r.deployment, replicaSet: r.current}
+		r.id, r.modelURIs = r.replicaSet.Name, map[string]string{}
 		for _, download := range r.workload.Downloads() {
-			g.modelURIs[download.Initializer()] = download.URI
+			r.modelURIs[download.Initializer()] = download.URI
 		}
-		for _, pod := range ev.snapshot.Pods {
-			if controller(pod) == r.current.UID && imageEdit(pod, &r.current.Spec.Template.Spec) == "" {
-				g.add(pod)
-			}
-		}
-		evicted := g.rememberEvictions()
+		evicted := r.rememberEvictions()
 		if r.workload.Component.KEDA != nil {
-			g.rememberFailure(evicted)
+			r.rememberFailure(evicted)
 		}
-		if g.scaledAway() != nil {
+		if r.scaledAway() != nil {
 			r.awaitsPods = fmt.Sprintf("%s was scaled to zero while its new pods were failing", r.view.Name)
 		}
-		switch {
-		case r.awaitsPods != "":
-			g.awaited = r.awaitsPods
-		case r.awaitsOld != "":
-			g.awaited = r.awaitsOld
-		case r.view.Counts.Ready < r.replicas():
-			g.awaited = fmt.Sprintf("%d of %d pods are ready", r.view.Counts.Ready, r.replicas())
+		r.awaited = cmp.Or(r.awaitsPods, r.awaitsOld)
+		if r.awaited == "" && r.view.Counts.Ready < r.replicas() {
+			r.awaited = fmt.Sprintf("%d of %d pods are ready", r.view.Counts.Ready, r.replicas())
 		}
-		ev.groups = append(ev.groups, g)
+		ev.judged = append(ev.judged, r.podGroup)
 	}
 }
 

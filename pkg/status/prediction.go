@@ -10,7 +10,6 @@ import (
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -19,13 +18,13 @@ type PredictionOutcome string
 
 // The outcomes. A pod that has not been asked has none.
 const (
-	PredictionGood = PredictionOutcome(predict.Good)
+	PredictionGood PredictionOutcome = "Good"
 	// PredictionFailed is an error, an unusable answer, or none in time.
-	PredictionFailed = PredictionOutcome(predict.Failed)
+	PredictionFailed PredictionOutcome = "Failed"
 	// PredictionWrong is an answer that is not the expected one.
-	PredictionWrong = PredictionOutcome(predict.Wrong)
+	PredictionWrong PredictionOutcome = "Wrong"
 	// PredictionUnreachable is a port-forward that failed, which says nothing of the model.
-	PredictionUnreachable = PredictionOutcome(predict.Unreachable)
+	PredictionUnreachable PredictionOutcome = "Unreachable"
 )
 
 // A Prediction is how one pod stands with the request for one.
@@ -58,14 +57,14 @@ func (ev *evaluation) findPredictions() (all []askedPod) {
 		return nil
 	}
 	for _, r := range ev.rollouts {
-		if !r.view.CarriesSpec || r.current == nil {
+		if !r.view.CarriesSpec || r.replicaSet == nil {
 			continue
 		}
-		endpoint, isEntry := predict.EndpointOf(r.workload, &r.deployment.Spec.Template.Spec, "")
+		endpoint, isEntry := sdep.EntrypointOf(r.workload, &r.deployment.Spec.Template.Spec, "")
 		if !isEntry || endpoint.CallsOtherPods && !ev.onlyNewPodsServe() {
 			continue
 		}
-		for _, pod := range r.pods {
+		for _, pod := range r.active {
 			last := ev.lastPrediction(pod.Name, ev.basis(r, pod, endpoint.CallsOtherPods))
 			if kube.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
 				all = append(all, askedPod{last, r.view, endpoint.Container})
@@ -83,8 +82,8 @@ func (ev *evaluation) onlyNewPodsServe() bool {
 func (ev *evaluation) basis(r *rollout, pod *corev1.Pod, callsOtherPods bool) string {
 	basis := fmt.Sprint(viewPod(pod).Restarts, " restarts")
 	for _, other := range ev.rollouts {
-		if callsOtherPods && other.current != nil && other.view.Predictor == r.view.Predictor && other.workload.Role == sdep.RunsModels {
-			basis += ", " + other.current.Name
+		if callsOtherPods && other.replicaSet != nil && other.view.Predictor == r.view.Predictor && other.workload.Role == sdep.RunsModels {
+			basis += ", " + other.replicaSet.Name
 		}
 	}
 	return basis

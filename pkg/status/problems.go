@@ -36,9 +36,9 @@ func (ev *evaluation) findProblems() []Problem {
 func eachPodGroup(rule func(*podGroup) []Problem) failureRule {
 	return func(ev *evaluation) []Problem {
 		var all []Problem
-		for _, g := range ev.groups {
+		for _, g := range ev.judged {
 			for _, p := range rule(g) {
-				all = append(all, p.of(g.owner))
+				all = append(all, p.of(g.view))
 			}
 		}
 		return all

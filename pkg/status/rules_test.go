@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
@@ -30,10 +31,6 @@ func predictor(s *status.Snapshot, i int) map[string]any { return predictors(s)[
 
 func component(s *status.Snapshot) map[string]any {
 	return predictor(s, 0)["componentSpecs"].([]any)[0].(map[string]any)
-}
-
-func firstContainer(s *status.Snapshot) map[string]any {
-	return component(s)["spec"].(map[string]any)["containers"].([]any)[0].(map[string]any)
 }
 
 func without(s *status.Snapshot, kind string) {
@@ -138,38 +135,6 @@ func TestLoosePodIsStaleUnlessItWasNeverOurs(t *testing.T) {
 	}
 }
 
-func TestRemovalOfAPinHoldsOverASpecThatWasNeverReconciled(t *testing.T) {
-	tr := tracetest.Load(t, "1.17.1/pinned-image-removed")
-	before, after := tr.Snapshot(tr.Header.AppliedAtLine-1), tr.Snapshot(tr.Header.AppliedAtLine)
-	firstContainer(&before)["image"] = "registry.example/never-rolled-out:1"
-	if got := status.NewEvaluator(status.Origin{Before: before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(after); got.Available {
-		t.Error("it passes on the pods of the spec before the previous one")
-	}
-}
-
-func TestPredictorBehindARemovedOneAwaitsItsNewPorts(t *testing.T) {
-	for kept, moves := range []bool{false, true} {
-		before, after := atRest(t, "1.17.1/traffic-only"), atRest(t, "1.17.1/traffic-only")
-		after.SeldonDeployment.Object["spec"].(map[string]any)["predictors"] = predictors(after)[kept : kept+1]
-		got := status.NewEvaluator(status.Origin{Before: *before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(*after)
-		if (len(got.Unproven) > 0) != moves {
-			t.Errorf("with only predictor %d left: %v", kept, got.Unproven)
-		}
-	}
-}
-
-func TestOnlyAdmissionMayChangeWhatTheOperatorAskedFor(t *testing.T) {
-	for fields, excused := range map[string]bool{`{"f:ownerReferences":{},"f:containers":{}}`: true, `{"f:containers":{}}`: false} {
-		s := atRest(t, "1.17.1/create")
-		d := s.Deployments[0]
-		d.Spec.Template.Spec.Containers[0].Image = "mirror.example/classifier:1"
-		d.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "someone", FieldsV1: metav1.NewFieldsV1(fields)}}
-		if got := status.Evaluate(*s, status.Options{}); (len(got.Drift) == 0) != excused {
-			t.Errorf("%s: %v", fields, got.Drift)
-		}
-	}
-}
-
 func TestAutoscalerThatAddsPodsDoesNotMoveTheTarget(t *testing.T) {
 	before, after := atRest(t, "1.17.1/hpa"), atRest(t, "1.17.1/hpa")
 	after.Deployments[0].Spec.Replicas = new(int32(4))
@@ -197,7 +162,7 @@ func TestRoutingAnnotationHoldsUntilTheRoutesAreRewritten(t *testing.T) {
 func TestLateEventOfThePreviousOperatorIsNoReaction(t *testing.T) {
 	for id, reacted := range map[string]bool{"": true, "other": false} {
 		before, after := atRest(t, "1.17.1/create"), atRest(t, "1.17.1/create")
-		firstContainer(after)["image"] = "registry.example/classifier:2"
+		scene.Container(after.SeldonDeployment)["image"] = "registry.example/classifier:2"
 		after.SeldonDeployment.SetLabels(map[string]string{"seldon.io/controller-id": id})
 		after.Events = append(after.Events, &corev1.Event{Count: 99, Source: corev1.EventSource{Component: "seldon-controller-manager"}, InvolvedObject: corev1.ObjectReference{UID: after.SeldonDeployment.GetUID()}})
 		got := status.NewEvaluator(status.Origin{Before: *before, Applied: after.SeldonDeployment}, status.Options{}).Evaluate(*after).Operator
@@ -320,7 +285,7 @@ func TestMixedDigests(t *testing.T) {
 func TestValuesOfVariablesAreMaskedUnlessAskedFor(t *testing.T) {
 	s := atRest(t, "1.17.1/create")
 	old := s.SeldonDeployment.DeepCopy()
-	firstContainer(s)["env"] = []any{map[string]any{"name": "KEY", "value": "BEGIN\ns3cr3t-line\nEND"}}
+	scene.Container(s.SeldonDeployment)["env"] = []any{map[string]any{"name": "KEY", "value": "BEGIN\ns3cr3t-line\nEND"}}
 	predictor(s, 0)["graph"].(map[string]any)["parameters"] = []any{map[string]any{"name": "token", "value": "s3cr3t-parameter"}}
 	predictor(s, 0)["explainer"] = map[string]any{"initParameters": `{"token": "s3cr3t"}`}
 	s.SeldonDeployment.Object["status"] = map[string]any{"state": "Failed", "description": "a policy refuses s3cr3t-line and s3cr3t-parameter"}

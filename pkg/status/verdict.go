@@ -4,22 +4,35 @@ import (
 	"cmp"
 	"fmt"
 
-	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
+)
+
+// subjects is a set of the kinds of thing that are waited for.
+type subjects int
+
+const (
+	models subjects = 1 << iota
+	// servers are Deployments, StatefulSets and DaemonSets.
+	servers
+	jobs
 )
 
 // conditions are what Available means, in the order in which a rollout meets them.
 // Each returns what is awaited and advice on it, or nothing once it is met.
 var conditions = []struct {
 	reason Reason
+	of     subjects
 	unmet  func(*evaluation) (message, next string)
 }{
-	{NotReconciled, (*evaluation).awaitedDeployments},
-	{PodsNotReady, (*evaluation).awaitedReadiness},
-	{StalePods, (*evaluation).awaitedStalePods},
-	{NotReconciled, (*evaluation).awaitedLastStep},
-	{OperatorNotReady, (*evaluation).awaitedState},
+	{NotReconciled, models, (*evaluation).awaitedDeployments},
+	{NotReconciled, servers, (*evaluation).awaitedTemplate},
+	{PodsNotReady, models | servers, (*evaluation).awaitedReadiness},
+	{StalePods, models | servers, (*evaluation).awaitedStalePods},
+	{PodsNotReady, servers, (*evaluation).awaitedController},
+	{NotReconciled, models, (*evaluation).awaitedLastStep},
+	{OperatorNotReady, models, (*evaluation).awaitedState},
+	{JobNotComplete, jobs, (*evaluation).awaitedCompletion},
 }
 
 // An awaiting is what keeps a rollout from being Available, with advice. It has no reason if nothing does.
@@ -30,17 +43,26 @@ type awaiting struct {
 
 // awaited returns the first condition that is not met.
 func (ev *evaluation) awaited() awaiting {
+	subject, success := models, words.Count(ev.report.Counts.Ready, "pod")+" ready on this spec"
+	if ev.plain != nil && ev.plain.job != nil {
+		subject, success = jobs, "complete; "+words.Count(ev.plain.job.Status.Succeeded, "pod")+" succeeded"
+	} else if ev.plain != nil {
+		subject = servers
+	}
 	for _, condition := range conditions {
+		if condition.of&subject == 0 {
+			continue
+		}
 		message, next := condition.unmet(ev)
 		if message != "" {
 			return awaiting{condition.reason, message, next}
 		}
 	}
-	return awaiting{message: words.Count(ev.report.Counts.Ready, "pod") + " ready on this spec"}
+	return awaiting{message: success}
 }
 
 func (ev *evaluation) kubectl(format string, args ...any) string {
-	return ev.options.Kubectl(fmt.Sprintf(format, args...), ev.current.Namespace)
+	return ev.options.Kubectl(fmt.Sprintf(format, args...), ev.snapshot.subject().GetNamespace())
 }
 
 func (ev *evaluation) awaitedDeployments() (message, next string) {
@@ -87,53 +109,25 @@ func describeDrift(all []Drift) string {
 }
 
 func (ev *evaluation) awaitedReadiness() (message, next string) {
-	for _, r := range ev.rollouts {
-		if r.awaitsPods == "" {
-			continue
+	for _, g := range ev.groups {
+		if g.awaitsPods != "" {
+			return g.awaitsPods, cmp.Or(g.fix, g.describeCommand())
 		}
-		if ev.isStuckAtZero(r) {
-			return r.awaitsPods, ev.scaleUpCommand(r)
-		}
-		next = ev.kubectl("describe deployment %s", r.view.Name)
-		for _, pod := range r.pods {
-			if !kube.IsReady(pod) {
-				return r.awaitsPods, ev.kubectl("describe pod %s", pod.Name)
-			}
-		}
-		return r.awaitsPods, next
 	}
 	return "", ""
 }
 
 func (ev *evaluation) awaitedStalePods() (message, next string) {
-	for _, r := range ev.rollouts {
-		if len(r.edited) > 0 {
-			edited := awaitedEditedPod(r.edited[0], ev.kubectl)
-			return edited.message, edited.next
+	for _, g := range ev.groups {
+		if len(g.edited) > 0 {
+			pod := g.edited[0]
+			return fmt.Sprintf("pod %s is stale: %s", pod.Name, pod.Stale), ev.kubectl("delete pod %s", pod.Name) + ", so that it is replaced"
 		}
 	}
-	stale := awaitedStale(ev.report.StalePods, ev.options, func(pod string) string { return cmp.Or(ev.undeletedAdvice(), ev.kubectl("describe pod %s", pod)) })
-	if stale.reason != "" {
-		return stale.message, stale.next
-	}
-	for _, r := range ev.rollouts {
-		if r.awaitsOld != "" {
-			return r.awaitsOld, ev.kubectl("describe deployment %s", r.view.Name)
-		}
-	}
-	return "", ""
-}
-
-func awaitedEditedPod(pod Pod, kubectl func(string, ...any) string) awaiting {
-	return awaiting{StalePods, fmt.Sprintf("pod %s is stale: %s", pod.Name, pod.Stale), kubectl("delete pod %s", pod.Name) + ", so that it is replaced"}
-}
-
-// awaitedStale names the stale pods that are waited for, if any. Advise is asked about the first of them if some still run.
-func awaitedStale(stale []Pod, o Options, advise func(pod string) string) awaiting {
 	var names []string
 	allTerminating := true
-	for _, pod := range stale {
-		if !pod.Finished && (!pod.Terminating || !o.IgnoreTerminating) {
+	for _, pod := range ev.report.StalePods {
+		if !pod.Finished && (!pod.Terminating || !ev.options.IgnoreTerminating) {
 			names, allTerminating = append(names, pod.Name), allTerminating && pod.Terminating
 		}
 	}
@@ -142,11 +136,19 @@ func awaitedStale(stale []Pod, o Options, advise func(pod string) string) awaiti
 	}
 	switch {
 	case len(names) == 0:
-		return awaiting{}
 	case allTerminating:
-		return awaiting{StalePods, still("terminating"), "check that their nodes are up, or pass --ignore-terminating not to wait for them"}
+		return still("terminating"), "check that their nodes are up, or pass --ignore-terminating not to wait for them"
+	case ev.plain != nil && ev.plain.onDelete:
+		return still("running"), ev.kubectl("delete pod %s", names[0]) + ", since the update strategy is OnDelete"
+	default:
+		return still("running"), cmp.Or(ev.undeletedAdvice(), ev.kubectl("describe pod %s", names[0]))
 	}
-	return awaiting{StalePods, still("running"), advise(names[0])}
+	for _, g := range ev.groups {
+		if g.awaitsOld != "" {
+			return g.awaitsOld, g.describeCommand()
+		}
+	}
+	return "", ""
 }
 
 // undeletedAdvice advises on a Deployment that left the spec, and that the operator will never delete.

@@ -61,7 +61,7 @@ func (ev *evaluation) mixedDigests(r *rollout) string {
 	// Nodes may know one image by different digests, such as that of its index and that of their architecture.
 	type place struct{ node, container string }
 	digests := map[place]string{}
-	for _, pod := range r.pods {
+	for _, pod := range r.active {
 		for _, status := range pod.Status.ContainerStatuses {
 			// An ID without a repository is the runtime's own, and differs between kinds of node.
 			_, digest, ok := strings.Cut(status.ImageID, "@")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
@@ -20,15 +21,15 @@ type plainWorkload interface {
 	// spec returns a pointer to the typed spec.
 	spec() any
 	template() *corev1.PodTemplateSpec
-	// revisions sorts the pods of a Snapshot by the template that they run.
-	revisions(*Snapshot) workloadPods
+	// sortPods sorts the pods by the template that they run, and returns notes for the Report.
+	sortPods(*workloadPods) (notes []string)
 }
 
 var workloadKinds = map[string]func() plainWorkload{
-	"Deployment":  func() plainWorkload { return &plainDeployment{} },
-	"StatefulSet": func() plainWorkload { return &statefulSet{} },
-	"DaemonSet":   func() plainWorkload { return &daemonSet{} },
-	"Job":         func() plainWorkload { return &job{} },
+	kube.Deployment:  func() plainWorkload { return &plainDeployment{} },
+	kube.StatefulSet: func() plainWorkload { return &statefulSet{} },
+	kube.DaemonSet:   func() plainWorkload { return &daemonSet{} },
+	kube.Job:         func() plainWorkload { return &job{} },
 }
 
 type (

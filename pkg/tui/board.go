@@ -7,19 +7,20 @@ import (
 	"sync"
 	"time"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A board stands between the sender of Updates and the terminal, so that each goes at its own pace.
 type board struct {
 	mu       sync.Mutex
-	rollouts map[key]*rollout
+	rollouts map[kube.Key]*rollout
 	// changed holds a token while there is news to publish.
 	changed chan struct{}
 }
 
 func newBoard() *board {
-	return &board{rollouts: map[key]*rollout{}, changed: make(chan struct{}, 1)}
+	return &board{rollouts: map[kube.Key]*rollout{}, changed: make(chan struct{}, 1)}
 }
 
 // drain records Updates until ctx ends or the channel is closed, and reports whether it was closed.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -30,8 +31,8 @@ func (f frame) changes(changes []status.Change) []line {
 	var lines []line
 	name, shown := label(faint, "Changed"), f.shown(len(changes), maxChanges)
 	for _, c := range slices.Concat(first, others)[:shown] {
-		lines = append(lines, f.hang(name, change(c, f.width-name.width()), f.lines(1))...)
-		name = spaces(name.width())
+		lines = append(lines, f.hang(name, change(c, f.width-name.Width()), f.lines(1))...)
+		name = spaces(name.Width())
 	}
 	if rest := len(changes) - shown; rest > 0 {
 		lines = append(lines, join(name, f.folded(words.Count(rest, "more change"))))
@@ -40,7 +41,7 @@ func (f frame) changes(changes []status.Change) []line {
 }
 
 func change(c status.Change, width int) line {
-	path := plain.text(describe.Path(c.Path))
+	path := plain.Text(describe.Path(c.Path))
 	value := cmp.Or(c.To, c.From)
 	if value == fieldpath.Elided {
 		value = ""
@@ -49,21 +50,21 @@ func change(c status.Change, width int) line {
 	}
 	switch {
 	case c.From == "":
-		return join(path, faint.text(" added"), strong.text(value))
+		return join(path, faint.Text(" added"), strong.Text(value))
 	case c.To == "":
-		return join(path, strong.text(" removed"), faint.text(value))
+		return join(path, strong.Text(" removed"), faint.Text(value))
 	case c.From == c.To: // both are masked
-		return join(path, strong.text(" changed"))
+		return join(path, strong.Text(" changed"))
 	}
-	// What both values start with is what matters least: a registry, a bucket.
+	// What both values start with is what matters Least: a registry, a bucket.
 	var text line
 	for _, separators := range []string{"", "/", "/:@"} {
 		from, to := c.From, c.To
 		if i := strings.LastIndexAny(commonPrefix(from, to), separators); i > 0 {
-			from, to = ellipsis+from[i:], ellipsis+to[i:]
+			from, to = layout.Ellipsis+from[i:], layout.Ellipsis+to[i:]
 		}
-		text = join(path, faint.text(": "+from+" → "), strong.text(to))
-		if text.width() <= width {
+		text = join(path, faint.Text(": "+from+" → "), strong.Text(to))
+		if text.Width() <= width {
 			break
 		}
 	}

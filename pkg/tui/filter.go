@@ -51,9 +51,9 @@ func (r *rollout) searchText() string {
 func (m *model) filterLine() []line {
 	switch {
 	case m.typing:
-		return []line{join(strong.text("/"+m.filter+"▏"), faint.text("  enter keeps it, esc clears it"))}
+		return []line{join(strong.Text("/"+m.filter+"▏"), faint.Text("  enter keeps it, esc clears it"))}
 	case m.filter != "":
-		return []line{join(strong.text("/"+m.filter), faint.text("  esc clears it"))}
+		return []line{join(strong.Text("/"+m.filter), faint.Text("  esc clears it"))}
 	}
 	return nil
 }

@@ -2,16 +2,12 @@ package tui
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
-	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/words"
 )
-
-// unlimited is the width of a pipe, and a number of lines that is never reached.
-const unlimited = math.MaxInt32
 
 // A frame is the setting that a view is drawn in.
 type frame struct {
@@ -28,7 +24,7 @@ type frame struct {
 // lines returns how many lines a message may take, if usually it is n.
 func (f frame) lines(n int) int {
 	if f.unfolded || f.static {
-		return unlimited
+		return layout.Unlimited
 	}
 	return n
 }
@@ -47,13 +43,13 @@ func (f frame) folded(what string) line {
 	if f.static {
 		how = "a pipe gets all"
 	}
-	return faint.text(fmt.Sprintf("%s %s (%s)", ellipsis, what, how))
+	return faint.Text(fmt.Sprintf("%s %s (%s)", layout.Ellipsis, what, how))
 }
 
 // hang wraps text to the right of a label.
 func (f frame) hang(label, text line, limit int) []line {
-	indent := label.width()
-	lines := text.wrap(f.width-indent, limit)
+	indent := label.Width()
+	lines := text.Wrap(f.width-indent, limit)
 	for i := range lines {
 		lines[i] = join(label, lines[i])
 		label = spaces(indent)
@@ -63,9 +59,9 @@ func (f frame) hang(label, text line, limit int) []line {
 
 // heading starts a section.
 func (f frame) heading(title line) []line {
-	if f.width < unlimited {
-		title = join(faint.text("── "), title, spaces(1))
-		title = join(title, faint.text(strings.Repeat("─", max(f.width-title.width(), 0))))
+	if f.width < layout.Unlimited {
+		title = join(faint.Text("── "), title, spaces(1))
+		title = join(title, faint.Text(strings.Repeat("─", max(f.width-title.Width(), 0))))
 	}
 	if f.tight {
 		return []line{title}
@@ -75,11 +71,11 @@ func (f frame) heading(title line) []line {
 
 // spread puts two texts at the two ends of a line. The left one gives way.
 func (f frame) spread(left, right line) line {
-	if f.width == unlimited {
+	if f.width == layout.Unlimited {
 		return join(left, spaces(gutter), right)
 	}
-	room := f.width - right.width()
-	return join(left.clip(room-gutter).pad(room), right)
+	room := f.width - right.Width()
+	return join(left.Clip(room-gutter).Pad(room), right)
 }
 
 // age is worded as kubectl words it.
@@ -87,7 +83,7 @@ func (f frame) age(created time.Time) string {
 	if created.IsZero() {
 		return ""
 	}
-	return describe.Age(created, f.now)
+	return words.Age(created, f.now)
 }
 
 // seconds words a time that is running. Tenths would be wrong until the next redraw.

@@ -2,20 +2,21 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"charm.land/lipgloss/v2"
+
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A mark is a symbol, and the tone that goes with it.
 type mark struct {
 	symbol string
-	tone   tone
+	tone   layout.Tone
 }
 
 var (
@@ -28,7 +29,7 @@ var (
 	markQuiet   = mark{"·", faint}
 )
 
-func (m mark) prefix() line { return m.tone.text(m.symbol + " ") }
+func (m mark) prefix() line { return m.tone.Text(m.symbol + " ") }
 
 func outcomeMark(outcome wait.Outcome) mark {
 	switch outcome {
@@ -44,23 +45,23 @@ func outcomeMark(outcome wait.Outcome) mark {
 }
 
 // label starts a row of the header.
-func label(t tone, name string) line { return join(spaces(2), t.text(name)).pad(12) }
+func label(t layout.Tone, name string) line { return join(spaces(2), t.Text(name)).Pad(12) }
 
 // header has the verdict, and right under it the operator's.
 func (f frame) header(r *rollout) []line {
 	m := outcomeMark(r.Outcome)
-	verdict := m.tone.text(string(r.Outcome))
+	verdict := m.tone.Text(string(r.Outcome))
 	if r.Reason != "" {
-		verdict = join(verdict, faint.text(" ("+string(r.Reason)+")"))
+		verdict = join(verdict, faint.Text(" ("+string(r.Reason)+")"))
 	}
 	corner := r.Namespace
 	if !f.static {
 		corner += " · " + seconds(r.Elapsed+r.since(f.now))
 	}
 	// The verdict is the last thing to give way to long names.
-	room := f.width - verdict.width() - 2 - 2*gutter
-	right := faint.text(corner).clipStart(max(room-textWidth(r.key().Label()), 10))
-	title := join(m.prefix(), strong.text(r.key().Label()).clip(max(room-right.width(), 10)), spaces(gutter), verdict)
+	room := f.width - verdict.Width() - 2 - 2*gutter
+	right := faint.Text(corner).ClipStart(max(room-lipgloss.Width(r.key().Label()), 10))
+	title := join(m.prefix(), strong.Text(r.key().Label()).Clip(max(room-right.Width(), 10)), spaces(gutter), verdict)
 
 	lines := []line{f.spread(title, right)}
 	if r.key().IsModel() && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
@@ -73,32 +74,32 @@ func (f frame) header(r *rollout) []line {
 func (f frame) standing(r *rollout) []line {
 	limit := 2
 	if f.static {
-		limit = unlimited
+		limit = layout.Unlimited
 	}
 	switch {
 	case r.Outage != "" && r.Result == nil:
-		return f.hang(label(bad, "Outage"), join(plain.text(r.Outage), caution.text("; this is what was last seen")), limit)
+		return f.hang(label(bad, "Outage"), join(plain.Text(r.Outage), caution.Text("; this is what was last seen")), limit)
 	case r.Outcome == wait.Progressing:
-		return f.hang(label(faint, "Awaiting"), join(plain.text(describe.Brief(r.Message)), faint.text(f.activityAge(r))), limit)
+		return f.hang(label(faint, "Awaiting"), join(plain.Text(describe.Brief(r.Message)), faint.Text(f.activityAge(r))), limit)
 	default:
-		return f.hang(label(faint, "Why"), plain.text(describe.Brief(r.Message)), limit)
+		return f.hang(label(faint, "Why"), plain.Text(describe.Brief(r.Message)), limit)
 	}
 }
 
 func operatorSays(r *rollout) line {
 	state, counts := r.Report.Operator.State, r.Report.Counts
-	text := join(plain.text("says "), operatorState(r))
+	text := join(plain.Text("says "), operatorState(r))
 	if state == "" {
-		text = plain.text("has written no status")
+		text = plain.Text("has written no status")
 	}
 	switch {
 	case counts.Old > 0 && state == sdep.StateAvailable:
-		text = join(text, caution.text(", but "+oldPods(counts)))
+		text = join(text, caution.Text(", but "+words.OldPods(counts.Old, counts.Updated)))
 	case counts.Old > 0:
-		text = join(text, plain.text("; "+oldPods(counts)))
+		text = join(text, plain.Text("; "+words.OldPods(counts.Old, counts.Updated)))
 	}
 	if r.flips > 0 {
-		text = join(text, spaces(gutter), markFlip.prefix(), caution.text(words.Count(r.flips, "flip")+" debounced"))
+		text = join(text, spaces(gutter), markFlip.prefix(), caution.Text(words.Count(r.flips, "flip")+" debounced"))
 	}
 	return text
 }
@@ -114,28 +115,17 @@ func operatorState(r *rollout) line {
 	case state == sdep.StateAvailable:
 		t = caution
 	}
-	return t.text(cmp.Or(state, "-"))
-}
-
-func oldPods(c status.Counts) string {
-	switch total := c.Old + c.Updated; {
-	case total == 1:
-		return "its 1 pod is old"
-	case c.Old == 1:
-		return fmt.Sprintf("1 of %d pods is old", total)
-	default:
-		return fmt.Sprintf("%d of %d pods are old", c.Old, total)
-	}
+	return t.Text(cmp.Or(state, "-"))
 }
 
 // serving continues the header with what answers requests, where that is not what the spec asks for.
 func (f frame) serving(r *rollout) []line {
 	var lines []line
 	if old := describe.StillServing(r.Report); len(old) > 0 && (f.static || len(r.Problems) > 0 && !f.tight) {
-		lines = f.hang(label(faint, "Serving"), plain.text(describe.PodsWithModels(old)), f.lines(1))
+		lines = f.hang(label(faint, "Serving"), plain.Text(describe.PodsWithModels(old)), f.lines(1))
 	}
 	if len(r.Report.Routes) > 0 {
-		lines = append(lines, f.hang(label(caution, "Traffic"), plain.text(describe.Routes(r.Report.Routes)), f.lines(2))...)
+		lines = append(lines, f.hang(label(caution, "Traffic"), plain.Text(describe.Routes(r.Report.Routes)), f.lines(2))...)
 	}
 	return lines
 }
@@ -146,7 +136,7 @@ func (f frame) written(r *rollout) []line {
 	if write.Time.IsZero() || !f.static && len(r.Changes) > 0 {
 		return nil
 	}
-	return f.hang(label(faint, "Written"), plain.text(f.age(write.Time)+" ago, by "+write.Manager), f.lines(1))
+	return f.hang(label(faint, "Written"), plain.Text(f.age(write.Time)+" ago, by "+write.Manager), f.lines(1))
 }
 
 // body is all that is between the header and the timeline, with what is wrong before what is merely so.

@@ -13,13 +13,13 @@ func help() []line {
 	}
 	var lines []line
 	for _, k := range keys {
-		lines = append(lines, join(spaces(2), strong.text(k[0]).pad(12), plain.text(k[1])))
+		lines = append(lines, join(spaces(2), strong.Text(k[0]).Pad(12), plain.Text(k[1])))
 	}
-	meaning := func(m mark, text string) line { return join(spaces(2), m.prefix(), plain.text(text)).pad(24) }
+	meaning := func(m mark, text string) line { return join(spaces(2), m.prefix(), plain.Text(text)).Pad(24) }
 	return append(lines, nil,
 		join(meaning(markGood, "ready, on this spec"), meaning(markOld, "old: runs another spec")),
 		join(meaning(markBusy, "on its way"), meaning(markWarning, "worth a look")),
 		join(meaning(markBad, "failing"), meaning(markFlip, "a Failed given time to clear")),
-		join(spaces(2), good.text("■■"), plain.text(" ready  "), busy.text("□□"), plain.text(" updated, not ready  "), faint.text("··"), plain.text(" still to come")),
+		join(spaces(2), good.Text("■■"), plain.Text(" ready  "), busy.Text("□□"), plain.Text(" updated, not ready  "), faint.Text("··"), plain.Text(" still to come")),
 	)
 }

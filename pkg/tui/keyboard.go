@@ -9,6 +9,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/term"
+
+	"example.com/kubectl-seldon/internal/layout"
 )
 
 // readKeys sends each key that is pressed, until stop is called.
@@ -17,13 +19,13 @@ import (
 // A terminal that does not answer delays the exit, and one that answers late types into the shell.
 func readKeys(in io.Reader, send func(tea.Msg)) (stop func(), err error) {
 	restore := func() {}
-	fd, isTerminal := descriptor(in)
+	fd, isTerminal := layout.Terminal(in)
 	if isTerminal {
-		modes, err := makeRaw(uintptr(fd))
+		modes, err := makeRaw(fd)
 		if err != nil {
 			return nil, err
 		}
-		restore = func() { _ = term.Restore(uintptr(fd), modes) } // fails only if the terminal is gone
+		restore = func() { _ = term.Restore(fd, modes) } // fails only if the terminal is gone
 	}
 	reader, err := uv.NewCancelReader(in)
 	if err != nil {

@@ -20,8 +20,8 @@ func openKeyboard() *os.File {
 }
 
 // inBackground reports whether the process would be stopped for changing a terminal's modes, as under timeout(1).
-func inBackground(fd int) bool {
-	foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+func inBackground(fd uintptr) bool {
+	foreground, err := unix.IoctlGetInt(int(fd), unix.TIOCGPGRP)
 	own, _ := unix.Getpgid(0) // cannot fail for the caller's own process
 	return err == nil && foreground != own
 }

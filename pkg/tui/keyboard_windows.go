@@ -17,7 +17,7 @@ func openKeyboard() *os.File {
 }
 
 // inBackground is false, since Windows has no job control.
-func inBackground(int) bool { return false }
+func inBackground(uintptr) bool { return false }
 
 // makeRaw has the console pass on each key at once, and returns its earlier modes.
 func makeRaw(fd uintptr) (*term.State, error) { return term.MakeRaw(fd) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -48,15 +49,15 @@ func (f frame) summary(all []*rollout) []line {
 		run++
 		if i == len(all)-1 || all[i+1].Outcome != r.Outcome {
 			m := outcomeMark(r.Outcome)
-			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.text(fmt.Sprint(run, " ", r.Outcome))), 0
+			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.Text(fmt.Sprint(run, " ", r.Outcome))), 0
 		}
 	}
 	noun := sdep.Kind
 	if slices.ContainsFunc(all, func(r *rollout) bool { return !r.key().IsModel() }) {
 		noun = "rollout"
 	}
-	title, clock := strong.text(words.Count(len(all), noun)), faint.text(seconds(elapsed))
-	if whole := join(title, counts); whole.width()+gutter+clock.width() <= f.width {
+	title, clock := strong.Text(words.Count(len(all), noun)), faint.Text(seconds(elapsed))
+	if whole := join(title, counts); whole.Width()+gutter+clock.Width() <= f.width {
 		return append([]line{f.spread(whole, clock)}, outage...)
 	}
 	return append([]line{f.spread(title, clock), counts[1:]}, outage...)
@@ -74,18 +75,21 @@ func (f frame) list(all []*rollout, first, end, selected int) []line {
 	// The longest name is laid out too, and dropped again, so that the columns keep still as the list scrolls.
 	longest := slices.MaxFunc(all, func(a, b *rollout) int { return len(name(a)) - len(name(b)) })
 	rows := [][]line{{
-		faint.text("    NAME"), faint.text("VERDICT").pad(len(wait.Progressing)), faint.text("OPERATOR").pad(len(sdep.StateAvailable)),
-		faint.text("READY"), faint.text("OLD"),
+		faint.Text("    NAME"), faint.Text("VERDICT").Pad(len(wait.Progressing)), faint.Text("OPERATOR").Pad(len(sdep.StateAvailable)),
+		faint.Text("READY"), faint.Text("OLD"),
 	}}
 	for _, r := range all[first:end] {
 		rows = append(rows, f.row(r, name(r), r == all[selected]))
 	}
-	columns := []column{{least: 16, keepEnd: namespaces}, {}, {}, {}, {alignRight: true}}
-	lines := table(columns, append(rows, f.row(longest, name(longest), false)), f.width)[:len(rows)]
+	columns := []layout.Column{{Least: 16}, {}, {}, {}, {AlignRight: true}}
+	if namespaces {
+		columns[0].Clip = line.ClipStart
+	}
+	lines := layout.Table{Columns: columns, Gutter: gutter}.Fit(append(rows, f.row(longest, name(longest), false)), f.width)[:len(rows)]
 
 	// The reasons take what room is left, unless that is too little to read them.
-	if f.width-lines[0].width() >= leastWhyWidth {
-		lines[0] = join(lines[0], spaces(gutter), faint.text("WHY"))
+	if f.width-lines[0].Width() >= leastWhyWidth {
+		lines[0] = join(lines[0], spaces(gutter), faint.Text("WHY"))
 		for i, r := range all[first:end] {
 			lines[i+1] = join(lines[i+1], spaces(gutter), f.why(r))
 		}
@@ -95,21 +99,21 @@ func (f frame) list(all []*rollout, first, end, selected int) []line {
 
 func (f frame) row(r *rollout, name string, selected bool) []line {
 	m, counts := outcomeMark(r.Outcome), r.Report.Counts
-	verdict := m.tone.text(string(r.Outcome))
+	verdict := m.tone.Text(string(r.Outcome))
 	if m != markBad && len(r.Problems)+len(r.Warnings) > 0 {
 		m = markWarning
 	}
-	title := join(spaces(2), m.prefix(), plain.text(name))
+	title := join(spaces(2), m.prefix(), plain.Text(name))
 	if selected {
-		title = join(strong.text("▸ "), m.prefix(), strong.text(name))
+		title = join(strong.Text("▸ "), m.prefix(), strong.Text(name))
 	}
-	ready := plain.text(fmt.Sprintf("%d/%d", counts.Ready, counts.Wanted))
+	ready := plain.Text(fmt.Sprintf("%d/%d", counts.Ready, counts.Wanted))
 	if f.width >= widthForBars {
 		ready = join(bar(counts, barWidth/2), spaces(1), ready)
 	}
 	var old line
 	if counts.Old > 0 {
-		old = caution.text(fmt.Sprint(counts.Old))
+		old = caution.Text(fmt.Sprint(counts.Old))
 	}
 	return []line{title, verdict, operatorState(r), ready, old}
 }
@@ -119,17 +123,17 @@ func (f frame) why(r *rollout) line {
 	switch {
 	case r.Outcome == wait.Progressing && r.Outage == "" && len(r.Problems) > 0:
 		p := r.Problems[0]
-		text := caution.text(string(p.Reason))
+		text := caution.Text(string(p.Reason))
 		if !p.Fails.IsZero() {
-			text = join(text, plain.text(", "), bad.text("fails in "+f.countdown(p)))
+			text = join(text, plain.Text(", "), bad.Text("fails in "+f.countdown(p)))
 		}
-		return join(text, plain.text(": "+p.Message))
+		return join(text, plain.Text(": "+p.Message))
 	case r.Outcome == wait.Available && len(r.Warnings) > 0:
-		return join(caution.text(string(r.Warnings[0].Reason)), plain.text(": "+r.Warnings[0].Message))
+		return join(caution.Text(string(r.Warnings[0].Reason)), plain.Text(": "+r.Warnings[0].Message))
 	case r.Reason == "":
-		return faint.text(r.Message)
+		return faint.Text(r.Message)
 	default:
-		return join(outcomeMark(r.Outcome).tone.text(string(r.Reason)), plain.text(": "+r.Message+f.activityAge(r)))
+		return join(outcomeMark(r.Outcome).tone.Text(string(r.Reason)), plain.Text(": "+r.Message+f.activityAge(r)))
 	}
 }
 
@@ -138,5 +142,5 @@ func (f frame) activityAge(r *rollout) string {
 	if r.Outcome != wait.Progressing || r.Outage != "" {
 		return ""
 	}
-	return describe.For(describe.Awaited(r.Report).Since, f.now)
+	return words.For(describe.Awaited(r.Report).Since, f.now)
 }

@@ -6,6 +6,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -26,7 +28,7 @@ type tick struct{}
 // model is what the user is looking at.
 type model struct {
 	now           func() time.Time
-	palette       palette
+	styles        styles
 	width, height int
 	// all are in the order of the list, and rollouts are those of them that pass the filter.
 	all, rollouts []*rollout
@@ -37,7 +39,7 @@ type model struct {
 	showLogs bool
 
 	// chosen follows a rollout as the list is reordered. Until there is one, the worst is selected.
-	chosen key
+	chosen kube.Key
 	// opened is the page under the help, which is the list until another is asked for.
 	opened   page
 	helping  bool
@@ -47,8 +49,8 @@ type model struct {
 	quit    bool
 }
 
-func newModel(now func() time.Time, p palette) *model {
-	return &model{now: now, palette: p, width: 80, height: 24}
+func newModel(now func() time.Time, p styles) *model {
+	return &model{now: now, styles: p, width: 80, height: 24}
 }
 
 // resize keeps the size that it has if the terminal does not know its own.
@@ -141,13 +143,13 @@ func (m *model) press(name string) {
 	case "down", "j":
 		m.move(1)
 	case "pgup", "b":
-		m.move(-m.layout().room)
+		m.move(-m.sheet().room)
 	case "pgdown", "space":
-		m.move(m.layout().room)
+		m.move(m.sheet().room)
 	case "home", "g":
-		m.move(-unlimited)
+		m.move(-layout.Unlimited)
 	case "end", "G":
-		m.move(unlimited)
+		m.move(layout.Unlimited)
 	}
 }
 
@@ -159,7 +161,7 @@ func (m *model) open(p page) {
 		m.offsets[detailPage] = 0
 	}
 	m.chosen, m.opened, m.helping = m.rollouts[m.selected()].key(), p, false
-	m.offsets[timelinePage] = unlimited
+	m.offsets[timelinePage] = layout.Unlimited
 }
 
 func (m *model) back() {
@@ -179,13 +181,13 @@ func (m *model) move(by int) {
 		if len(m.rollouts) > 0 {
 			at := m.selected()
 			m.chosen = m.rollouts[at+max(min(by, len(m.rollouts)-1-at), -at)].key()
-			m.offsets[p] = m.layout().offset
+			m.offsets[p] = m.sheet().offset
 		}
 		return
 	}
-	l := m.layout()
+	l := m.sheet()
 	m.offsets[p] = l.offset + max(min(by, l.maxOffset()-l.offset), -l.offset)
 	if p == timelinePage && m.offsets[p] == l.maxOffset() {
-		m.offsets[p] = unlimited // stays at the end as the timeline grows
+		m.offsets[p] = layout.Unlimited // stays at the end as the timeline grows
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -17,9 +17,9 @@ const maxPods = 6
 
 var (
 	// name, state, restarts, age
-	podColumns = []column{{least: 18, keepEnd: true}, {least: 16}, {}, {alignRight: true}}
+	podColumns = []layout.Column{{Least: 18, Clip: line.ClipStart}, {Least: 16}, {}, {AlignRight: true}}
 	// name, hash, state, age, image
-	staleColumns = []column{{least: 9, keepEnd: true}, {}, {}, {alignRight: true}, {least: 8, keepEnd: true}}
+	staleColumns = []layout.Column{{Least: 9, Clip: line.ClipStart}, {}, {}, {AlignRight: true}, {Least: 8, Clip: line.ClipStart}}
 	// podOrder puts the pods that deserve a look before those that may be folded.
 	podOrder = []mark{markBad, markBusy, markWarning, markOld, markGood, markQuiet}
 )
@@ -58,13 +58,13 @@ func (t *tree) pods(b branch, pods []status.Pod, old bool) {
 		m := t.podMark(p, old)
 		var restarts line
 		if p.Restarts > 0 {
-			restarts = caution.text(words.Count(p.Restarts, "restart"))
+			restarts = caution.Text(words.Count(p.Restarts, "restart"))
 		}
-		name := join(faint.text(b.child(i, children).own), m.prefix(), plain.text(p.Name))
-		t.podRows = append(t.podRows, []line{name, m.tone.text(p.State), restarts, faint.text(t.age(p.Created))})
+		name := join(faint.Text(b.child(i, children).own), m.prefix(), plain.Text(p.Name))
+		t.podRows = append(t.podRows, []line{name, m.tone.Text(p.State), restarts, faint.Text(t.age(p.Created))})
 		t.podLines, t.out = append(t.podLines, len(t.out)), append(t.out, nil)
 		if p.Activity != "" && (!t.tight || t.unfolded) {
-			t.add(b.child(i, children).under+"  ", faint.text(p.Activity+describe.For(p.Since, t.now)))
+			t.add(b.child(i, children).under+"  ", faint.Text(p.Activity+words.For(p.Since, t.now)))
 		}
 	}
 	if shown < len(pods) {
@@ -94,7 +94,7 @@ func (f frame) stalePods(all []status.Pod) []line {
 	var lines []line
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
 		pods := byReason[why]
-		lines = append(lines, f.heading(join(strong.text(words.Count(len(pods), "stale pod")), plain.text("  why: "+why)))...)
+		lines = append(lines, f.heading(join(strong.Text(words.Count(len(pods), "stale pod")), plain.Text("  why: "+why)))...)
 		lines = append(lines, f.staleList(pods)...)
 	}
 	return lines
@@ -113,10 +113,10 @@ func (f frame) staleList(pods []status.Pod) []line {
 			m = markQuiet
 		}
 		rows = append(rows, []line{
-			join(m.prefix(), plain.text(p.Name)), faint.text(p.Hash), m.tone.text(p.State), faint.text(f.age(p.Created)), plain.text(cmp.Or(p.ModelURI, p.Image)),
+			join(m.prefix(), plain.Text(p.Name)), faint.Text(p.Hash), m.tone.Text(p.State), faint.Text(f.age(p.Created)), plain.Text(cmp.Or(p.ModelURI, p.Image)),
 		})
 	}
-	lines := table(staleColumns, rows, f.width)
+	lines := layout.Table{Columns: staleColumns, Gutter: gutter}.Fit(rows, f.width)
 	if shown < len(pods) {
 		lines = append(lines, f.folded(tally(pods[shown:])))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -18,14 +19,12 @@ func Print(out io.Writer, u wait.Update) error {
 	if f.now.IsZero() {
 		f.now = time.Now()
 	}
-	f.width, _ = terminalSize(out)
-	if f.width <= 0 {
-		f.width, f.unfolded = unlimited, true
-	}
-	r, p := new(rollout).next(u), newPalette(out)
+	f.width = layout.Width(out)
+	f.unfolded = f.width == layout.Unlimited
+	r, p := new(rollout).next(u), stylesFor(out)
 	var text strings.Builder
 	for _, l := range slices.Concat(f.header(r), f.body(r)) {
-		text.WriteString(p.paint(l))
+		text.WriteString(l.Paint(p))
 		text.WriteByte('\n')
 	}
 	_, err := io.WriteString(out, text.String())

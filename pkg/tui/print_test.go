@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/creack/pty"
 
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -61,7 +62,7 @@ func TestPrintLeavesNothingOutOfAPipe(t *testing.T) {
 	u := manyPods(t, 300)
 	u.Message = strings.Repeat("long ", 500) + "end"
 	got := printToPipe(t, u)
-	if pods := strings.Count(got, "-p0"); pods != 900 || !strings.Contains(got, u.Message) || strings.Contains(got, ellipsis) {
+	if pods := strings.Count(got, "-p0"); pods != 900 || !strings.Contains(got, u.Message) || strings.Contains(got, layout.Ellipsis) {
 		t.Errorf("want the whole message, 600 pods in the tree and 300 stale ones; got %d pods in:\n%s", pods, got)
 	}
 }

@@ -24,7 +24,7 @@ func (f frame) problems(r *rollout) []line {
 	if len(r.Problems) == 0 {
 		return nil
 	}
-	lines := f.heading(strong.text(words.Count(len(r.Problems), "problem")))
+	lines := f.heading(strong.Text(words.Count(len(r.Problems), "problem")))
 	shown := f.shown(len(r.Problems), maxProblems)
 	for _, p := range r.Problems[:shown] {
 		lines = append(lines, f.problem(r, p)...)
@@ -41,33 +41,33 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 	if r.Outcome == wait.Failed || p.Due || !p.Fails.IsZero() {
 		m = markBad
 	}
-	title := join(m.tone.text(string(p.Reason)), plain.text(": "+p.Message))
+	title := join(m.tone.Text(string(p.Reason)), plain.Text(": "+p.Message))
 	if timer := f.timer(r, p); timer != nil {
 		title = join(title, spaces(1), timer)
 	}
 	lines := f.hang(m.prefix(), title, f.lines(2))
 	add := func(name string, text line, limit int) {
-		lines = append(lines, f.hang(join(spaces(2), faint.text(name)), text, f.lines(limit))...)
+		lines = append(lines, f.hang(join(spaces(2), faint.Text(name)), text, f.lines(limit))...)
 	}
 	for _, detail := range p.Details[:f.shown(len(p.Details), maxDetails)] {
-		add("", plain.text(describe.Brief(detail)), 5) // a runtime's error names its cause last
+		add("", plain.Text(describe.Brief(detail)), 5) // a runtime's error names its cause last
 	}
 	logLines := maxLogLines
 	if f.tight {
 		logLines = leastLogLines
 	}
 	for _, log := range f.last(p.Logs, logLines) {
-		add("log │ ", plain.text(log), 1)
+		add("log │ ", plain.Text(log), 1)
 	}
 	if p.Pod != "" {
-		add("pod   ", plain.text(p.Pod), 1)
+		add("pod   ", plain.Text(p.Pod), 1)
 	}
 	for _, event := range f.last(describe.Events(p.Problem), maxEvents) {
-		add("event ", plain.text(event), 1)
+		add("event ", plain.Text(event), 1)
 	}
 	// Advice is noise on a Failed that is expected to clear, unless there is room for it.
 	if p.Next != "" && (!f.tight || !r.debounces(p)) {
-		lines = append(lines, f.advice(join(spaces(2), faint.text("next  ")), p.Next)...)
+		lines = append(lines, f.advice(join(spaces(2), faint.Text("next  ")), p.Next)...)
 	}
 	return lines
 }
@@ -82,9 +82,9 @@ func (f frame) last(items []string, limit int) []string {
 // advice is often a command. In the scrollback it is left for the terminal to wrap, so that it can be copied.
 func (f frame) advice(name line, text string) []line {
 	if f.static {
-		return []line{join(name, busy.text(text))}
+		return []line{join(name, busy.Text(text))}
 	}
-	return f.hang(name, busy.text(text), f.lines(3))
+	return f.hang(name, busy.Text(text), f.lines(3))
 }
 
 // debounces reports whether p is a Failed of the operator that is being given time to clear.
@@ -96,21 +96,21 @@ func (r *rollout) debounces(p wait.Pending) bool {
 func (f frame) timer(r *rollout, p wait.Pending) line {
 	began := describe.Began(p.Problem)
 	if f.static && !began.IsZero() {
-		return faint.text("(for " + f.age(began) + ")")
+		return faint.Text("(for " + f.age(began) + ")")
 	} else if f.static || r.Result != nil {
 		return nil
 	}
 	if r.Outage != "" {
-		return faint.text("(for " + seconds(p.Lasted) + ", paused by the outage)")
+		return faint.Text("(for " + seconds(p.Lasted) + ", paused by the outage)")
 	}
-	lasted := faint.text("(for " + seconds(p.Lasted+r.since(f.now)))
+	lasted := faint.Text("(for " + seconds(p.Lasted+r.since(f.now)))
 	if !began.IsZero() && began.Before(r.Time.Add(-r.Elapsed-time.Second)) { // it is older than this wait
-		lasted = faint.text("(for " + f.age(began))
+		lasted = faint.Text("(for " + f.age(began))
 	}
 	if p.Fails.IsZero() {
-		return join(lasted, faint.text(")"))
+		return join(lasted, faint.Text(")"))
 	}
-	return join(lasted, faint.text(", "), bad.text("fails in "+f.countdown(p)), faint.text(")"))
+	return join(lasted, faint.Text(", "), bad.Text("fails in "+f.countdown(p)), faint.Text(")"))
 }
 
 // countdown rounds up, so that it reaches zero when the time does.
@@ -122,9 +122,9 @@ func (f frame) warnings(warnings []status.Warning) []line {
 	if len(warnings) == 0 {
 		return nil
 	}
-	lines := f.heading(strong.text(words.Count(len(warnings), "warning")))
+	lines := f.heading(strong.Text(words.Count(len(warnings), "warning")))
 	for _, w := range warnings {
-		lines = append(lines, f.hang(markWarning.prefix(), join(caution.text(string(w.Reason)), plain.text(": "+w.Message)), f.lines(3))...)
+		lines = append(lines, f.hang(markWarning.prefix(), join(caution.Text(string(w.Reason)), plain.Text(": "+w.Message)), f.lines(3))...)
 	}
 	return lines
 }
@@ -133,13 +133,13 @@ func (f frame) drift(all []status.Drift) []line {
 	if len(all) == 0 {
 		return nil
 	}
-	lines := f.heading(strong.text(words.Count(len(all), "difference") + " from the spec"))
+	lines := f.heading(strong.Text(words.Count(len(all), "difference") + " from the spec"))
 	shown := f.shown(len(all), maxDrift)
 	for i, d := range all[:shown] {
 		if i == 0 || d.Object != all[i-1].Object {
-			lines = append(lines, faint.text(d.Object))
+			lines = append(lines, faint.Text(d.Object))
 		}
-		lines = append(lines, f.hang(caution.text("≠ "), plain.text(d.String()), f.lines(2))...)
+		lines = append(lines, f.hang(caution.Text("≠ "), plain.Text(d.String()), f.lines(2))...)
 	}
 	if rest := len(all) - shown; rest > 0 {
 		lines = append(lines, f.folded(words.Count(rest, "more difference")))
@@ -150,16 +150,16 @@ func (f frame) drift(all []status.Drift) []line {
 func (f frame) notes(r *rollout) []line {
 	var lines []line
 	for _, note := range r.Report.Notes {
-		lines = append(lines, f.hang(markQuiet.prefix(), plain.text(note), f.lines(3))...)
+		lines = append(lines, f.hang(markQuiet.prefix(), plain.Text(note), f.lines(3))...)
 	}
 	if skipped := r.Report.Skipped; len(skipped) > 0 {
-		lines = append(lines, f.hang(markQuiet.prefix(), plain.text("not checked: "+words.Some(skipped, len(skipped))), f.lines(2))...)
+		lines = append(lines, f.hang(markQuiet.prefix(), plain.Text("not checked: "+words.Some(skipped, len(skipped))), f.lines(2))...)
 	}
 	if r.Result != nil && r.Result.Problem == nil && r.Result.Next != "" {
-		lines = append(lines, f.advice(join(markQuiet.prefix(), faint.text("next  ")), r.Result.Next)...)
+		lines = append(lines, f.advice(join(markQuiet.prefix(), faint.Text("next  ")), r.Result.Next)...)
 	}
 	if lines == nil {
 		return nil
 	}
-	return slices.Concat(f.heading(strong.text("Notes")), lines)
+	return slices.Concat(f.heading(strong.Text("Notes")), lines)
 }

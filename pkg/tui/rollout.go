@@ -15,9 +15,7 @@ const (
 	ended wait.TransitionKind = "result"
 )
 
-type key = kube.Key
-
-func keyOf(u wait.Update) key { return key{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name} }
+func keyOf(u wait.Update) kube.Key { return kube.FromPublic(u.Kind, u.Namespace, u.Name) }
 
 // A rollout is the latest Update of one SeldonDeployment, and what is kept from the
 // earlier ones. It never changes, so a view can be drawn while the next one is made.
@@ -27,7 +25,7 @@ type rollout struct {
 	flips    int
 }
 
-func (r *rollout) key() key { return keyOf(r.Update) }
+func (r *rollout) key() kube.Key { return keyOf(r.Update) }
 
 // next returns the rollout as it stands after an Update.
 func (r *rollout) next(u wait.Update) *rollout {

@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -56,14 +57,14 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 			o.In = keyboard
 		}
 	}
-	if fd, ok := descriptor(o.In); ok && inBackground(fd) {
+	if fd, ok := layout.Terminal(o.In); ok && inBackground(fd) {
 		o.In = nil
 	}
-	m := newModel(o.Now, newPalette(o.Out))
+	m := newModel(o.Now, stylesFor(o.Out))
 	m.logs, m.showLogs = o.Logs, o.ShowLogs && o.Logs != nil
-	m.resize(terminalSize(o.Out))
+	m.resize(layout.Size(o.Out))
 	program := tea.NewProgram(m, tea.WithInput(nil), tea.WithOutput(o.Out), tea.WithWindowSize(m.width, m.height),
-		tea.WithColorProfile(colorprofile.TrueColor), // converts nothing, since the palette suits the terminal already
+		tea.WithColorProfile(colorprofile.TrueColor), // converts nothing, since the styles suit the terminal already
 		tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
 	if o.In != nil {
 		stopReading, err := readKeys(o.In, program.Send)

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// A layout is a page before it is cut to the screen: a body that scrolls, between parts that do not.
-type layout struct {
+// A sheet is a page before it is cut to the screen: a body that scrolls, between parts that do not.
+type sheet struct {
 	top, body, bottom []line
 	// room is how many lines of the body are shown, from offset on.
 	room, offset int
@@ -15,19 +15,19 @@ type layout struct {
 	keys [][2]string
 }
 
-func (l layout) maxOffset() int { return max(len(l.body)-l.room, 0) }
+func (l sheet) maxOffset() int { return max(len(l.body)-l.room, 0) }
 
-func (l layout) end() int { return min(l.offset+l.room, len(l.body)) }
+func (l sheet) end() int { return min(l.offset+l.room, len(l.body)) }
 
 // scroll gives the body what is left of a height, and moves it as near to an offset as it goes.
-func (l *layout) scroll(height, offset int) {
+func (l *sheet) scroll(height, offset int) {
 	l.room = max(height-len(l.top)-len(l.bottom)-1, 1) // less the footer
 	l.offset = min(offset, l.maxOffset())
 }
 
 // screen returns a text of exactly the terminal's height.
 func (m *model) screen() string {
-	l := m.layout()
+	l := m.sheet()
 	lines := slices.Concat(l.top, l.body[l.offset:l.end()], l.bottom)
 	screen := make([]line, m.height)
 	copy(screen, lines)
@@ -36,47 +36,47 @@ func (m *model) screen() string {
 	}
 	painted := make([]string, len(screen))
 	for i, text := range screen {
-		painted[i] = m.palette.paint(text.clip(m.width))
+		painted[i] = text.Clip(m.width).Paint(m.styles)
 	}
 	return strings.Join(painted, "\n")
 }
 
-func (m *model) layout() layout {
+func (m *model) sheet() sheet {
 	f := frame{width: m.width, now: m.now(), unfolded: m.unfolded}
-	var l layout
+	var l sheet
 	p := m.page()
 	switch {
 	case p == helpPage:
 		f.tight = true
-		l = layout{top: f.heading(strong.text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
+		l = sheet{top: f.heading(strong.Text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
 	case len(m.rollouts) == 0 && len(m.all) > 0:
-		l = layout{top: slices.Concat(f.summary(m.all), m.filterLine(), []line{plain.text("nothing matches")})}
+		l = sheet{top: slices.Concat(f.summary(m.all), m.filterLine(), []line{plain.Text("nothing matches")})}
 	case len(m.rollouts) == 0:
-		l = layout{top: []line{join(markBusy.prefix(), plain.text("reading the cluster"))}}
+		l = sheet{top: []line{join(markBusy.prefix(), plain.Text("reading the cluster"))}}
 	case p == listPage:
-		return m.listLayout(f)
+		return m.listSheet(f)
 	case p == timelinePage:
 		r := m.rollouts[m.selected()]
 		f.tight = true
-		l = layout{top: append(f.header(r), f.heading(strong.text("Timeline"))...), body: f.timeline(r), keys: [][2]string{{"esc", "back"}}}
+		l = sheet{top: append(f.header(r), f.heading(strong.Text("Timeline"))...), body: f.timeline(r), keys: [][2]string{{"esc", "back"}}}
 	default:
-		l = m.detailLayout(f, m.rollouts[m.selected()])
+		l = m.detailSheet(f, m.rollouts[m.selected()])
 	}
 	l.scroll(m.height, m.offsets[p])
 	return l
 }
 
-// listLayout draws only the rows that are in sight, since there may be hundreds.
-func (m *model) listLayout(f frame) layout {
+// listSheet draws only the rows that are in sight, since there may be hundreds.
+func (m *model) listSheet(f frame) sheet {
 	f.tight = true
 	at := m.selected()
 	r := m.rollouts[at]
 	// A row has little room for its reason, so the selected one's is spelled out.
-	why := append(f.why(r).wrap(f.width, 2), nil)[:2]
-	l := layout{
+	why := append(f.why(r).Wrap(f.width, 2), nil)[:2]
+	l := sheet{
 		top:    slices.Concat(f.summary(m.all), m.filterLine(), []line{nil}),
 		body:   make([]line, len(m.rollouts)),
-		bottom: append(f.heading(strong.text(r.Namespace+"/"+r.key().Label())), why...),
+		bottom: append(f.heading(strong.Text(r.Namespace+"/"+r.key().Label())), why...),
 		keys:   [][2]string{{"/", "filter"}, {"enter", "open"}},
 	}
 	l.scroll(m.height, min(m.offsets[listPage], at))
@@ -87,9 +87,9 @@ func (m *model) listLayout(f frame) layout {
 	return l
 }
 
-// detailLayout gives the timeline the room that the body leaves, and a few lines in any case.
-func (m *model) detailLayout(f frame, r *rollout) layout {
-	l := layout{top: f.header(r), body: f.body(r), keys: [][2]string{{"t", "timeline"}, {"f", "unfold"}}}
+// detailSheet gives the timeline the room that the body leaves, and a few lines in any case.
+func (m *model) detailSheet(f frame, r *rollout) sheet {
+	l := sheet{top: f.header(r), body: f.body(r), keys: [][2]string{{"t", "timeline"}, {"f", "unfold"}}}
 	if m.unfolded {
 		l.keys[1][1] = "fold"
 	}
@@ -110,25 +110,25 @@ func (m *model) detailLayout(f frame, r *rollout) layout {
 	}
 	room := max(left(), least)
 	if m.showLogs {
-		l.bottom = append(f.heading(strong.text("Logs")), lastLogs(m.logs(r.Update), room)...)
+		l.bottom = append(f.heading(strong.Text("Logs")), lastLogs(m.logs(r.Update), room)...)
 	} else if recent := f.recent(r, room); len(recent) > 0 {
-		l.bottom = append(f.heading(strong.text("Timeline")), recent...)
+		l.bottom = append(f.heading(strong.Text("Timeline")), recent...)
 	}
 	return l
 }
 
 func lastLogs(logs []string, height int) []line {
 	if len(logs) == 0 {
-		return []line{faint.text("no lines yet from a new pod that is not ready")}
+		return []line{faint.Text("no lines yet from a new pod that is not ready")}
 	}
 	var lines []line
 	for _, text := range logs[max(len(logs)-height, 0):] {
-		lines = append(lines, plain.text(text))
+		lines = append(lines, plain.Text(text))
 	}
 	return lines
 }
 
-func (m *model) footer(l layout) line {
+func (m *model) footer(l sheet) line {
 	var more []string
 	if l.offset > 0 {
 		more = append(more, fmt.Sprintf("↑ %d", l.offset))
@@ -138,15 +138,15 @@ func (m *model) footer(l layout) line {
 	}
 	var position, hints line
 	if more != nil {
-		position = busy.text(strings.Join(more, " ") + " more")
+		position = busy.Text(strings.Join(more, " ") + " more")
 	}
 	// Hints are dropped from the left, so that the ways to help and out remain.
 	for _, k := range slices.Backward(append(l.keys, [2]string{"?", "help"}, [2]string{"q", "quit"})) {
-		longer := join(strong.text(k[0]), faint.text(" "+k[1]+"  "), hints)
-		if longer.width()+position.width() > m.width {
+		longer := join(strong.Text(k[0]), faint.Text(" "+k[1]+"  "), hints)
+		if longer.Width()+position.Width() > m.width {
 			break
 		}
 		hints = longer
 	}
-	return join(hints.pad(m.width-position.width()), position)
+	return join(hints.Pad(m.width-position.Width()), position)
 }

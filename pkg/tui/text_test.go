@@ -12,37 +12,6 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-func bare(lines ...line) []string {
-	texts := make([]string, len(lines))
-	for i, l := range lines {
-		texts[i] = palette(nil).paint(l)
-	}
-	return texts
-}
-
-func TestFittingText(t *testing.T) {
-	pod := plain.text("churn-main-5b6fb859df-2slbp")
-	for name, test := range map[string]struct {
-		got  []line
-		want []string
-	}{
-		"clip":                  {[]line{pod.clip(8)}, []string{"churn-m…"}},
-		"clip wide characters":  {[]line{plain.text("模型模型").clip(6)}, []string{"模型…"}},
-		"clipStart at a hyphen": {[]line{pod.clipStart(20)}, []string{"…-5b6fb859df-2slbp"}},
-		"clipStart keeps a mark": {
-			[]line{join(markOld.prefix(), pod).clipStart(10)}, []string{"○ …-2slbp"},
-		},
-		"wrap keeps a name whole": {plain.text("pod churn-main is old").wrap(12, 9), []string{"pod", "churn-main", "is old"}},
-		"wrap across tones":       {join(bad.text("one two"), plain.text(": three")).wrap(7, 9), []string{"one", "two:", "three"}},
-		"wrap within a word":      {plain.text("abcdefgh").wrap(3, 9), []string{"abc", "def", "gh"}},
-		"wrap clips at its limit": {plain.text("one two three four").wrap(7, 2), []string{"one two", "three …"}},
-	} {
-		if got := bare(test.got...); !slices.Equal(got, test.want) {
-			t.Errorf("%s: got %q, want %q", name, got, test.want)
-		}
-	}
-}
-
 func TestTheBarNeverOverstates(t *testing.T) {
 	for counts, want := range map[status.Counts]string{
 		{}:                                     "····",
@@ -51,7 +20,7 @@ func TestTheBarNeverOverstates(t *testing.T) {
 		{Wanted: 100, Updated: 100, Ready: 99}: "■■■□",
 		{Wanted: 2, Updated: 5, Ready: 5}:      "■■■■",
 	} {
-		if got := bare(bar(counts, 4))[0]; got != want {
+		if got := bar(counts, 4).String(); got != want {
 			t.Errorf("%+v: got %s, want %s", counts, got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -19,7 +20,7 @@ var transitionMarks = map[wait.TransitionKind]mark{
 }
 
 func stamp(when string, m mark) line {
-	return join(faint.text(fmt.Sprintf("%6s ", when)), m.prefix())
+	return join(faint.Text(fmt.Sprintf("%6s ", when)), m.prefix())
 }
 
 func (f frame) transition(t wait.Transition, limit int) []line {
@@ -27,9 +28,9 @@ func (f frame) transition(t wait.Transition, limit int) []line {
 	if !ok {
 		m = markQuiet
 	}
-	text := plain.text(t.Message)
+	text := plain.Text(t.Message)
 	if t.Kind == wait.Flipped {
-		text = caution.text(t.Message)
+		text = caution.Text(t.Message)
 	}
 	return f.hang(stamp(words.Duration(t.Elapsed), m), text, limit)
 }
@@ -48,13 +49,13 @@ func (f frame) debouncing(r *rollout) []line {
 		var fate line
 		switch {
 		case r.Outage != "":
-			lasted, fate = p.Lasted, plain.text("paused by the outage")
+			lasted, fate = p.Lasted, plain.Text("paused by the outage")
 		case p.Fails.IsZero():
-			fate = plain.text("debounced, with no deadline")
+			fate = plain.Text("debounced, with no deadline")
 		default:
-			fate = join(bad.text("fails in "+f.countdown(p)), plain.text(" unless it clears"))
+			fate = join(bad.Text("fails in "+f.countdown(p)), plain.Text(" unless it clears"))
 		}
-		lines = append(lines, join(stamp("now", markFlip), caution.text(what+" for "+seconds(lasted)+": "), fate))
+		lines = append(lines, join(stamp("now", markFlip), caution.Text(what+" for "+seconds(lasted)+": "), fate))
 	}
 	return lines
 }
@@ -63,7 +64,7 @@ func (f frame) debouncing(r *rollout) []line {
 func (f frame) timeline(r *rollout) []line {
 	var lines []line
 	for _, t := range r.timeline {
-		lines = append(lines, f.transition(t, unlimited)...)
+		lines = append(lines, f.transition(t, layout.Unlimited)...)
 	}
 	return append(lines, f.debouncing(r)...)
 }

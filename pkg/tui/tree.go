@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -37,7 +40,7 @@ func (f frame) tree(r *rollout) []line {
 	if len(r.Report.Deployments) == 0 {
 		return nil
 	}
-	t := tree{frame: f, blamed: map[string]bool{}, out: f.heading(strong.text("Rollout"))}
+	t := tree{frame: f, blamed: map[string]bool{}, out: f.heading(strong.Text("Rollout"))}
 	for _, p := range r.Problems {
 		t.blamed[p.Pod] = true
 	}
@@ -46,7 +49,8 @@ func (f frame) tree(r *rollout) []line {
 	} else {
 		t.deployment(branch{}, r.Report.Deployments[0])
 	}
-	for i, l := range table(podColumns, t.podRows, f.width) {
+	table := layout.Table{Columns: podColumns, Gutter: gutter}
+	for i, l := range table.Fit(t.podRows, f.width) {
 		t.out[t.podLines[i]] = l
 	}
 	return t.out
@@ -55,18 +59,18 @@ func (f frame) tree(r *rollout) []line {
 func (t *tree) predictors(r *rollout) {
 	weighted := slices.ContainsFunc(r.Report.Predictors, func(p status.Predictor) bool { return p.Traffic > 0 })
 	for _, p := range r.Report.Predictors {
-		title := join(faint.text("predictor "), strong.text(p.Name))
+		title := join(faint.Text("predictor "), strong.Text(p.Name))
 		if p.Shadow {
-			title = join(title, plain.text("  shadow"))
+			title = join(title, plain.Text("  shadow"))
 		} else if weighted {
-			title = join(title, plain.text(fmt.Sprintf("  %d%% of traffic", p.Traffic)))
+			title = join(title, plain.Text(fmt.Sprintf("  %d%% of traffic", p.Traffic)))
 		}
 		t.predictor(title, p.Name, r.Report.Deployments)
 	}
-	t.predictor(caution.text("no longer in the spec"), "", r.Report.Deployments)
+	t.predictor(caution.Text("no longer in the spec"), "", r.Report.Deployments)
 }
 
-func (t *tree) add(left string, text line) { t.out = append(t.out, join(faint.text(left), text)) }
+func (t *tree) add(left string, text line) { t.out = append(t.out, join(faint.Text(left), text)) }
 
 func (t *tree) predictor(title line, name string, all []status.Deployment) {
 	own := slices.DeleteFunc(slices.Clone(all), func(d status.Deployment) bool { return d.Predictor != name })
@@ -79,11 +83,11 @@ func (t *tree) predictor(title line, name string, all []status.Deployment) {
 }
 
 func (t *tree) deployment(b branch, d status.Deployment) {
-	title, state := join(faint.text(cmp.Or(d.Kind, "Deployment")+" "), plain.text(d.Name)), progress(d)
-	if whole := join(title, spaces(gutter), state); textWidth(b.own)+whole.width() <= t.width {
+	title, state := join(faint.Text(cmp.Or(d.Kind, "Deployment")+" "), plain.Text(d.Name)), progress(d)
+	if whole := join(title, spaces(gutter), state); lipgloss.Width(b.own)+whole.Width() <= t.width {
 		t.add(b.own, whole)
 	} else {
-		t.add(b.own, title.clipStart(t.width-textWidth(b.own)))
+		t.add(b.own, title.ClipStart(t.width-lipgloss.Width(b.own)))
 		t.add(b.under, state)
 	}
 	for i, rs := range d.ReplicaSets {
@@ -96,19 +100,19 @@ func progress(d status.Deployment) line {
 	var text line
 	switch {
 	case d.Missing:
-		return caution.text("not created yet")
+		return caution.Text("not created yet")
 	case d.Deleting:
-		text = caution.text("being deleted")
+		text = caution.Text("being deleted")
 	case d.Predictor == "":
-		text = caution.text("to be deleted")
+		text = caution.Text("to be deleted")
 	default:
-		text = join(bar(c, barWidth), plain.text(fmt.Sprintf(" %d/%d ready", c.Ready, c.Wanted)))
+		text = join(bar(c, barWidth), plain.Text(fmt.Sprintf(" %d/%d ready", c.Ready, c.Wanted)))
 		if c.Updated != c.Ready {
-			text = join(text, plain.text(", "), busy.text(fmt.Sprintf("%d updated", c.Updated)))
+			text = join(text, plain.Text(", "), busy.Text(fmt.Sprintf("%d updated", c.Updated)))
 		}
 	}
 	if c.Old > 0 {
-		text = join(text, plain.text(", "), caution.text(fmt.Sprintf("%d old", c.Old)))
+		text = join(text, plain.Text(", "), caution.Text(fmt.Sprintf("%d old", c.Old)))
 	}
 	return text
 }
@@ -127,7 +131,7 @@ func bar(c status.Counts, width int) line {
 	}
 	ready := cells(c.Ready)
 	updated := max(cells(c.Updated), ready)
-	return join(good.text(strings.Repeat("■", ready)), busy.text(strings.Repeat("□", updated-ready)), faint.text(strings.Repeat("·", width-updated)))
+	return join(good.Text(strings.Repeat("■", ready)), busy.Text(strings.Repeat("□", updated-ready)), faint.Text(strings.Repeat("·", width-updated)))
 }
 
 func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {
@@ -135,18 +139,18 @@ func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {
 	if d.Kind != "" && d.Kind != "Deployment" {
 		what = "revision "
 	}
-	title := join(faint.text(what), plain.text(rs.Hash+"  "))
+	title := join(faint.Text(what), plain.Text(rs.Hash+"  "))
 	stale := !rs.Current || d.Deleting || d.Predictor == ""
 	switch {
 	case stale && t.tight && !t.unfolded && len(rs.Pods) > 0: // its pods have a list of their own
-		t.add(b.own, join(title, caution.text("old"), faint.text("  "+tally(rs.Pods))))
+		t.add(b.own, join(title, caution.Text("old"), faint.Text("  "+tally(rs.Pods))))
 		return
 	case stale:
-		t.add(b.own, join(title, caution.text("old")))
+		t.add(b.own, join(title, caution.Text("old")))
 	case !d.CarriesSpec:
-		t.add(b.own, join(title, caution.text("old"), faint.text("  not given this spec yet")))
+		t.add(b.own, join(title, caution.Text("old"), faint.Text("  not given this spec yet")))
 	default:
-		t.add(b.own, join(title, good.text("current")))
+		t.add(b.own, join(title, good.Text("current")))
 	}
 	t.pods(b, rs.Pods, stale || !d.CarriesSpec)
 }

@@ -12,6 +12,8 @@ import (
 
 // Abort ends the wait from outside: as Interrupted if the cause is context.Canceled, as TimedOut if it is
 // context.DeadlineExceeded, and else as Failed, because the problem that was due could not be fixed.
+//
+// Deprecated: it is for the loop behind [For]. Use [Tracker.Stop].
 func (t *Tracker) Abort(now time.Time, cause error) Update {
 	switch {
 	case errors.Is(cause, context.Canceled):
@@ -33,7 +35,9 @@ func (t *Tracker) Abort(now time.Time, cause error) Update {
 	return u
 }
 
-// State is for the loop behind [For]. Other callers have the same in the Update's fields.
+// State returns what the loop behind [For] acts on.
+//
+// Deprecated: the Update's fields have the same.
 func (u Update) State() engine.State {
 	state := engine.State{Wake: u.Wake, Decides: u.Decides, Report: u.Report}
 	state.Heartbeat = slices.ContainsFunc(u.Transitions, func(t Transition) bool { return t.Kind == Heartbeat })
@@ -52,6 +56,8 @@ func (u Update) State() engine.State {
 }
 
 // WithLogs returns a copy in which each problem has the log lines that logs returns for it.
+//
+// Deprecated: it is for the loop behind [For], whose Updates have their logs already.
 func (u Update) WithLogs(logs func(status.Problem) []string) Update {
 	u.Problems = slices.Clone(u.Problems)
 	for i := range u.Problems {

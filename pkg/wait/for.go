@@ -30,17 +30,18 @@ import (
 // Each function in observe is called with every Update, and must not block.
 func For(ctx context.Context, config *rest.Config, target Target, o Options, observe ...func(Update)) (Result, error) {
 	start := time.Now()
+	var last Update
 	show := func(u Update) {
+		last = u
 		for _, f := range observe {
 			f(u)
 		}
 	}
 	key := target.key()
-	e, watcher, err := prepare(ctx, config, &target, o)
+	live, extras, err := prepare(ctx, config, &target, o)
 	tracker := NewTracker(target, nil, start, o)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		last := tracker.Abort(time.Now(), err)
-		show(last)
+		show(tracker.Abort(time.Now(), err))
 		return *last.Result, verdictError(key, *last.Result, err)
 	} else if err != nil {
 		refusal := cmderror.From(err, status.Usage)
@@ -48,12 +49,10 @@ func For(ctx context.Context, config *rest.Config, target Target, o Options, obs
 			Reason: refusal.Reason, Message: refusal.Message, Next: refusal.Next}, exposed(err)
 	}
 
-	source := watcher.Follow(ctx, false)
-	defer source.Stop()
-	e.Source, e.Keys, e.Show = source, []kube.Key{key}, show
-	e.NewTracker = func(kube.Key, time.Time) engine.Tracker[Update] { return tracker }
-	last, _ := e.Run(ctx) // a cluster's source ends only with its context, which gives a result
-	result, cause := *last[0].Result, ctx.Err()
+	e := engine.Engine{Keys: []kube.Key{key}, NewTracker: func(kube.Key, time.Time) engine.Tracker { return engine.Track(tracker, show) }}
+	awaitClosed := live.Run(ctx, e, extras)
+	awaitClosed()
+	result, cause := *last.Result, ctx.Err()
 	if cause == nil && result.Outcome == TimedOut && o.Timeout > 0 && result.Elapsed >= o.Timeout {
 		cause = context.DeadlineExceeded
 	}
@@ -94,10 +93,10 @@ func (t Target) scope() watch.Scope {
 	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}}
 }
 
-// prepare reads the cluster, completes the target, and returns an engine with its logs and tasks.
-func prepare(ctx context.Context, config *rest.Config, target *Target, o Options) (e engine.Engine[Update], watcher *watch.Watcher, err error) {
+// prepare reads the cluster, and completes the target.
+func prepare(ctx context.Context, config *rest.Config, target *Target, o Options) (live *engine.Cluster, x engine.Extras, err error) {
 	if err := cmp.Or(target.validate(), o.Validate()); err != nil {
-		return e, nil, err
+		return nil, x, err
 	}
 	if o.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -106,24 +105,21 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 	}
 	client, err := cluster.Connect(config)
 	if err != nil {
-		return e, nil, err
+		return nil, x, err
 	}
-	watcher = watch.New(client, target.scope())
-	masker := redact.Unless(o.ShowEnvValues, target.Previous)
-	e.Logs = engine.ClusterLogs(client, masker)
-	err = watcher.Prepare(ctx)
+	live, x.Masker = engine.NewCluster(client, target.scope()), redact.Unless(o.ShowEnvValues, target.Previous)
+	err = live.Prepare(ctx)
 	if target.Predict != nil {
-		predictions := engine.NewPredictions(client, masker)
-		e.Tasks = append(e.Tasks, predictions.Task)
-		unfit := predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, watcher.Store.Find(target.key())), predict.Request(*target.Predict).Check())
-		err = cluster.JoinDenials(err, unfit, client.Require(ctx, predictions.Needs()...))
+		x.Predictions = engine.NewPredictions(client, x.Masker)
+		unfit := x.Predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, live.Store.Find(target.key())), predict.Request(*target.Predict).Check())
+		err = cluster.JoinDenials(err, unfit, client.Require(ctx, x.Predictions.Needs()...))
 	}
 	switch {
 	case err != nil, !target.key().IsModel():
 	case target.Applied != nil && target.Previous != nil:
-		err = watcher.RequireProof(target.Previous, target.Applied, o.Options)
+		err = live.RequireProof(target.Previous, target.Applied, o.Options)
 	case target.Manifest != nil && target.Dropped == nil:
-		target.Dropped = &DroppedFields{Paths: watcher.Dropped(ctx, target.key(), target.Manifest)}
+		target.Dropped = &DroppedFields{Paths: live.Dropped(ctx, target.key(), target.Manifest)}
 	}
-	return e, watcher, err
+	return live, x, err
 }

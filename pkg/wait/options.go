@@ -110,6 +110,7 @@ type Options struct {
 	// FailOn turns these warnings into failures.
 	FailOn []status.Reason
 	// Recreates says that the caller deletes a Deployment whose selector is refused, which then fails no wait.
+	// [For] deletes none.
 	Recreates bool
 	// Endless never comes to a Result, for a dashboard.
 	Endless bool

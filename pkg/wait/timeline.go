@@ -154,14 +154,8 @@ func (l *timeline) operator(u *Update) {
 		return
 	}
 	message := "the operator says " + operator.State
-	switch total := counts.Old + counts.Updated; {
-	case operator.State != sdep.StateAvailable || counts.Old == 0:
-	case total == 1:
-		message += ", but its 1 pod is old"
-	case counts.Old == 1:
-		message += fmt.Sprintf(", but 1 of %d pods is old", total)
-	default:
-		message += fmt.Sprintf(", but %d of %d pods are old", counts.Old, total)
+	if operator.State == sdep.StateAvailable && counts.Old > 0 {
+		message += ", but " + words.OldPods(counts.Old, counts.Updated)
 	}
 	l.recordOnce(u, Transition{Kind: StateChanged, Message: message, Minor: true})
 }

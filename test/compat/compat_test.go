@@ -86,11 +86,13 @@ func TestTheProgramKeepsItsInterface(t *testing.T) {
 	t.Parallel()
 	p := plugin{filepath.Join(t.TempDir(), "kubectl-seldon"), t.TempDir()}
 	execute(t, sourceRoot(t), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", p.path, "./cmd/seldonctl")
-	serveCluster(t, p.home)
 	for name, describe := range map[string]func(*testing.T, plugin) []string{
 		"flags": describeCommands, "json": describeJSON, "columns": describeColumns, "exit-codes": describeExitCodes,
 	} {
-		t.Run(name, func(t *testing.T) { keeps(t, name, describe(t, p)) })
+		t.Run(name, func(t *testing.T) {
+			serveCluster(t, p.home)
+			keeps(t, name, describe(t, p))
+		})
 	}
 }
 

@@ -18,6 +18,11 @@ func describeJSON(t *testing.T, p plugin) []string {
 	commands := [][]string{
 		{"status"}, {"apply", "--wiat"},
 		{"apply", "--wait", "--server-side", "--validate=false", "-f", manifestFile},
+		{"status", "-n", crashing}, {"history", "churn", "-n", crashing}, {"undo", "churn", "-n", crashing, "--dry-run"},
+		{"apply", "--dry-run=server", "-f", "upgrade.json"},
+		{"apply", "--wait", "--rollback-on-failure", "--timeout", "1s", "-f", "upgrade.json"},
+		{"undo", "churn", "-n", crashing, "--wait", "--timeout", "1s"},
+		{"replay", format2(t, "predictions")}, {"replay", format2(t, "bad-prediction")},
 	}
 	for _, name := range jsonTraces {
 		commands = append(commands, []string{"replay", tracetest.Path(t, name)})
@@ -28,6 +33,11 @@ func describeJSON(t *testing.T, p plugin) []string {
 		facts = append(facts, outputFacts(t, out)...)
 	}
 	return facts
+}
+
+// format2 returns the path of a trace that the release recorded.
+func format2(t *testing.T, name string) string {
+	return filepath.Join(tracetest.Root(t), "internal", "trace", "testdata", "format-2", name+".jsonl.gz")
 }
 
 // outputFacts gives the type of each field, by the type of its line.

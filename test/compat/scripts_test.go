@@ -10,7 +10,7 @@ import (
 
 func describeColumns(t *testing.T, p plugin) []string {
 	var facts []string
-	for _, command := range []string{"status", "status -A", "status -o wide", "status -A -o wide"} {
+	for _, command := range []string{"status", "status -A", "status -o wide", "status -A -o wide", "history churn -n " + crashing} {
 		table, _ := p.run(t, strings.Fields(command)...)
 		facts = append(facts, columnFacts(command, table)...)
 	}
@@ -41,6 +41,11 @@ func describeExitCodes(t *testing.T, p plugin) []string {
 		"a missing manifest":       {"apply", "-f", "absent"},
 		"a one-shot status":        {"status"},
 		"a selector with no match": {"status", "-l", "team=none"},
+		"a history":                {"history", "churn", "-n", crashing},
+		"a history of no model":    {"history", "absent"},
+		"a dry run of an undo":     {"undo", "churn", "-n", crashing, "--dry-run"},
+		"an undo with no way back": {"undo", "churn"},
+		"a replay of a bad answer": {"replay", format2(t, "bad-prediction")},
 	}
 	for _, name := range []string{"image", "crash-loop", "operator-ignores", "superseded", "deleted"} {
 		commands["a replay of "+name] = []string{"replay", tracetest.Path(t, "1.17.1/"+name)}

@@ -37,9 +37,7 @@ func Load(t *testing.T, name string) *Rollout {
 	r := &Rollout{Server: New(), Key: recording.Key(), before: recording.Lines[:at-2], after: recording.Lines[at-1:], applied: recording.Lines[at-2].Time,
 		Previous: manifestOf(recording.Snapshot(at - 1).SeldonDeployment), Next: manifestOf(recording.Snapshot(at).SeldonDeployment)}
 	<-time.After(time.Until(r.applied))
-	for _, line := range r.before {
-		r.show(line)
-	}
+	r.Show(r.before...)
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(t.Context())
 	t.Cleanup(r.playing.Wait)
@@ -78,18 +76,21 @@ func content(line trace.Line) *unstructured.Unstructured {
 	return object
 }
 
-func (r *Rollout) show(line trace.Line) {
-	if line.Deleted {
-		r.Delete(content(line))
-	} else {
-		r.Put(content(line))
+// Show stores or deletes the objects in some lines of a trace.
+func (s *Server) Show(lines ...trace.Line) {
+	for _, line := range lines {
+		if line.Deleted {
+			s.Delete(content(line))
+		} else {
+			s.Put(content(line))
+		}
 	}
 }
 
 // showAsOperator leaves the spec to whoever has written it.
 func (r *Rollout) showAsOperator(line trace.Line) {
 	if !sdep.Is(line.Object) || line.Deleted {
-		r.show(line)
+		r.Show(line)
 		return
 	}
 	r.locked(func() {

@@ -19,6 +19,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/sandbox/kubelet"
 )
 
@@ -40,30 +41,30 @@ func predictionCases() map[string]func(namespace) {
 		"v2":               speaks("v2", onePod, v2, "/v2/models/infer"),
 		"v2-alone":         speaks("v2", noExecutor, v2, "/v2/models/m/infer"),
 
-		"once":         answers("sim-once", predict.Failed, "on the second request"),
-		"wrongpredict": answers("sim-wrongpredict", predict.Wrong, "data.ndarray[0][0] is 0.9, expected 0.1"),
-		"nan":          answers("sim-nan", predict.Failed, "NaN or infinity"),
-		"empty":        answers("sim-empty", predict.Failed, "no prediction"),
-		"refuse":       answers("sim-refuse", predict.Failed, "refused the connection"),
-		"hangup":       answers("sim-hangup", predict.Failed, "closed the connection"),
+		"once":         answers("sim-once", status.PredictionFailed, "on the second request"),
+		"wrongpredict": answers("sim-wrongpredict", status.PredictionWrong, "data.ndarray[0][0] is 0.9, expected 0.1"),
+		"nan":          answers("sim-nan", status.PredictionFailed, "NaN or infinity"),
+		"empty":        answers("sim-empty", status.PredictionFailed, "no prediction"),
+		"refuse":       answers("sim-refuse", status.PredictionFailed, "refused the connection"),
+		"hangup":       answers("sim-hangup", status.PredictionFailed, "closed the connection"),
 		"badpredict": func(n namespace) {
-			answers("sim-badpredict", predict.Failed, "expects 5")(n)
+			answers("sim-badpredict", status.PredictionFailed, "expects 5")(n)
 			if logs := n.run("logs", "-l", "seldon-app", "-c", "m"); !strings.Contains(logs, "ValueError") {
 				n.Errorf("the logs are %q", logs)
 			}
 		},
 		"warmup": func(n namespace) {
-			answers("sim-warmup", predict.Failed, "still loading")(n)
-			n.wantAnswer(n.ask(irisCheck), predict.Failed, "503")
-			n.wantAnswer(n.ask(irisCheck), predict.Good, "")
+			answers("sim-warmup", status.PredictionFailed, "still loading")(n)
+			n.wantAnswer(n.ask(irisCheck), status.PredictionFailed, "503")
+			n.wantAnswer(n.ask(irisCheck), status.PredictionGood, "")
 		},
 		"slowpredict": func(n namespace) {
 			n.deploy("sim-slowpredict", "", onePod)
-			n.wantAnswer(n.ask(predict.Check{Request: irisCheck.Request, Timeout: time.Second / 2}), predict.Failed, "did not answer within 0.5s")
+			n.wantAnswer(n.ask(predict.Check{Request: irisCheck.Request, Timeout: time.Second / 2}), status.PredictionFailed, "did not answer within 0.5s")
 		},
 		"separate-executor": func(n namespace) {
 			n.deploy("sim-badpredict", `annotations: {seldon.io/engine-separate-pod: "true"},`, onePod)
-			n.wantAnswer(n.ask(irisCheck), predict.Failed, "expects 5")
+			n.wantAnswer(n.ask(irisCheck), status.PredictionFailed, "expects 5")
 		},
 		"rights":       needsRights,
 		"port-forward": forwardsWithKubectl,
@@ -77,18 +78,18 @@ func (n namespace) deploy(tag, spec, predictor string) {
 }
 
 // endpoints returns those of the SeldonDeployment churn.
-func (n namespace) endpoints() []predict.Endpoint {
+func (n namespace) endpoints() []sdep.Entrypoint {
 	n.Helper()
 	var s sdep.SeldonDeployment
 	n.must(n.get("seldondeployments/churn", &s))
-	var all []predict.Endpoint
+	var all []sdep.Entrypoint
 	for _, w := range s.Workloads() {
 		d, err := n.sandbox.client.AppsV1().Deployments(n.name).Get(n.Context(), w.Name, metav1.GetOptions{})
 		n.must(err)
 		pods, err := n.sandbox.client.CoreV1().Pods(n.name).List(n.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
 		n.must(err)
 		for _, pod := range pods.Items {
-			if e, ok := predict.EndpointOf(w, &d.Spec.Template.Spec, pod.Name); ok {
+			if e, ok := sdep.EntrypointOf(w, &d.Spec.Template.Spec, pod.Name); ok {
 				all = append(all, e)
 			}
 		}
@@ -96,7 +97,7 @@ func (n namespace) endpoints() []predict.Endpoint {
 	return all
 }
 
-func (n namespace) onlyEndpoint() predict.Endpoint {
+func (n namespace) onlyEndpoint() sdep.Entrypoint {
 	n.Helper()
 	all := n.endpoints()
 	if len(all) != 1 {
@@ -110,7 +111,7 @@ func (n namespace) ask(c predict.Check) predict.Answer {
 	return predict.NewAsker(n.sandbox.Config()).Ask(n.Context(), n.onlyEndpoint(), c)
 }
 
-func (n namespace) wantAnswer(got predict.Answer, outcome predict.Outcome, text string) {
+func (n namespace) wantAnswer(got predict.Answer, outcome status.PredictionOutcome, text string) {
 	n.Helper()
 	if got.Outcome != outcome || !strings.Contains(got.Fault+": "+got.Detail, text) {
 		n.Errorf("got %+v, want %s with %q", got, outcome, text)
@@ -128,7 +129,7 @@ func speaks(protocol, predictor string, c predict.Check, path string) func(names
 	return func(n namespace) {
 		n.must(c.Validate(protocol))
 		n.deploy("1", "protocol: "+protocol+",", predictor)
-		n.wantAnswer(n.ask(c), predict.Good, "")
+		n.wantAnswer(n.ask(c), status.PredictionGood, "")
 		request := kubelet.Request{Pod: n.onlyEndpoint().Pod, Path: path}
 		if got := n.sandbox.ModelRequests(n.name); !slices.Equal(got, []kubelet.Request{request, request}) {
 			n.Errorf("the requests were %+v, want %+v twice", got, request)
@@ -136,7 +137,7 @@ func speaks(protocol, predictor string, c predict.Check, path string) func(names
 	}
 }
 
-func answers(tag string, outcome predict.Outcome, text string) func(namespace) {
+func answers(tag string, outcome status.PredictionOutcome, text string) func(namespace) {
 	return func(n namespace) {
 		n.deploy(tag, "", onePod)
 		n.wantAnswer(n.ask(irisCheck), outcome, text)
@@ -152,21 +153,21 @@ func needsRights(n namespace) {
 		config.Impersonate.UserName = user
 		return predict.NewAsker(config).Ask(ctx, e, irisCheck)
 	}
-	if got := askAs(n.Context(), "nobody"); got.Outcome != predict.Unreachable || !got.Forbidden || !strings.Contains(got.Detail, "pods/portforward") {
+	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || !got.Forbidden || !strings.Contains(got.Detail, "pods/portforward") {
 		n.Errorf("a user with no rights got %+v", got)
 	}
 	for _, verb := range predict.Verbs {
 		n.run("create", "role", verb, "--verb", verb, "--resource", predict.Resource.String())
 		n.run("create", "rolebinding", verb, "--role", verb, "--user", verb)
 		n.must(until(n.Context(), func(ctx context.Context) error {
-			if got := askAs(ctx, verb); got.Outcome != predict.Good {
+			if got := askAs(ctx, verb); got.Outcome != status.PredictionGood {
 				return fmt.Errorf("a user who may %s got %+v", verb, got)
 			}
 			return nil
 		}))
 	}
 	e.Pod = "absent"
-	n.wantAnswer(predict.NewAsker(n.sandbox.Config()).Ask(n.Context(), e, irisCheck), predict.Unreachable, "not found")
+	n.wantAnswer(predict.NewAsker(n.sandbox.Config()).Ask(n.Context(), e, irisCheck), status.PredictionUnreachable, "not found")
 }
 
 func forwardsWithKubectl(n namespace) {
@@ -207,7 +208,7 @@ func BenchmarkAsk(b *testing.B) {
 				asker := predict.NewAsker(s.Config())
 				var group sync.WaitGroup
 				for _, e := range endpoints {
-					group.Go(func() { n.wantAnswer(asker.Ask(b.Context(), e, irisCheck), predict.Good, "") })
+					group.Go(func() { n.wantAnswer(asker.Ask(b.Context(), e, irisCheck), status.PredictionGood, "") })
 				}
 				group.Wait()
 			}

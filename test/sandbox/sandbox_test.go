@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/jsonpath"
 
-	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/standin"
 )
 
@@ -274,6 +274,6 @@ func TestSandbox(t *testing.T) {
 		}
 		n.apply("2", onePod)
 		n.awaitOnlyPod("2")
-		n.wantAnswer(n.ask(irisCheck), predict.Good, "")
+		n.wantAnswer(n.ask(irisCheck), status.PredictionGood, "")
 	})
 }

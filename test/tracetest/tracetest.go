@@ -199,9 +199,9 @@ func (tr *Trace) Run(t testing.TB, o wait.Options) Run {
 		t.Fatal(err)
 	}
 	var run Run
-	_, err = replay.Engine(o, func(u wait.Update) {
+	_, err = replay.Run(context.Background(), o, func(u wait.Update) {
 		run.Updates, run.Line = append(run.Updates, u), max(run.Line, replay.Line)
-	}).Run(context.Background())
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

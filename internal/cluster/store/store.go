@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
@@ -133,7 +132,7 @@ func (s *Store) file(object kube.Object, present bool) {
 		s.learn(key, sdep.IDLabel, sdep.ID(key.Name))
 	} else if d, ok := object.(*appsv1.Deployment); ok && owned && owner.IsModel() {
 		s.learn(owner, sdep.IDLabel, d.Labels[sdep.IDLabel])
-		s.learn(owner, drift.PredictorLabel, d.Spec.Template.Labels[drift.PredictorLabel])
+		s.learn(owner, sdep.PredictorLabel, d.Spec.Template.Labels[sdep.PredictorLabel])
 	}
 	for _, l := range labelsOf(object) {
 		s.byLabel.put(l, object, present)
@@ -146,7 +145,7 @@ func labelsOf(object kube.Object) []label {
 	var names []string
 	switch object.(type) {
 	case *corev1.Pod:
-		names = []string{sdep.IDLabel, drift.PredictorLabel}
+		names = []string{sdep.IDLabel, sdep.PredictorLabel}
 	case *appsv1.Deployment, *appsv1.ReplicaSet:
 		names = []string{sdep.IDLabel}
 	}

@@ -11,11 +11,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/cluster/crd"
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
@@ -37,14 +35,13 @@ type Watcher struct {
 	early   []earlyEvent
 	// quotasRead has the namespaces with streams of quotaKinds.
 	quotasRead sets.Set[string]
-	schemas    map[schema.GroupVersionKind]*crd.Schema
 	// learnt is set when a spec has come that may widen the scope.
 	learnt bool
 }
 
 // New makes no request yet. There is one Scope for each namespace.
 func New(client *cluster.Client, scopes ...Scope) *Watcher {
-	return &Watcher{Store: store.New(), client: client, scope: newScope(scopes), quotasRead: sets.New[string](), schemas: map[schema.GroupVersionKind]*crd.Schema{}}
+	return &Watcher{Store: store.New(), client: client, scope: newScope(scopes), quotasRead: sets.New[string]()}
 }
 
 // Prepare reads everything once, and finds out which kinds can be watched. It comes before Follow, and before any write.

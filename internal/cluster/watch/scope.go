@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
@@ -35,7 +34,7 @@ func (s Scope) hasModels() bool { return len(s.Names) > 0 || len(s.Workloads) ==
 // A scope is all the Scopes of a Watcher, with the labels that their objects are known to have.
 type scope struct {
 	byNamespace map[string]Scope
-	// ids are the values of sdep.IDLabel to narrow to, and services those of drift.PredictorLabel.
+	// ids are the values of sdep.IDLabel to narrow to, and services those of sdep.PredictorLabel.
 	ids, services sets.Set[string]
 	// open is set if a Scope has no names, and foreseen if one has Expected specs.
 	open, foreseen bool
@@ -154,5 +153,5 @@ func (s *scope) neighbours(string) selectors {
 	if !s.narrow() || len(s.services) == 0 {
 		return selectors{none: true}
 	}
-	return selectors{labels: among(drift.PredictorLabel, "in", s.services) + "," + s.strangers("").labels}
+	return selectors{labels: among(sdep.PredictorLabel, "in", s.services) + "," + s.strangers("").labels}
 }

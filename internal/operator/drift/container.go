@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
@@ -109,14 +110,14 @@ func (c *comparison) pullPolicy(p pair) {
 			if p.want.ImagePullPolicy == "" {
 				p.want.ImagePullPolicy = corev1.PullIfNotPresent
 			}
-			applyTerminationDefaults(p.want)
+			kube.DefaultTermination(p.want)
 		}
 		return
 	}
 	if p.want.ImagePullPolicy != "" {
 		return
 	}
-	byServer := defaultPullPolicy(p.found.Image)
+	byServer := kube.DefaultPullPolicy(p.found.Image)
 	byOperator := p.node != nil || c.Role == sdep.RunsExplainer || p.want.Name == sdep.TFServingContainer
 	switch found := p.got.ImagePullPolicy; {
 	case found == "", found == byServer, found == corev1.PullIfNotPresent && byOperator:
@@ -133,7 +134,7 @@ func (c *comparison) ports(p pair) {
 	if len(p.got.Ports) == 0 {
 		return
 	}
-	metrics, hasMetrics := lastValue(p.found.Env, metricsPortVariable)
+	metrics, hasMetrics := lastValue(p.found.Env, sdep.MetricsPortVariable)
 	last := p.got.Ports[len(p.got.Ports)-1]
 	// The metrics port's name is a setting, so that port is known by its number, or else by its place.
 	isMetrics := func(port corev1.ContainerPort) bool {
@@ -158,11 +159,10 @@ func (c *comparison) ports(p pair) {
 		})
 }
 
+// portNumber is empty for a port that is not there.
 func portNumber(container *corev1.Container, name string) string {
-	for _, port := range container.Ports {
-		if port.Name == name {
-			return strconv.Itoa(int(port.ContainerPort))
-		}
+	if number := sdep.PortNumber(container, name); number != 0 {
+		return strconv.Itoa(int(number))
 	}
 	return ""
 }
@@ -210,7 +210,7 @@ func (c *comparison) mounts(p pair) {
 	if p.node != nil && slices.ContainsFunc(p.want.VolumeMounts, isOld) {
 		// The operator takes this mount out, which changes the order of the others.
 		for _, mounts := range []*[]corev1.VolumeMount{&p.want.VolumeMounts, &p.got.VolumeMounts} {
-			*mounts = slices.DeleteFunc(*mounts, func(m corev1.VolumeMount) bool { return isOld(m) || m.Name == podInfoVolume })
+			*mounts = slices.DeleteFunc(*mounts, func(m corev1.VolumeMount) bool { return isOld(m) || m.Name == sdep.PodInfoVolume })
 			asked := func(m corev1.VolumeMount) bool {
 				return slices.ContainsFunc(p.want.VolumeMounts, func(w corev1.VolumeMount) bool { return w.Name == m.Name })
 			}
@@ -227,13 +227,13 @@ func (c *comparison) mounts(p pair) {
 
 func (c *comparison) addsMount(p pair, m corev1.VolumeMount) bool {
 	switch m.Name {
-	case podInfoVolume:
+	case sdep.PodInfoVolume:
 		return p.node != nil && m.MountPath == "/etc/podinfo" && !m.ReadOnly
-	case certVolume:
+	case sdep.CertVolume:
 		return c.certSecret() != ""
 	}
 	return m.ReadOnly && slices.ContainsFunc(c.Downloads(), func(d sdep.Download) bool {
-		onClaim := m.Name == claimVolume && strings.HasPrefix(d.URI, claimScheme)
-		return d.Container == p.want.Name && (onClaim || m.Name == modelVolume(d) && m.MountPath == modelPath)
+		onClaim := m.Name == sdep.ClaimVolume && strings.HasPrefix(d.URI, sdep.ClaimScheme)
+		return d.Container == p.want.Name && (onClaim || m.Name == sdep.ModelVolume(d.Container) && m.MountPath == sdep.ModelPath)
 	})
 }

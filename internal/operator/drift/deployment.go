@@ -120,7 +120,7 @@ func (c *comparison) excuseAdmission(pod *corev1.PodSpec, rewritten bool, before
 // announces reports whether the operator's own variable names the wanted image.
 func announces(pod *corev1.PodSpec, d fieldpath.Difference) bool {
 	return slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool {
-		image, _ := lastValue(container.Env, "PREDICTIVE_UNIT_IMAGE")
+		image, _ := lastValue(container.Env, sdep.ImageVariable)
 		return image == d.Want && d.Path == fieldpath.Key("spec.containers", container.Name)+".image"
 	})
 }

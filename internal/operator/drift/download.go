@@ -8,14 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-)
-
-const (
-	modelPath         = "/mnt/models"
-	claimScheme       = "pvc://"
-	claimVolume       = "kfserving-pvc-source"
-	credentialsVolume = "user-gcp-sa" //nolint:gosec // the name of a volume
 )
 
 // credentialVariables are what the operator derives from the Secrets of a ServiceAccount.
@@ -23,8 +17,6 @@ var credentialVariables = []string{
 	"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_REGION",
 	"S3_ENDPOINT", "S3_USE_HTTPS", "S3_VERIFY_SSL", "GOOGLE_APPLICATION_CREDENTIALS",
 }
-
-func modelVolume(d sdep.Download) string { return sdep.Suffixed(d.Container, "-provision-location") }
 
 func initializerPath(d sdep.Download) string {
 	return fieldpath.Key("spec.initContainers", d.Initializer())
@@ -44,11 +36,11 @@ func (c *comparison) downloads(want, got *corev1.PodSpec) {
 			continue
 		}
 		source := d.URI
-		if rest, ok := strings.CutPrefix(source, claimScheme); ok {
+		if rest, ok := strings.CutPrefix(source, sdep.ClaimScheme); ok {
 			_, path, _ := strings.Cut(rest, "/")
-			source = "/mnt/pvc/" + path
+			source = sdep.ClaimPath + path
 		}
-		initializer := corev1.Container{Name: d.Initializer(), Image: d.InitializerImage, Args: []string{source, modelPath}}
+		initializer := corev1.Container{Name: d.Initializer(), Image: d.InitializerImage, Args: []string{source, sdep.ModelPath}}
 		if found != nil {
 			c.initializer(d, &initializer, found, cmp.Or(d.ServiceAccountName, want.ServiceAccountName))
 		}
@@ -60,10 +52,10 @@ func (c *comparison) downloads(want, got *corev1.PodSpec) {
 		var found *corev1.Container
 		if i := slices.IndexFunc(got.InitContainers, func(ic corev1.Container) bool { return ic.Name == initializer.Name }); i >= 0 {
 			found = got.InitContainers[i].DeepCopy()
-			applyTerminationDefaults(found)
+			kube.DefaultTermination(found)
 			got.InitContainers = slices.Delete(got.InitContainers, i, i+1)
 		}
-		applyTerminationDefaults(&initializer)
+		kube.DefaultTermination(&initializer)
 		c.differences = append(fieldpath.Diff(fieldpath.Key("spec.initContainers", initializer.Name), &initializer, found), c.differences...)
 	}
 }
@@ -88,7 +80,7 @@ func (c *comparison) initializer(d sdep.Download, want, got *corev1.Container, a
 	want.ImagePullPolicy, got.Resources = corev1.PullIfNotPresent, corev1.ResourceRequirements{}
 	got.Env = slices.DeleteFunc(got.Env, func(v corev1.EnvVar) bool { return slices.Contains(credentialVariables, v.Name) })
 	got.VolumeMounts = slices.DeleteFunc(got.VolumeMounts, func(m corev1.VolumeMount) bool {
-		return m.Name == modelVolume(d) || m.Name == claimVolume || m.Name == credentialsVolume
+		return m.Name == sdep.ModelVolume(d.Container) || m.Name == sdep.ClaimVolume || m.Name == sdep.CredentialsVolume
 	})
 	c.secretRef(path, d.EnvSecretRefName, want, got)
 }

@@ -13,19 +13,6 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// Variables whose values come from fields of the spec.
-const (
-	ParametersVariable = "PREDICTIVE_UNIT_PARAMETERS"
-	ExtraVariable      = "MLSERVER_MODEL_EXTRA"
-
-	idVariable          = "PREDICTIVE_UNIT_ID"
-	portVariable        = "PREDICTIVE_UNIT_SERVICE_PORT"
-	httpPortVariable    = "PREDICTIVE_UNIT_HTTP_SERVICE_PORT"
-	metricsPortVariable = "PREDICTIVE_UNIT_METRICS_SERVICE_PORT"
-	runtimeVariable     = "MLSERVER_MODEL_IMPLEMENTATION"
-	modelURIVariable    = "MLSERVER_MODEL_URI"
-)
-
 // An addition is a variable that the operator gives a node's container.
 type addition struct {
 	// accepts checks its value. By name alone, removing the user's variable of that name would pass on the old pods.
@@ -65,21 +52,21 @@ var runtimes = map[string]string{
 }
 
 var additions = map[string]addition{
-	portVariable: {accepts: func(c *comparison, p pair, value string) bool {
+	sdep.PortVariable: {accepts: func(c *comparison, p pair, value string) bool {
 		return value == portNumber(p.found, c.servingPort(p))
 	}},
-	httpPortVariable:                    {accepts: isPort("http")},
-	"PREDICTIVE_UNIT_GRPC_SERVICE_PORT": {accepts: isPort("grpc")},
-	"MLSERVER_HTTP_PORT":                {accepts: isPort("http")},
-	"MLSERVER_GRPC_PORT":                {accepts: isPort("grpc")},
-	ParametersVariable:                  {accepts: (*comparison).hasParameters},
-	modelURIVariable: {accepts: func(c *comparison, p pair, value string) bool {
-		return value == modelPath && (p.node.URI != "" || c.runsMLServer(p))
+	sdep.HTTPPortVariable:         {accepts: isPort("http")},
+	sdep.GRPCPortVariable:         {accepts: isPort("grpc")},
+	sdep.MLServerHTTPPortVariable: {accepts: isPort("http")},
+	sdep.MLServerGRPCPortVariable: {accepts: isPort("grpc")},
+	sdep.ParametersVariable:       {accepts: (*comparison).hasParameters},
+	sdep.ModelURIVariable: {accepts: func(c *comparison, p pair, value string) bool {
+		return value == sdep.ModelPath && (p.node.URI != "" || c.runsMLServer(p))
 	}},
 
-	idVariable:            {appended: true, accepts: isNodeName},
-	"MLSERVER_MODEL_NAME": {appended: true, accepts: isNodeName},
-	"PREDICTIVE_UNIT_IMAGE": {appended: true, accepts: func(c *comparison, p pair, value string) bool {
+	sdep.IDVariable:        {appended: true, accepts: isNodeName},
+	sdep.ModelNameVariable: {appended: true, accepts: isNodeName},
+	sdep.ImageVariable: {appended: true, accepts: func(c *comparison, p pair, value string) bool {
 		if c.spec().Server(p.node) != sdep.TFServingProxy {
 			// Where it only repeats the container's image, comparing the image is enough.
 			return p.want.Image == "" || value == p.want.Image || value == p.found.Image
@@ -87,23 +74,23 @@ var additions = map[string]addition{
 		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image) // the only trace of an image that is overwritten
 		return p.want.Image == "" || value == p.want.Image
 	}},
-	"PREDICTOR_ID":         {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},
-	"SELDON_DEPLOYMENT_ID": {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},
-	"PREDICTOR_LABELS": {appended: true, accepts: func(c *comparison, _ pair, value string) bool {
+	sdep.PredictorIDVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},
+	"SELDON_DEPLOYMENT_ID":   {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},
+	sdep.LabelsVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool {
 		var labels map[string]string
 		return json.Unmarshal([]byte(value), &labels) == nil && maps.Equal(labels, withVersion(c.Predictor))
 	}},
-	"SELDON_EXECUTOR_ENABLED":          {appended: true, accepts: isSetting},
-	metricsPortVariable:                {appended: true, accepts: isSetting},
-	"PREDICTIVE_UNIT_METRICS_ENDPOINT": {appended: true, accepts: isSetting},
-	"MLSERVER_METRICS_PORT":            {appended: true, accepts: isSetting},
-	"MLSERVER_METRICS_ENDPOINT":        {appended: true, accepts: isSetting},
+	"SELDON_EXECUTOR_ENABLED":   {appended: true, accepts: isSetting},
+	sdep.MetricsPortVariable:    {appended: true, accepts: isSetting},
+	sdep.MetricsPathVariable:    {appended: true, accepts: isSetting},
+	"MLSERVER_METRICS_PORT":     {appended: true, accepts: isSetting},
+	"MLSERVER_METRICS_ENDPOINT": {appended: true, accepts: isSetting},
 
-	runtimeVariable: {mlServer: true, accepts: func(_ *comparison, p pair, value string) bool {
+	sdep.RuntimeVariable: {mlServer: true, accepts: func(_ *comparison, p pair, value string) bool {
 		return value == runtimes[p.node.Implementation]
 	}},
-	"MLSERVER_MODEL_VERSION": {mlServer: true, accepts: is("v1")},
-	"TEMPO_RUNTIME_OPTIONS": {mlServer: true, accepts: func(c *comparison, _ pair, value string) bool {
+	sdep.ModelVersionVariable: {mlServer: true, accepts: is("v1")},
+	sdep.TempoVariable: {mlServer: true, accepts: func(c *comparison, _ pair, value string) bool {
 		return tempoOptions.MatchString(value) && strings.Contains(value, `"`+c.Owner.Namespace+`"`)
 	}},
 	"MLSERVER_PARALLEL_WORKERS": {mlServer: true, accepts: onHuggingFace("0")},
@@ -113,11 +100,11 @@ var additions = map[string]addition{
 // MayBeAddition reports whether a variable may be one that is known by its value, which then holds no secret.
 func MayBeAddition(name, value string) bool {
 	switch name {
-	case ParametersVariable:
+	case sdep.ParametersVariable:
 		return false
-	case modelURIVariable:
-		return value == modelPath
-	case "TEMPO_RUNTIME_OPTIONS":
+	case sdep.ModelURIVariable:
+		return value == sdep.ModelPath
+	case sdep.TempoVariable:
 		return tempoOptions.MatchString(value)
 	}
 	_, ok := additions[name]
@@ -142,7 +129,7 @@ func (c *comparison) env(p pair) {
 	}
 	path := p.path + ".env"
 	if p.node != nil {
-		if DropsEnv(p.node, p.want) != "" && has(p.got.Env, idVariable) && !has(p.got.Env, portVariable) {
+		if DropsEnv(p.node, p.want) != "" && has(p.got.Env, sdep.IDVariable) && !has(p.got.Env, sdep.PortVariable) {
 			c.droppedEnv = append(c.droppedEnv, path)
 		}
 		c.overwrittenEnv(p)
@@ -169,10 +156,10 @@ func (c *comparison) env(p pair) {
 
 func (c *comparison) addsVariable(p pair, v corev1.EnvVar) bool {
 	switch {
-	case v.Name == "SELDON_CERT_MOUNT_PATH":
+	case v.Name == sdep.CertPathVariable:
 		return c.certSecret() != ""
 	case c.Role == sdep.RunsExplainer: // early operators tell an explainer who it is
-		return c.operator.Before(13, 0) && slices.Contains([]string{portVariable, idVariable, "PREDICTOR_ID", "SELDON_DEPLOYMENT_ID"}, v.Name)
+		return c.operator.Before(13, 0) && slices.Contains([]string{sdep.PortVariable, sdep.IDVariable, sdep.PredictorIDVariable, "SELDON_DEPLOYMENT_ID"}, v.Name)
 	case p.node == nil:
 		return false
 	}
@@ -185,10 +172,10 @@ func (c *comparison) overwrittenEnv(p pair) {
 	var kept []corev1.EnvVar
 	for i, v := range p.want.Env {
 		switch {
-		case v.Name == ParametersVariable && len(p.node.Parameters) == 0 && (server == sdep.Prepackaged || server == sdep.TFServingProxy):
+		case v.Name == sdep.ParametersVariable && len(p.node.Parameters) == 0 && (server == sdep.Prepackaged || server == sdep.TFServingProxy):
 			p.got.Env = moveToEnd(p.got.Env, v.Name)
 		case server == sdep.MLServer && has(p.want.Env[i+1:], v.Name):
-		case server == sdep.MLServer && additions[v.Name].appended && (v.Name != "MLSERVER_MODEL_NAME" || !c.operator.Before(14, 0)):
+		case server == sdep.MLServer && additions[v.Name].appended && (v.Name != sdep.ModelNameVariable || !c.operator.Before(14, 0)):
 		default:
 			kept = append(kept, v)
 		}
@@ -204,13 +191,13 @@ func getsVariables(container string) bool {
 // requiredEnv reports the additions that are missing although they alone show a part of the spec.
 func (c *comparison) requiredEnv(p pair) {
 	server := c.spec().Server(p.node)
-	required := []string{idVariable}
+	required := []string{sdep.IDVariable}
 	if server == sdep.MLServer {
-		required = append(required, runtimeVariable)
+		required = append(required, sdep.RuntimeVariable)
 	}
 	takesParameters := len(p.node.Parameters) > 0 || server == sdep.Prepackaged || server == sdep.TFServingProxy
 	if takesParameters && !slices.Contains(c.droppedEnv, p.path+".env") {
-		required = append(required, ParametersVariable)
+		required = append(required, sdep.ParametersVariable)
 	}
 	for _, name := range required {
 		if !has(p.got.Env, name) {
@@ -226,13 +213,13 @@ func DropsEnv(n *sdep.Node, container *corev1.Container) string {
 	}
 	for _, v := range container.Env {
 		switch v.Name {
-		case httpPortVariable, "PREDICTIVE_UNIT_GRPC_SERVICE_PORT", "MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT":
+		case sdep.HTTPPortVariable, sdep.GRPCPortVariable, sdep.MLServerHTTPPortVariable, sdep.MLServerGRPCPortVariable:
 			return v.Name
-		case ParametersVariable:
+		case sdep.ParametersVariable:
 			if len(n.Parameters) > 0 {
 				return v.Name
 			}
-		case modelURIVariable:
+		case sdep.ModelURIVariable:
 			if n.URI != "" {
 				return v.Name
 			}

@@ -16,7 +16,7 @@ const executorPath = "spec.containers[" + sdep.ExecutorContainer + "]"
 
 // executorVariables come from the operator's settings; the last five belong to the early Java engine.
 var executorVariables = []string{
-	PredictorVariable, "REQUEST_LOGGER_DEFAULT_ENDPOINT", "SELDON_LOG_MESSAGES_EXTERNALLY", "SELDON_CERT_MOUNT_PATH",
+	PredictorVariable, "REQUEST_LOGGER_DEFAULT_ENDPOINT", "SELDON_LOG_MESSAGES_EXTERNALLY", sdep.CertPathVariable,
 	"DEPLOYMENT_NAME", "DEPLOYMENT_NAMESPACE", "ENGINE_SERVER_PORT", "ENGINE_SERVER_GRPC_PORT", "JAVA_OPTS",
 }
 
@@ -29,35 +29,28 @@ func (c *comparison) executor(got *corev1.PodSpec) {
 	}
 	executor := got.Containers[i]
 	got.Containers = slices.Delete(got.Containers, i, i+1)
-	c.executorArgs(executor.Args)
+	c.executorArgs(&executor)
 	c.executorEnv(executor.Env)
 	c.predictorRecord(executor.Env)
 }
 
-func (c *comparison) executorArgs(args []string) {
-	for _, flag := range []struct{ name, want string }{
-		{"--protocol", cmp.Or(c.spec().Protocol, "seldon")},
-		{"--transport", cmp.Or(c.spec().Transport, "rest")},
-		{"--server_type", cmp.Or(c.spec().ServerType, "rpc")},
-		{"--log_work_buffer_size", c.Owner.Annotation("seldon.io/executor-logger-queue-size")},
-		{"--log_write_timeout_ms", c.Owner.Annotation("seldon.io/executor-logger-write-timeout-ms")},
-	} {
-		path := fieldpath.Key(executorPath+".args", flag.name)
-		switch got, ok := flagValue(args, flag.name); {
-		case !ok: // this release does not pass it
-		case flag.want == "":
+func (c *comparison) executorArgs(executor *corev1.Container) {
+	check := func(flag, want string) {
+		path := fieldpath.Key(executorPath+".args", flag)
+		switch got := sdep.FlagValue(executor, flag); {
+		case !slices.Contains(executor.Args, flag): // this release does not pass it
+		case want == "":
 			c.assume(path, "")
-		case got != flag.want:
-			c.differs(path, flag.want, got)
+		case got != want:
+			c.differs(path, want, got)
 		}
 	}
-}
-
-func flagValue(args []string, flag string) (string, bool) {
-	if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) {
-		return args[i+1], true
+	for _, flag := range c.spec().ExecutorFlags() {
+		check(flag.Name, cmp.Or(*flag.Field, flag.Default))
 	}
-	return "", false
+	for _, flag := range sdep.LoggerFlags {
+		check(flag.Name, c.Owner.Annotation(flag.Annotation))
+	}
 }
 
 // executorEnv checks the variables that come from spec.annotations. Those of svcOrchSpec are in the record.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // explainerTags are MLServer's names for the types of explainer.
@@ -25,12 +27,12 @@ func (c *comparison) explainer(p pair) {
 	c.defaultImage(p, "explainer")
 	port := portNumber(p.want, "http")
 	if port == "" {
-		number := cmp.Or(c.Predictor.Explainer.Endpoint.ServicePort, 9000)
+		number := cmp.Or(c.Predictor.Explainer.Endpoint.ServicePort, sdep.ExplainerPort)
 		port = strconv.Itoa(int(number))
 		p.want.Ports = append(p.want.Ports, corev1.ContainerPort{Name: "http", ContainerPort: number})
 	}
 	c.probes(p, probeTiming{20, 7}, probeTiming{60, 5})
-	if c.spec().UsesV2() && (has(p.got.Env, ExtraVariable) || !c.operator.Before(12, 0)) {
+	if c.spec().UsesV2() && (has(p.got.Env, sdep.ExtraVariable) || !c.operator.Before(12, 0)) {
 		c.explainerEnv(p, port)
 	} else {
 		c.explainerArgs(p, port)
@@ -65,7 +67,7 @@ func (c *comparison) explainerArgs(p pair, port string) {
 	}
 	args := []string{"--model_name=" + model, host, "--protocol=" + protocol + "." + transport, "--http_port=" + port}
 	if e.URI != "" {
-		args = append(args, "--storage_uri="+modelPath)
+		args = append(args, "--storage_uri="+sdep.ModelPath)
 	}
 	args = append(args, e.Type)
 	if e.Type == "AnchorImages" {
@@ -74,14 +76,14 @@ func (c *comparison) explainerArgs(p pair, port string) {
 	for _, key := range slices.Sorted(maps.Keys(e.Config)) {
 		value := e.Config[key]
 		if e.URI != "" {
-			value = strings.Replace(value, e.URI, modelPath, 1)
+			value = strings.Replace(value, e.URI, sdep.ModelPath, 1)
 		}
 		args = append(args, "--"+key+"="+value)
 	}
 	p.want.Args = args
 }
 
-// ExplainerSettings is the content of an MLServer explainer's ExtraVariable.
+// ExplainerSettings is the content of an MLServer explainer's sdep.ExtraVariable.
 type ExplainerSettings struct {
 	Type           string `json:"explainer_type"`
 	InferURI       string `json:"infer_uri"`
@@ -92,13 +94,13 @@ func (c *comparison) explainerEnv(p pair, port string) {
 	e := c.Predictor.Explainer
 	route := "/v2/models/" + c.Predictor.Graph.Name + "/infer"
 	want := ExplainerSettings{Type: explainerTags[e.Type], InferURI: "http://" + c.predictorHost() + route}
-	extra, _ := lastValue(p.got.Env, ExtraVariable)
+	extra, _ := lastValue(p.got.Env, sdep.ExtraVariable)
 	var got ExplainerSettings
 	readable := json.Unmarshal([]byte(extra), &got) == nil &&
 		(e.InitParameters == "" || json.Unmarshal([]byte(e.InitParameters), &want.InitParameters) == nil)
 	if strings.HasPrefix(got.InferURI, "http://"+c.predictorHost()) && strings.HasSuffix(got.InferURI, route) {
 		want.InferURI = got.InferURI
-		c.assume(p.path+".env["+ExtraVariable+"]", strconv.FormatBool(c.spec().UsesGRPC(e.Endpoint)))
+		c.assume(p.path+".env["+sdep.ExtraVariable+"]", strconv.FormatBool(c.spec().UsesGRPC(e.Endpoint)))
 	}
 	// The operator pastes initParameters in unread, so text that is not JSON can only be looked for.
 	pasted := !readable && e.InitParameters != "" && strings.Contains(extra, e.InitParameters) && strings.Contains(extra, `"`+want.Type+`"`)
@@ -107,10 +109,10 @@ func (c *comparison) explainerEnv(p pair, port string) {
 		extra = string(text)
 	}
 	p.want.Env = []corev1.EnvVar{
-		{Name: "MLSERVER_HTTP_PORT", Value: port},
-		{Name: runtimeVariable, Value: "mlserver_alibi_explain.AlibiExplainRuntime"},
-		{Name: "MLSERVER_MODEL_NAME", Value: p.want.Name},
-		{Name: modelURIVariable, Value: modelPath},
-		{Name: ExtraVariable, Value: extra},
+		{Name: sdep.MLServerHTTPPortVariable, Value: port},
+		{Name: sdep.RuntimeVariable, Value: "mlserver_alibi_explain.AlibiExplainRuntime"},
+		{Name: sdep.ModelNameVariable, Value: p.want.Name},
+		{Name: sdep.ModelURIVariable, Value: sdep.ModelPath},
+		{Name: sdep.ExtraVariable, Value: extra},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
@@ -28,8 +29,8 @@ func (c *comparison) missingFromPod() []string {
 	}
 	// A value that the API server merely completes is not lost.
 	want, got := c.Component.Spec.DeepCopy(), c.template.Spec.DeepCopy()
-	applyServerDefaults(want)
-	applyServerDefaults(got)
+	kube.DefaultPod(want)
+	kube.DefaultPod(got)
 	withDefaults := fieldpath.Unmet("spec", want, got)
 	return slices.DeleteFunc(asWritten, func(path string) bool { return !slices.Contains(withDefaults, path) })
 }
@@ -56,7 +57,7 @@ func (c *comparison) overwrittenLabels() []string {
 	var paths []string
 	want := merged(c.Predictor.Labels, c.Component.Metadata.Labels)
 	for key := range maps.Keys(want) {
-		if c.Role == sdep.RunsModels && isOperatorLabel(key) && c.template.Labels[key] != want[key] {
+		if c.Role == sdep.RunsModels && sdep.OverwritesLabel(key) && c.template.Labels[key] != want[key] {
 			paths = append(paths, fieldpath.Key("metadata.labels", key))
 		}
 	}

@@ -3,7 +3,6 @@ package drift
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,24 +10,7 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// Labels that make up a Deployment's selector.
-const (
-	// PredictorLabel is on the pods that the predictor's Service selects.
-	PredictorLabel = "seldon-app"
-	// ServiceLabel names a node's Service. From operator 1.15 the container's name is appended to the key.
-	ServiceLabel = "seldon-app-svc"
-)
-
-const (
-	shadowLabel         = "seldon.io/shadow"
-	restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
-)
-
-// typeLabels say which types of node a pod runs.
-var typeLabels = map[string]string{
-	"MODEL": "seldon.io/model", "ROUTER": "seldon.io/router", "COMBINER": "seldon.io/combiner",
-	"TRANSFORMER": "seldon.io/transformer", "OUTPUT_TRANSFORMER": "seldon.io/output-transformer",
-}
+const restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
 
 func (c *comparison) metadata(template *corev1.PodTemplateSpec) {
 	c.labels(maps.Clone(template.Labels))
@@ -43,18 +25,14 @@ func merged(layers ...map[string]string) map[string]string {
 	return all
 }
 
-func isOperatorLabel(key string) bool {
-	return strings.HasPrefix(key, PredictorLabel) || key == "app.kubernetes.io/managed-by" || key == sdep.IDLabel
-}
-
 func (c *comparison) labels(got map[string]string) {
 	want := merged(map[string]string{"version": c.Predictor.Name}, c.Predictor.Labels, c.Component.Metadata.Labels)
-	overwritten := func(key, _ string) bool { return isOperatorLabel(key) }
+	overwritten := func(key, _ string) bool { return sdep.OverwritesLabel(key) }
 	maps.DeleteFunc(want, overwritten)
 	maps.DeleteFunc(got, overwritten)
 
 	if c.Role != sdep.RunsExecutor {
-		if key := shadowLabel; c.Predictor.Shadow {
+		if key := sdep.ShadowLabel; c.Predictor.Shadow {
 			if got["shadow"] == "true" && want["shadow"] == "" { // its name before operator 1.3
 				key = "shadow"
 			}
@@ -63,30 +41,20 @@ func (c *comparison) labels(got map[string]string) {
 		c.wantTypeLabels(want, got)
 	}
 	maps.DeleteFunc(got, func(key, value string) bool {
-		if _, asked := want[key]; asked {
-			return false
-		}
-		switch key {
-		case "app":
-			return c.Is(value)
-		case "fluentd", "seldon.io/default", "seldon.io/canary":
-			return value == "true"
-		case "seldon.io/explainer": // also on a model's pod that has a sidecar
-			return value == "true" && c.Predictor.HasExplainer()
-		}
-		return false
+		_, asked := want[key]
+		return !asked && c.AddsLabel(key, value)
 	})
 	c.differences = append(c.differences, fieldpath.Diff("metadata.labels", want, got)...)
 }
 
 // wantTypeLabels asks for the labels of the pod's node types, if the operator is one that sets them.
 func (c *comparison) wantTypeLabels(want, got map[string]string) {
-	if c.Role != sdep.RunsModels || !slices.ContainsFunc(slices.Collect(maps.Values(typeLabels)), func(key string) bool { return got[key] != "" }) {
+	if c.Role != sdep.RunsModels || !slices.ContainsFunc(slices.Collect(maps.Values(sdep.TypeLabels)), func(key string) bool { return got[key] != "" }) {
 		return
 	}
 	for _, container := range c.Component.Spec.Containers {
-		if n := c.Predictor.Node(container.Name); n != nil && typeLabels[n.EffectiveType()] != "" {
-			want[typeLabels[n.EffectiveType()]] = "true"
+		if n := c.Predictor.Node(container.Name); n != nil && sdep.TypeLabels[n.EffectiveType()] != "" {
+			want[sdep.TypeLabels[n.EffectiveType()]] = "true"
 		}
 	}
 }
@@ -111,9 +79,9 @@ func (c *comparison) annotations(got map[string]string, pod *corev1.PodSpec) {
 		}
 		added := false
 		switch key {
-		case "prometheus.io/scrape":
+		case sdep.ScrapeAnnotation:
 			added = value == "true"
-		case "prometheus.io/path":
+		case sdep.MetricsPathAnnotation:
 			setting := metricsPath(pod)
 			added = setting == "" || setting == value
 		case restartedAnnotation: // kubectl rollout restart
@@ -130,13 +98,13 @@ func (c *comparison) annotations(got map[string]string, pod *corev1.PodSpec) {
 // metricsPath finds the operator's setting in the other places that it writes it to.
 func metricsPath(pod *corev1.PodSpec) string {
 	if executor := sdep.Container(pod.Containers, sdep.ExecutorContainer); executor != nil {
-		if path, ok := flagValue(executor.Args, "--prometheus_path"); ok {
+		if path := sdep.FlagValue(executor, "--prometheus_path"); path != "" {
 			return path
 		}
 	}
 	for _, container := range pod.Containers {
 		for _, v := range slices.Backward(container.Env) {
-			if v.Name == "PREDICTIVE_UNIT_METRICS_ENDPOINT" {
+			if v.Name == sdep.MetricsPathVariable {
 				return v.Value
 			}
 		}

@@ -15,8 +15,8 @@ import (
 // The operator numbers ports in the order of the spec, across all predictors. The first number is a setting, but
 // the order is not. So a predictor that moves, or one before it that changes, rolls pods whose own spec is as it was.
 
-// placeOf returns how many numbers the operator hands out before that of a container's port.
-func placeOf(w *sdep.Workload, container, port string) int {
+// PortPlace returns how many numbers the operator hands out before that of a container's port.
+func PortPlace(w *sdep.Workload, container, port string) int {
 	var names []string // a name has the same serving ports in every predictor
 	metrics := 0
 	for i := range w.Owner.Spec.Predictors {
@@ -58,7 +58,7 @@ func numberedContainers(p *sdep.Predictor) []*corev1.Container {
 
 // assumePort takes on trust the number of a port that the spec leaves to the operator.
 func (c *comparison) assumePort(p pair, port string) {
-	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(placeOf(c.Workload, p.want.Name, port)))
+	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(PortPlace(c.Workload, p.want.Name, port)))
 }
 
 // A numberedPort is one to which the operator has given a number.
@@ -78,12 +78,12 @@ func (n Numbering) Add(w *sdep.Workload, d *appsv1.Deployment) {
 		if got == nil || w.Role != sdep.RunsModels || w.Predictor.Node(want.Name) == nil {
 			continue
 		}
-		for _, port := range []struct{ name, variable string }{{"metrics", metricsPortVariable}, {"http", httpPortVariable}} {
+		for _, port := range []struct{ name, variable string }{{"metrics", sdep.MetricsPortVariable}, {"http", sdep.HTTPPortVariable}} {
 			value, _ := lastValue(got.Env, port.variable)
 			number, err := strconv.Atoi(value)
 			isOwn := func(own corev1.ContainerPort) bool { return own.Name == port.name || int(own.ContainerPort) == number }
 			if err == nil && !has(want.Env, port.variable) && !slices.ContainsFunc(want.Ports, isOwn) {
-				n[w] = append(n[w], numberedPort{w.Predictor.Name, want.Name, port.name, placeOf(w, want.Name, port.name), number})
+				n[w] = append(n[w], numberedPort{w.Predictor.Name, want.Name, port.name, PortPlace(w, want.Name, port.name), number})
 			}
 		}
 	}

@@ -34,12 +34,6 @@ func WithoutAdditions(w *sdep.Workload, container *corev1.Container, operator Ve
 	return own
 }
 
-// PortPlace returns how many numbers the operator hands out before that of a container's port.
-func PortPlace(w *sdep.Workload, container, port string) int { return placeOf(w, container, port) }
-
-// DefaultPullPolicy returns the policy that the API server gives an image.
-func DefaultPullPolicy(image string) corev1.PullPolicy { return defaultPullPolicy(image) }
-
 // ExplainerType returns the type of explainer that MLServer knows by this name, or "".
 func ExplainerType(tag string) string { return keyOf(explainerTags, tag) }
 
@@ -47,7 +41,7 @@ func ExplainerType(tag string) string { return keyOf(explainerTags, tag) }
 func Implementation(runtime string) string { return keyOf(runtimes, runtime) }
 
 // NodeType returns the type of node that a pod's label stands for, or "".
-func NodeType(label string) string { return keyOf(typeLabels, label) }
+func NodeType(label string) string { return keyOf(sdep.TypeLabels, label) }
 
 func keyOf(table map[string]string, value string) string {
 	for key, v := range table {

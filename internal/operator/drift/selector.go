@@ -19,20 +19,20 @@ func SelectorChanges(w *sdep.Workload, d *appsv1.Deployment) bool {
 		want[sdep.IDLabel] = service
 	}
 	if w.HasExecutor {
-		want[PredictorLabel] = service
+		want[sdep.PredictorLabel] = service
 	}
-	_, oneKey := have[ServiceLabel]
+	_, oneKey := have[sdep.ServiceLabel]
 	for _, container := range w.Component.Spec.Containers {
 		if w.Role != sdep.RunsModels || w.Predictor.Node(container.Name) == nil {
 			continue
 		}
-		key := ServiceLabel + "-" + container.Name
+		key := sdep.ServiceLabel + "-" + container.Name
 		if oneKey {
-			key = ServiceLabel
+			key = sdep.ServiceLabel
 		}
 		want[key] = w.Owner.NodeServiceName(w.Predictor, container.Name)
 		if w.Predictor.HasNoExecutor() {
-			want[PredictorLabel] = service
+			want[sdep.PredictorLabel] = service
 		}
 	}
 	return !maps.Equal(want, have)

@@ -44,7 +44,7 @@ func (c *comparison) overwrittenPorts(p pair) {
 	path := p.path + ".ports[metrics]"
 	if want := portNumber(p.want, "metrics"); want == "" {
 		c.assumePort(p, "metrics")
-	} else if got, ok := lastValue(p.got.Env, metricsPortVariable); ok && got != want {
+	} else if got, ok := lastValue(p.got.Env, sdep.MetricsPortVariable); ok && got != want {
 		c.differs(path+".containerPort", want, got)
 	}
 	p.want.Ports, p.got.Ports = nil, nil
@@ -53,7 +53,7 @@ func (c *comparison) overwrittenPorts(p pair) {
 func (c *comparison) triton(p pair) {
 	c.overwrittenPorts(p)
 	if p.want.Args == nil {
-		want := []string{"/opt/tritonserver/bin/tritonserver", "--model-repository=" + modelPath}
+		want := []string{"/opt/tritonserver/bin/tritonserver", "--model-repository=" + sdep.ModelPath}
 		defaults := []string{"--grpc-port=" + portNumber(p.found, "grpc"), "--http-port=" + portNumber(p.found, "http")}
 		if c.spec().TritonReadsStorage() {
 			want[1] = "--model-repository=" + p.node.URI
@@ -89,7 +89,7 @@ func (c *comparison) tfServing(p pair, node *sdep.Node) {
 	if p.node != nil {
 		grpc, rest = portNumber(p.found, "grpc"), portNumber(p.found, "http")
 	}
-	defaults := []string{"/usr/bin/tensorflow_model_server", "--model_name=" + node.Name, "--model_base_path=" + modelPath}
+	defaults := []string{"/usr/bin/tensorflow_model_server", "--model_name=" + node.Name, "--model_base_path=" + sdep.ModelPath}
 	isDefault := func(arg string) bool {
 		flag, port, _ := strings.Cut(arg, "=")
 		known := flag == "--port" && port == grpc || flag == "--rest_api_port" && port == rest

@@ -7,15 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-)
-
-const (
-	podInfoVolume = "seldon-podinfo"
-	certVolume    = "seldon-cert-volume"
 )
 
 // compareTemplate compares a workload with a pod template.
@@ -30,8 +25,8 @@ func compareTemplate(w *sdep.Workload, template *corev1.PodTemplateSpec, operato
 	c.downloads(want, got)
 	c.volumes(want, got)
 	c.podFields(want, got)
-	applyServerDefaults(want)
-	applyServerDefaults(got)
+	kube.DefaultPod(want)
+	kube.DefaultPod(got)
 	// The template's differences name the cause most directly, so they come before the record's.
 	c.differences = distinct(append(fieldpath.Diff("spec", want, got), c.differences...))
 	return c
@@ -48,7 +43,7 @@ func distinct(all []fieldpath.Difference) []fieldpath.Difference {
 
 func (c *comparison) podFields(want, got *corev1.PodSpec) {
 	if want.TerminationGracePeriodSeconds == nil {
-		want.TerminationGracePeriodSeconds = ptr.To[int64](20)
+		want.TerminationGracePeriodSeconds = new(sdep.GracePeriodSeconds)
 	}
 	c.serviceAccount(want, got)
 
@@ -101,8 +96,8 @@ func (c *comparison) volumes(want, got *corev1.PodSpec) {
 	required := c.requiredVolumes(want)
 	for _, volume := range required {
 		if found := findVolume(got.Volumes, volume.Name); found != nil {
-			applyVolumeDefaults(found)
-			applyVolumeDefaults(&volume)
+			kube.DefaultVolume(found)
+			kube.DefaultVolume(&volume)
 			c.differences = append(c.differences, fieldpath.Diff(fieldpath.Key(path, volume.Name), volume, *found)...)
 		} else {
 			c.differs(fieldpath.Key(path, volume.Name), "a volume", "")
@@ -113,12 +108,12 @@ func (c *comparison) volumes(want, got *corev1.PodSpec) {
 			switch {
 			case findVolume(required, v.Name) != nil:
 				return true
-			case v.Name == podInfoVolume, v.Name == "podinfo" && c.operator.Before(3, 0):
+			case v.Name == sdep.PodInfoVolume, v.Name == "podinfo" && c.operator.Before(3, 0):
 				return v.DownwardAPI != nil && len(v.DownwardAPI.Items) == 1 && v.DownwardAPI.Items[0].Path == "annotations"
-			case v.Name == credentialsVolume:
+			case v.Name == sdep.CredentialsVolume:
 				return v.Secret != nil && len(c.Downloads()) > 0
 			default:
-				return v.EmptyDir != nil && slices.ContainsFunc(c.Downloads(), func(d sdep.Download) bool { return v.Name == modelVolume(d) })
+				return v.EmptyDir != nil && slices.ContainsFunc(c.Downloads(), func(d sdep.Download) bool { return v.Name == sdep.ModelVolume(d.Container) })
 			}
 		})
 }
@@ -127,15 +122,15 @@ func (c *comparison) volumes(want, got *corev1.PodSpec) {
 func (c *comparison) requiredVolumes(want *corev1.PodSpec) []corev1.Volume {
 	var all []corev1.Volume
 	if secret := c.certSecret(); secret != "" {
-		all = append(all, corev1.Volume{Name: certVolume,
+		all = append(all, corev1.Volume{Name: sdep.CertVolume,
 			VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}})
 	}
 	for _, d := range c.Downloads() {
-		rest, onClaim := strings.CutPrefix(d.URI, claimScheme)
+		rest, onClaim := strings.CutPrefix(d.URI, sdep.ClaimScheme)
 		_, skipped := c.assumed[initializerPath(d)+".args"]
 		if onClaim && !skipped && sdep.Container(want.InitContainers, d.Initializer()) == nil {
 			claim, _, _ := strings.Cut(rest, "/")
-			all = append(all, corev1.Volume{Name: claimVolume,
+			all = append(all, corev1.Volume{Name: sdep.ClaimVolume,
 				VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}})
 		}
 	}

@@ -25,7 +25,7 @@ func OperatorVersion(deployments []*appsv1.Deployment) Version {
 				return Version{v.Minor(), v.Patch()}
 			}
 		}
-		if _, ok := d.Spec.Template.Labels[ServiceLabel]; ok {
+		if _, ok := d.Spec.Template.Labels[sdep.ServiceLabel]; ok {
 			guess = Version{minor: max(guess.minor, earlyRelease(d))}
 		}
 	}

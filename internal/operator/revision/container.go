@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
@@ -64,17 +65,17 @@ func usersPart[T any](found, notAdded []T) []T {
 
 // mlServerVariables come first in MLServer's container, and the user's of these names replace them in place.
 var mlServerVariables = []string{
-	"MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT", runtimeVariable, "MLSERVER_MODEL_NAME", "MLSERVER_MODEL_VERSION",
-	modelURIVariable, "TEMPO_RUNTIME_OPTIONS",
+	sdep.MLServerHTTPPortVariable, sdep.MLServerGRPCPortVariable, sdep.RuntimeVariable, sdep.ModelNameVariable, sdep.ModelVersionVariable,
+	sdep.ModelURIVariable, sdep.TempoVariable,
 }
 
 func usersEnv(found, stripped *corev1.Container, mlServer bool) []corev1.EnvVar {
 	if !mlServer {
 		// The operator's own start with the port.
 		env := usersPart(found.Env, stripped.Env)
-		return slices.Clone(found.Env[:max(len(env), lastIndex(found.Env, portVariable))])
+		return slices.Clone(found.Env[:max(len(env), lastIndex(found.Env, sdep.PortVariable))])
 	}
-	end := lastIndex(found.Env, portVariable)
+	end := lastIndex(found.Env, sdep.PortVariable)
 	var env []corev1.EnvVar
 	for i, v := range found.Env {
 		later := slices.ContainsFunc(found.Env[i+1:], func(other corev1.EnvVar) bool {
@@ -97,7 +98,7 @@ func usersProbe(found, stripped *corev1.Probe, operators intstr.Type) *corev1.Pr
 
 func (r *reader) cleanImage(w *sdep.Workload, c, found, own *corev1.Container, hasDefault bool) {
 	// The variable is set before the operator overwrites an image, and before admission does.
-	if i := lastIndex(found.Env, imageVariable); i >= 0 && !r.early {
+	if i := lastIndex(found.Env, sdep.ImageVariable); i >= 0 && !r.early {
 		c.Image = found.Env[i].Value
 	}
 	switch {
@@ -123,7 +124,7 @@ func (r *reader) cleanPorts(w *sdep.Workload, c, found, own *corev1.Container) {
 		// These servers get just two ports, but with the user's numbers.
 		c.Ports = nil
 		for _, name := range []string{"http", "grpc", "metrics"} {
-			number, asked := announcedPort(found, name), portNumber(own, name)
+			number, asked := announcedPort(found, name), sdep.PortNumber(own, name)
 			if number != 0 && (number == asked || !isDefault(name, number, asked != 0)) {
 				c.Ports = append(c.Ports, corev1.ContainerPort{Name: name, ContainerPort: number, Protocol: corev1.ProtocolTCP})
 			}
@@ -137,7 +138,7 @@ func (r *reader) cleanPorts(w *sdep.Workload, c, found, own *corev1.Container) {
 		}
 		last := c.Ports[len(c.Ports)-1]
 		plain := corev1.ContainerPort{Name: name, ContainerPort: last.ContainerPort, Protocol: corev1.ProtocolTCP}
-		if last == plain && isDefault(name, last.ContainerPort, name == "metrics" && portNumber(own, name) != 0) {
+		if last == plain && isDefault(name, last.ContainerPort, name == "metrics" && sdep.PortNumber(own, name) != 0) {
 			c.Ports = c.Ports[:len(c.Ports)-1]
 		}
 	}
@@ -145,7 +146,7 @@ func (r *reader) cleanPorts(w *sdep.Workload, c, found, own *corev1.Container) {
 
 // cleanPullPolicy is for a container of a template. Whether the operator or the API server gives a node its policy depends on the release.
 func (r *reader) cleanPullPolicy(w *sdep.Workload, c, found, own *corev1.Container, byOperator bool) {
-	standard := drift.DefaultPullPolicy(found.Image)
+	standard := kube.DefaultPullPolicy(found.Image)
 	if byOperator && standard == corev1.PullAlways {
 		known, ok := r.defaults[pullPolicy(w)]
 		if ok || !r.operator.Before(14, 0) || w.Role == sdep.RunsExplainer {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
@@ -49,23 +50,17 @@ func serverImage(w *sdep.Workload, container string) defaultKey {
 	return defaultKey{"image", server + " " + cmp.Or(w.Owner.Spec.Protocol, "seldon")}
 }
 
-// loggerFlags are the executor's flags that an annotation sets.
-var loggerFlags = map[string]string{
-	"--log_work_buffer_size": "seldon.io/executor-logger-queue-size",
-	"--log_write_timeout_ms": "seldon.io/executor-logger-write-timeout-ms",
-}
-
 // portVariables announce a node's ports, also where the operator overwrites the list of them.
 var portVariables = map[string]string{
-	"http":    "PREDICTIVE_UNIT_HTTP_SERVICE_PORT",
-	"grpc":    "PREDICTIVE_UNIT_GRPC_SERVICE_PORT",
-	"metrics": "PREDICTIVE_UNIT_METRICS_SERVICE_PORT",
+	"http":    sdep.HTTPPortVariable,
+	"grpc":    sdep.GRPCPortVariable,
+	"metrics": sdep.MetricsPortVariable,
 }
 
 // stock has the values that Seldon's Helm chart has given in every release.
 var stock = defaults{
 	firstPort("http"): "9000", firstPort("grpc"): "9500", firstPort("metrics"): "6000",
-	executorFlag("--log_work_buffer_size"): "10000", executorFlag("--log_write_timeout_ms"): "2000",
+	executorFlag(sdep.LoggerFlags[0].Name): sdep.LoggerFlags[0].Stock, executorFlag(sdep.LoggerFlags[1].Name): sdep.LoggerFlags[1].Stock,
 	metricsPath: "/prometheus", podSecurity: `{"runAsUser":8888}`, initializerSecret: "",
 }
 
@@ -85,8 +80,8 @@ func defaultsIn(w *sdep.Workload, template *corev1.PodTemplateSpec) []foundDefau
 	if w.Component.Spec.SecurityContext == nil {
 		all = append(all, foundDefault{podSecurity, "spec.securityContext", encode(template.Spec.SecurityContext)})
 	}
-	if path, ok := template.Annotations[pathAnnotation]; ok && !asksForAnnotation(w, pathAnnotation) {
-		all = append(all, foundDefault{metricsPath, fieldpath.Key("metadata.annotations", pathAnnotation), path})
+	if path, ok := template.Annotations[sdep.MetricsPathAnnotation]; ok && !asksForAnnotation(w, sdep.MetricsPathAnnotation) {
+		all = append(all, foundDefault{metricsPath, fieldpath.Key("metadata.annotations", sdep.MetricsPathAnnotation), path})
 	}
 	for i := range w.Component.Spec.Containers {
 		want := &w.Component.Spec.Containers[i]
@@ -114,13 +109,13 @@ func containerDefaults(w *sdep.Workload, want, got *corev1.Container) []foundDef
 	var all []foundDefault
 	path := containerPath(want.Name)
 	if want.Image == "" {
-		all = append(all, foundDefault{serverImage(w, want.Name), path + ".image", cmp.Or(variable(got, imageVariable), got.Image)})
+		all = append(all, foundDefault{serverImage(w, want.Name), path + ".image", cmp.Or(variable(got, sdep.ImageVariable), got.Image)})
 	}
-	if want.ImagePullPolicy == "" && drift.DefaultPullPolicy(got.Image) == corev1.PullAlways {
+	if want.ImagePullPolicy == "" && kube.DefaultPullPolicy(got.Image) == corev1.PullAlways {
 		all = append(all, foundDefault{pullPolicy(w), path + ".imagePullPolicy", string(got.ImagePullPolicy)})
 	}
 	for name := range portVariables {
-		if number := announcedPort(got, name); isNode && number != 0 && portNumber(want, name) == 0 {
+		if number := announcedPort(got, name); isNode && number != 0 && sdep.PortNumber(want, name) == 0 {
 			all = append(all, foundDefault{firstPort(name), fieldpath.Key(path+".ports", name), portBase(w, want.Name, name, number)})
 		}
 	}
@@ -158,9 +153,9 @@ func executorDefaults(w *sdep.Workload, got *corev1.Container) []foundDefault {
 	if w.Predictor.Executor.Resources == nil {
 		all = append(all, foundDefault{defaultKey{what: "executor resources"}, path + ".resources", encode(got.Resources)})
 	}
-	for flag, annotation := range loggerFlags {
-		if value := flagValue(got, flag); value != "" && w.Owner.Annotation(annotation) == "" {
-			all = append(all, foundDefault{executorFlag(flag), fieldpath.Key(path+".args", flag), value})
+	for _, flag := range sdep.LoggerFlags {
+		if value := sdep.FlagValue(got, flag.Name); value != "" && w.Owner.Annotation(flag.Annotation) == "" {
+			all = append(all, foundDefault{executorFlag(flag.Name), fieldpath.Key(path+".args", flag.Name), value})
 		}
 	}
 	return all

@@ -32,7 +32,7 @@ func (r *reader) readExplainer() {
 	}
 	c := found.DeepCopy()
 	var grpc bool
-	if lastIndex(found.Env, drift.ExtraVariable) >= 0 && r.spec.Spec.UsesV2() {
+	if lastIndex(found.Env, sdep.ExtraVariable) >= 0 && r.spec.Spec.UsesV2() {
 		grpc, c.Env = r.readExplainerEnv(e, found), own.Env
 	} else {
 		grpc, c.Args = readExplainerArgs(e, found.Args), own.Args
@@ -49,7 +49,6 @@ func (r *reader) readExplainer() {
 }
 
 func (r *reader) cleanExplainer(e *sdep.Explainer, c, found, own *corev1.Container) {
-	const standardPort = 9000
 	w := sdep.Find(r.spec.Workloads(), r.spec.ExplainerName(r.predictor))
 	if w == nil {
 		r.unread = append(r.unread, "explainer.type")
@@ -63,10 +62,10 @@ func (r *reader) cleanExplainer(e *sdep.Explainer, c, found, own *corev1.Contain
 		c.Env = stripped.Env
 	}
 	// The number comes from the container's own port, or else from the endpoint. A container with no name of its own has none.
-	number, last := portNumber(c, "http"), len(c.Ports)-1
-	fromEndpoint := number == standardPort || number == e.Endpoint.ServicePort || c.Name == w.Name
-	if last >= 0 && c.Ports[last].Name == "http" && number != portNumber(own, "http") && fromEndpoint {
-		e.Endpoint.ServicePort, c.Ports = unlessDefault(number, standardPort, e.Endpoint.ServicePort), c.Ports[:last]
+	number, last := sdep.PortNumber(c, "http"), len(c.Ports)-1
+	fromEndpoint := number == sdep.ExplainerPort || number == e.Endpoint.ServicePort || c.Name == w.Name
+	if last >= 0 && c.Ports[last].Name == "http" && number != sdep.PortNumber(own, "http") && fromEndpoint {
+		e.Endpoint.ServicePort, c.Ports = unlessDefault(number, sdep.ExplainerPort, e.Endpoint.ServicePort), c.Ports[:last]
 	}
 	r.cleanImage(w, c, found, own, true)
 	r.cleanPullPolicy(w, c, found, own, true)
@@ -92,7 +91,7 @@ func readExplainerArgs(e *sdep.Explainer, args []string) (grpc bool) {
 	for _, arg := range config {
 		key, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		// The operator turns the modelUri in a value into the path of the download.
-		if e.URI != "" && strings.Replace(own[key], e.URI, modelPath, 1) == value {
+		if e.URI != "" && strings.Replace(own[key], e.URI, sdep.ModelPath, 1) == value {
 			value = own[key]
 		}
 		setKey(&e.Config, key, value)
@@ -109,7 +108,7 @@ func (r *reader) readExplainerEnv(e *sdep.Explainer, c *corev1.Container) (grpc 
 		InferURI       string          `json:"infer_uri"`
 		InitParameters json.RawMessage `json:"init_parameters"`
 	}
-	err := json.Unmarshal([]byte(variable(c, drift.ExtraVariable)), &extra)
+	err := json.Unmarshal([]byte(variable(c, sdep.ExtraVariable)), &extra)
 	address, addressErr := url.Parse(extra.InferURI)
 	if err != nil || addressErr != nil {
 		r.unread = append(r.unread, "explainer.initParameters")
@@ -118,7 +117,7 @@ func (r *reader) readExplainerEnv(e *sdep.Explainer, c *corev1.Container) (grpc 
 	e.Type, e.InitParameters = drift.ExplainerType(extra.Type), string(extra.InitParameters)
 	for _, one := range r.state {
 		for _, other := range one.template().Spec.Containers {
-			grpc = grpc || cmp.Or(address.Port(), "none") == strconv.Itoa(int(portNumber(&other, "grpc")))
+			grpc = grpc || cmp.Or(address.Port(), "none") == strconv.Itoa(int(sdep.PortNumber(&other, "grpc")))
 		}
 	}
 	return grpc

@@ -10,18 +10,6 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// Names that the operator gives to what it adds.
-const (
-	imageVariable    = "PREDICTIVE_UNIT_IMAGE"
-	idVariable       = "PREDICTIVE_UNIT_ID"
-	portVariable     = "PREDICTIVE_UNIT_SERVICE_PORT"
-	runtimeVariable  = "MLSERVER_MODEL_IMPLEMENTATION"
-	modelURIVariable = "MLSERVER_MODEL_URI"
-	pathAnnotation   = "prometheus.io/path"
-	scrapeAnnotation = "prometheus.io/scrape"
-	modelPath        = "/mnt/models"
-)
-
 func containerPath(name string) string { return fieldpath.Key("spec.containers", name) }
 
 func executorIn(template *corev1.PodTemplateSpec) *corev1.Container {
@@ -57,26 +45,12 @@ func variable(c *corev1.Container, name string) string {
 
 // droppedEnv recognises a container whose own variables the operator dropped, and one of its own with them.
 func droppedEnv(c *corev1.Container) bool {
-	return lastIndex(c.Env, idVariable) >= 0 && lastIndex(c.Env, portVariable) < 0
-}
-
-func flagValue(c *corev1.Container, flag string) string {
-	if i := slices.Index(c.Args, flag); i >= 0 && i+1 < len(c.Args) {
-		return c.Args[i+1]
-	}
-	return ""
-}
-
-func portNumber(c *corev1.Container, name string) int32 {
-	if i := slices.IndexFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.Name == name }); i >= 0 {
-		return c.Ports[i].ContainerPort
-	}
-	return 0
+	return lastIndex(c.Env, sdep.IDVariable) >= 0 && lastIndex(c.Env, sdep.PortVariable) < 0
 }
 
 // announcedPort also finds a port that only a variable shows.
 func announcedPort(c *corev1.Container, name string) int32 {
-	if number := portNumber(c, name); number != 0 {
+	if number := sdep.PortNumber(c, name); number != 0 {
 		return number
 	}
 	number, _ := strconv.ParseInt(variable(c, portVariables[name]), 10, 32) // 0 if there is none

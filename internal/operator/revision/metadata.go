@@ -23,7 +23,7 @@ func (r *reader) podAnnotations(template *corev1.PodTemplateSpec, component *sde
 		case slices.Contains(asked, value):
 			return false
 		}
-		return key == scrapeAnnotation && value == "true" || key == pathAnnotation && r.defaults.isDefault(metricsPath, value, false)
+		return key == sdep.ScrapeAnnotation && value == "true" || key == sdep.MetricsPathAnnotation && r.defaults.isDefault(metricsPath, value, false)
 	})
 	return found
 }
@@ -52,9 +52,6 @@ func (r *reader) readAnnotations() {
 	}
 }
 
-// predictorAnnotations have their effect only on a predictor.
-var predictorAnnotations = []string{"seldon.io/no-engine", "seldon.io/svc-name"}
-
 // placeAnnotations is for a pod with no record, where nothing shows at which of three levels
 // an annotation was. It goes where the live spec has it, or else where it most likely was.
 func (r *reader) placeAnnotations(template *corev1.PodTemplateSpec, component *sdep.Component) {
@@ -67,7 +64,7 @@ func (r *reader) placeAnnotations(template *corev1.PodTemplateSpec, component *s
 		i := slices.IndexFunc(levels, func(level *map[string]string) bool { return hasKey(*level, key) })
 		switch {
 		case i >= 0:
-		case slices.Contains(predictorAnnotations, key):
+		case key == sdep.NoExecutorAnnotation, key == sdep.ServiceNameAnnotation: // these have their effect only on a predictor
 			i = 1
 		case strings.HasPrefix(key, "seldon.io/"):
 			i = 2
@@ -88,29 +85,22 @@ func (r *reader) onAllPods(key, value string) bool {
 func (r *reader) readLabels(one *member, component *sdep.Component) {
 	for _, c := range one.template().Spec.Containers {
 		var labels map[string]string
-		if json.Unmarshal([]byte(variable(&c, "PREDICTOR_LABELS")), &labels) == nil {
+		if json.Unmarshal([]byte(variable(&c, sdep.LabelsVariable)), &labels) == nil {
 			r.predictor.Labels = labels
 		}
 	}
+	// It is not known yet whether the predictor had an explainer then.
+	then := &sdep.Workload{Name: one.deployment.Name, Predictor: &sdep.Predictor{Explainer: &sdep.Explainer{Type: "any"}}}
 	found := maps.Clone(one.template().Labels)
-	r.predictor.Shadow = found["seldon.io/shadow"] == "true"
+	r.predictor.Shadow = found[sdep.ShadowLabel] == "true"
 	maps.DeleteFunc(found, func(key, value string) bool {
 		if component.Metadata.Labels[key] == value {
 			return false
 		}
-		return r.predictor.Labels[key] == value || isOperatorLabel(key, value, one.deployment.Name)
+		added := then.AddsLabel(key, value) || key == sdep.ShadowLabel && value == "true" || drift.NodeType(key) != ""
+		return r.predictor.Labels[key] == value || sdep.OverwritesLabel(key) || added
 	})
 	component.Metadata.Labels = found
-}
-
-func isOperatorLabel(key, value, deployment string) bool {
-	switch key {
-	case "app":
-		return value == deployment
-	case "fluentd", "seldon.io/default", "seldon.io/canary", "seldon.io/explainer", "seldon.io/shadow":
-		return value == "true"
-	}
-	return key == sdep.IDLabel || key == "app.kubernetes.io/managed-by" || strings.HasPrefix(key, drift.PredictorLabel) || drift.NodeType(key) != ""
 }
 
 func hasKey(fields map[string]string, key string) bool {

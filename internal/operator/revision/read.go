@@ -83,31 +83,24 @@ func (r *reader) readRecord(executor *corev1.Container) {
 }
 
 func (r *reader) readFlags(executor *corev1.Container) {
-	for _, flag := range []struct {
-		name, standard string
-		field          *string
-	}{
-		{"--protocol", "seldon", &r.spec.Spec.Protocol},
-		{"--transport", "rest", &r.spec.Spec.Transport},
-		{"--server_type", "rpc", &r.spec.Spec.ServerType},
-	} {
+	for _, flag := range r.spec.Spec.ExecutorFlags() {
 		// Some releases lack a flag.
-		if value := flagValue(executor, flag.name); value != "" {
-			*flag.field = unlessDefault(value, flag.standard, *flag.field)
+		if value := sdep.FlagValue(executor, flag.Name); value != "" {
+			*flag.Field = unlessDefault(value, flag.Default, *flag.Field)
 		}
 	}
-	if flagValue(executor, "--transport") == "" {
+	if sdep.FlagValue(executor, "--transport") == "" {
 		r.readTransport()
 	}
-	for flag, key := range loggerFlags {
-		value := flagValue(executor, flag)
+	for _, flag := range sdep.LoggerFlags {
+		key, value := flag.Annotation, sdep.FlagValue(executor, flag.Name)
 		if value == "" || r.spec.Annotation(key) == value {
 			continue
 		}
 		delete(r.spec.Annotations, key)
-		if !r.defaults.isDefault(executorFlag(flag), value, r.live.Annotation(key) != "") {
+		if !r.defaults.isDefault(executorFlag(flag.Name), value, r.live.Annotation(key) != "") {
 			setKey(&r.spec.Annotations, key, value)
-			r.notePinned(executorFlag(flag), "["+key+"]")
+			r.notePinned(executorFlag(flag.Name), "["+key+"]")
 		}
 	}
 }

@@ -92,7 +92,7 @@ func (m *model) replicaSets(predictor string) map[slot][]*member {
 // formerSlot places a Deployment that ran the predictor's models under an earlier spec.
 func (m *model) formerSlot(d *appsv1.Deployment, predictor string) (slot, bool) {
 	ofPredictor := slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return variable(&c, "PREDICTOR_ID") == predictor
+		return variable(&c, sdep.PredictorIDVariable) == predictor
 	})
 	number, _, _ := strings.Cut(strings.TrimPrefix(d.Name, m.live.Name+"-"+predictor+"-"), "-")
 	index, err := strconv.Atoi(number)

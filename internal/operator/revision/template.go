@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
@@ -44,7 +45,7 @@ var serverImages = map[string]string{"sklearnserver": "SKLEARN_SERVER", "xgboost
 func (r *reader) readServer(n *sdep.Node, c *corev1.Container, template *corev1.PodTemplateSpec) {
 	spec := &r.spec.Spec
 	if server := spec.Server(n); server == sdep.Prepackaged || server == sdep.MLServer {
-		isMLServer := lastIndex(c.Env, "TEMPO_RUNTIME_OPTIONS") >= 0 || lastIndex(c.Env, runtimeVariable) >= 0
+		isMLServer := lastIndex(c.Env, sdep.TempoVariable) >= 0 || lastIndex(c.Env, sdep.RuntimeVariable) >= 0
 		switch {
 		case isMLServer && server == sdep.Prepackaged:
 			spec.Protocol = "v2"
@@ -52,11 +53,11 @@ func (r *reader) readServer(n *sdep.Node, c *corev1.Container, template *corev1.
 			spec.Protocol = ""
 		}
 		name, _, _ := strings.Cut(c.Image[strings.LastIndexByte(c.Image, '/')+1:], ":")
-		if own := containerOf(r.own, n.Name); own.Image != c.Image && lastIndex(own.Env, runtimeVariable) < 0 {
-			n.Implementation = cmp.Or(drift.Implementation(variable(c, runtimeVariable)), serverImages[name], n.Implementation)
+		if own := containerOf(r.own, n.Name); own.Image != c.Image && lastIndex(own.Env, sdep.RuntimeVariable) < 0 {
+			n.Implementation = cmp.Or(drift.Implementation(variable(c, sdep.RuntimeVariable)), serverImages[name], n.Implementation)
 		}
 	}
-	grpc := variable(c, portVariable) == strconv.Itoa(int(announcedPort(c, "grpc")))
+	grpc := variable(c, sdep.PortVariable) == strconv.Itoa(int(announcedPort(c, "grpc")))
 	switch {
 	case grpc == spec.UsesGRPC(n.Endpoint):
 	case grpc:
@@ -75,24 +76,18 @@ func (r *reader) readServer(n *sdep.Node, c *corev1.Container, template *corev1.
 	}
 }
 
-// addedParameters are what the operator appends to a node's own, last first.
-var addedParameters = map[sdep.Server][]string{
-	sdep.Prepackaged:    {"model_uri"},
-	sdep.TFServingProxy: {"model_name", "grpc_endpoint", "rest_endpoint"},
-}
-
 func (r *reader) readParameters(n *sdep.Node, c *corev1.Container) {
 	n.Parameters = nil
-	i, added := lastIndex(c.Env, drift.ParametersVariable), addedParameters[r.spec.Spec.Server(n)]
-	if i < 0 || i < lastIndex(c.Env, portVariable) && added == nil { // before the operator's variables, it is the user's
+	i, added := lastIndex(c.Env, sdep.ParametersVariable), sdep.AddedParameters[r.spec.Spec.Server(n)]
+	if i < 0 || i < lastIndex(c.Env, sdep.PortVariable) && added == nil { // before the operator's variables, it is the user's
 		return
 	}
 	var all []sdep.Parameter
 	if json.Unmarshal([]byte(c.Env[i].Value), &all) != nil {
 		return
 	}
-	for _, name := range added {
-		if last := len(all) - 1; last >= 0 && all[last].Name == name && drift.MayBeOwnParameter(name, all[last].Value) {
+	for _, p := range slices.Backward(added) {
+		if last := len(all) - 1; last >= 0 && all[last].Name == p.Name && drift.MayBeOwnParameter(p.Name, all[last].Value) {
 			all = all[:last]
 		}
 	}
@@ -119,29 +114,28 @@ func (r *reader) readModel(n *sdep.Node, c *corev1.Container, pod, own *corev1.P
 			}
 		}
 	case sdep.Container(own.InitContainers, sdep.Suffixed(target, sdep.InitializerSuffix)) != nil:
-	case !r.readDownload(&n.Model, target, pod) && (lastIndex(c.Env, modelURIVariable) < 0 || server == sdep.MLServer):
+	case !r.readDownload(&n.Model, target, pod) && (lastIndex(c.Env, sdep.ModelURIVariable) < 0 || server == sdep.MLServer):
 		n.URI = ""
 	}
 }
 
 // readDownload takes a container's model initializer and its volumes out of the pod, and reports whether there was one.
 func (r *reader) readDownload(model *sdep.Model, container string, pod *corev1.PodSpec) bool {
-	const claimVolume = "kfserving-pvc-source"
 	name := sdep.Suffixed(container, sdep.InitializerSuffix)
 	found := sdep.Container(pod.InitContainers, name)
-	if found == nil || len(found.Args) != 2 || found.Args[1] != modelPath {
+	if found == nil || len(found.Args) != 2 || found.Args[1] != sdep.ModelPath {
 		return false
 	}
 	model.URI = found.Args[0]
 	for _, v := range pod.Volumes {
-		if path, ok := strings.CutPrefix(found.Args[0], "/mnt/pvc/"); ok && v.Name == claimVolume && v.PersistentVolumeClaim != nil {
-			model.URI = "pvc://" + v.PersistentVolumeClaim.ClaimName + "/" + path
+		if path, ok := strings.CutPrefix(found.Args[0], sdep.ClaimPath); ok && v.Name == sdep.ClaimVolume && v.PersistentVolumeClaim != nil {
+			model.URI = sdep.ClaimScheme + v.PersistentVolumeClaim.ClaimName + "/" + path
 		}
 	}
 	model.InitializerImage = r.unlessOperatorDefault(initializerImage, found.Image, model.InitializerImage, ".storageInitializerImage")
 	model.EnvSecretRefName = r.unlessOperatorDefault(initializerSecret, secretOf(found), model.EnvSecretRefName, ".envSecretRefName")
 
-	added := []string{sdep.Suffixed(container, "-provision-location"), claimVolume, "user-gcp-sa"}
+	added := []string{sdep.ModelVolume(container), sdep.ClaimVolume, sdep.CredentialsVolume}
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return slices.Contains(added, v.Name) })
 	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == name })
 	return true
@@ -162,7 +156,7 @@ func (r *reader) cleanPod(pod, own *corev1.PodSpec) {
 	pod.DNSPolicy = unlessDefault(pod.DNSPolicy, corev1.DNSClusterFirst, own.DNSPolicy)
 	pod.SchedulerName = unlessDefault(pod.SchedulerName, corev1.DefaultSchedulerName, own.SchedulerName)
 	pod.DeprecatedServiceAccount = ""
-	if grace := ptr.To[int64](20); ptr.Equal(pod.TerminationGracePeriodSeconds, grace) && !ptr.Equal(own.TerminationGracePeriodSeconds, grace) {
+	if grace := new(sdep.GracePeriodSeconds); ptr.Equal(pod.TerminationGracePeriodSeconds, grace) && !ptr.Equal(own.TerminationGracePeriodSeconds, grace) {
 		pod.TerminationGracePeriodSeconds = nil
 	}
 	live := ""
@@ -175,10 +169,10 @@ func (r *reader) cleanPod(pod, own *corev1.PodSpec) {
 	for i := range pod.InitContainers {
 		c := &pod.InitContainers[i]
 		live := cmp.Or(sdep.Container(own.InitContainers, c.Name), &corev1.Container{})
-		c.ImagePullPolicy = unlessDefault(c.ImagePullPolicy, drift.DefaultPullPolicy(c.Image), live.ImagePullPolicy)
+		c.ImagePullPolicy = unlessDefault(c.ImagePullPolicy, kube.DefaultPullPolicy(c.Image), live.ImagePullPolicy)
 		dropContainerDefaults(c, live)
 	}
-	if last := len(pod.Volumes) - 1; last >= 0 && pod.Volumes[last].Name == "seldon-podinfo" {
+	if last := len(pod.Volumes) - 1; last >= 0 && pod.Volumes[last].Name == sdep.PodInfoVolume {
 		pod.Volumes = pod.Volumes[:last]
 	}
 	for i := range pod.Volumes {

@@ -119,4 +119,4 @@ func (p Predictor) withServers() *Predictor {
 }
 
 // HasNoExecutor reports whether requests go straight to the predictor's model.
-func (p *Predictor) HasNoExecutor() bool { return isTrue(p.Annotations[noExecutorAnnotation]) }
+func (p *Predictor) HasNoExecutor() bool { return isTrue(p.Annotations[NoExecutorAnnotation]) }

@@ -29,8 +29,9 @@ const (
 	// in a pod of its own too, which other annotations of the spec never reach.
 	RestartAnnotation = ExecutorEnvPrefix + "restarted-at"
 
-	noExecutorAnnotation  = "seldon.io/no-engine"
-	serviceNameAnnotation = "seldon.io/svc-name"
+	// NoExecutorAnnotation and ServiceNameAnnotation are a predictor's.
+	NoExecutorAnnotation  = "seldon.io/no-engine"
+	ServiceNameAnnotation = "seldon.io/svc-name"
 	maxNameLength         = 63
 )
 
@@ -54,7 +55,7 @@ func (s *SeldonDeployment) IDs() []string {
 
 // ServiceName returns the name of the Service through which a predictor is reached.
 func (s *SeldonDeployment) ServiceName(p *Predictor) string {
-	if name, ok := p.Annotations[serviceNameAnnotation]; ok {
+	if name, ok := p.Annotations[ServiceNameAnnotation]; ok {
 		return name
 	}
 	return shorten(s.Name + "-" + p.Name)

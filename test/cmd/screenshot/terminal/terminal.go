@@ -16,8 +16,8 @@ import (
 	"syscall"
 
 	"charm.land/cvt"
+	"github.com/charmbracelet/x/term"
 	"github.com/creack/pty"
-	"golang.org/x/term"
 )
 
 // A Terminal runs one command. It answers no query, as a pty under CI or expect does not.
@@ -54,7 +54,7 @@ func Start(cmd *exec.Cmd, width, height uint16) (*Terminal, error) {
 		return slices.Contains([]string{"CI", "NO_COLOR", "CLICOLOR"}, name)
 	}), "TERM=xterm-256color", "COLORTERM=truecolor")
 
-	t.modes, err = term.GetState(int(keyboard.Fd()))
+	t.modes, err = term.GetState(keyboard.Fd())
 	err = errors.Join(err, t.Resize(width, height))
 	if err == nil {
 		err = cmd.Start()
@@ -134,7 +134,7 @@ func (t *Terminal) Resize(width, height uint16) error {
 
 // ModesChanged reports whether echo, line editing or any other mode differs from what it was at the start.
 func (t *Terminal) ModesChanged() (bool, error) {
-	modes, err := term.GetState(int(t.keyboard.Fd()))
+	modes, err := term.GetState(t.keyboard.Fd())
 	return !reflect.DeepEqual(modes, t.modes), err
 }
 

@@ -1,4 +1,4 @@
-package rollout
+package engine
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 )
 
@@ -16,7 +15,7 @@ const removalTime = 3 * time.Second
 
 // awaitRemoval gives deleted pods that have stopped the time to disappear. They bear on no verdict,
 // but whoever lists the pods right after going back would take them for the release that was undone.
-func awaitRemoval(ctx context.Context, source engine.Source, keys []kube.Key) {
+func awaitRemoval(ctx context.Context, source Source, keys []kube.Key) {
 	lingers := func(key kube.Key) bool {
 		return slices.ContainsFunc(source.Objects().Snapshot(key).Pods, func(pod *corev1.Pod) bool {
 			return pod.DeletionTimestamp != nil && kube.IsFinished(pod)

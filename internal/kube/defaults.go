@@ -1,4 +1,4 @@
-package drift
+package kube
 
 import (
 	"cmp"
@@ -9,15 +9,15 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// applyServerDefaults fills in what the API server would. Its own defaulting
+// DefaultPod fills in what the API server would. Its own defaulting
 // code is not published as a library.
-func applyServerDefaults(pod *corev1.PodSpec) {
+func DefaultPod(pod *corev1.PodSpec) {
 	pod.RestartPolicy = cmp.Or(pod.RestartPolicy, corev1.RestartPolicyAlways)
 	pod.DNSPolicy = cmp.Or(pod.DNSPolicy, corev1.DNSClusterFirst)
 	pod.SchedulerName = cmp.Or(pod.SchedulerName, corev1.DefaultSchedulerName)
 	pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
 	for i := range pod.Volumes {
-		applyVolumeDefaults(&pod.Volumes[i])
+		DefaultVolume(&pod.Volumes[i])
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
@@ -27,7 +27,7 @@ func applyServerDefaults(pod *corev1.PodSpec) {
 }
 
 func applyContainerDefaults(c *corev1.Container, hostNetwork bool) {
-	applyTerminationDefaults(c)
+	DefaultTermination(c)
 	for i := range c.Ports {
 		port := &c.Ports[i]
 		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
@@ -62,7 +62,8 @@ func applyContainerDefaults(c *corev1.Container, hostNetwork bool) {
 	}
 }
 
-func applyTerminationDefaults(c *corev1.Container) {
+// DefaultTermination fills in where a container's last message is read from.
+func DefaultTermination(c *corev1.Container) {
 	c.TerminationMessagePath = cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
 }
@@ -79,7 +80,8 @@ func applyFieldRefDefaults(ref *corev1.ObjectFieldSelector) {
 	}
 }
 
-func defaultPullPolicy(image string) corev1.PullPolicy {
+// DefaultPullPolicy returns the policy that the API server gives an image.
+func DefaultPullPolicy(image string) corev1.PullPolicy {
 	name, digest, _ := strings.Cut(image[strings.LastIndexByte(image, '/')+1:], "@")
 	if _, tag, _ := strings.Cut(name, ":"); tag == "latest" || tag == "" && digest == "" {
 		return corev1.PullAlways
@@ -87,7 +89,8 @@ func defaultPullPolicy(image string) corev1.PullPolicy {
 	return corev1.PullIfNotPresent
 }
 
-func applyVolumeDefaults(v *corev1.Volume) {
+// DefaultVolume is DefaultPod for one volume.
+func DefaultVolume(v *corev1.Volume) {
 	mode := ptr.To(corev1.SecretVolumeSourceDefaultMode)
 	items := func(files []corev1.DownwardAPIVolumeFile) {
 		for _, file := range files {

@@ -1,4 +1,4 @@
-package predict_test
+package sdep_test
 
 import (
 	"cmp"
@@ -8,12 +8,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
-func TestEndpointOf(t *testing.T) {
+func TestEntrypointOf(t *testing.T) {
 	const (
 		executor  = `{name: seldon-container-engine, ports: [{name: metrics, containerPort: 1}, {name: http, containerPort: 8080}]}`
 		model     = `{name: m, ports: [{name: metrics, containerPort: 6000}, {name: http, containerPort: 9001}]}`
@@ -23,7 +22,7 @@ func TestEndpointOf(t *testing.T) {
 		noEngine  = `, annotations: {seldon.io/no-engine: "true"}`
 		explained = `, explainer: {type: AnchorTabular, containerSpec: {name: m}}`
 	)
-	type endpoint = predict.Endpoint
+	type endpoint = sdep.Entrypoint
 	for name, c := range map[string]struct {
 		predictor  string
 		workload   int
@@ -59,7 +58,7 @@ func TestEndpointOf(t *testing.T) {
 			if asked {
 				c.want.Namespace, c.want.Pod, c.want.Protocol = "models", "churn-1", "v2"
 			}
-			got, ok := predict.EndpointOf(s.Workloads()[c.workload], &template, "churn-1")
+			got, ok := sdep.EntrypointOf(s.Workloads()[c.workload], &template, "churn-1")
 			if got != c.want || ok != asked {
 				t.Errorf("got %+v, %v\nwant %+v", got, ok, c.want)
 			}
@@ -83,7 +82,7 @@ func TestEachPredictorOfARealOperatorHasOneEntry(t *testing.T) {
 		entries := map[string]int{}
 		for _, d := range snapshot.Deployments {
 			w, template := sdep.Find(s.Workloads(), d.Name), &d.Spec.Template.Spec
-			e, ok := predict.EndpointOf(w, template, "pod")
+			e, ok := sdep.EntrypointOf(w, template, "pod")
 			if !ok {
 				continue
 			}

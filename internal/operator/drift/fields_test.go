@@ -1,4 +1,4 @@
-package status_test
+package drift_test
 
 import (
 	"maps"

@@ -1,0 +1,99 @@
+package sdep
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The ports that the operator gives by default.
+const (
+	defaultExecutorPort = 8000
+	defaultModelPort    = 9000
+)
+
+// An Entrypoint is where one pod takes requests.
+type Entrypoint struct {
+	Namespace, Pod string
+	Port           int32
+	// Protocol is the SeldonDeployment's spec.protocol.
+	Protocol string
+	// Node names the model if it is asked directly. It is empty if the executor is asked.
+	Node string
+	TLS  bool
+	// Container is the one whose log most likely explains a bad answer.
+	Container string
+	// CallsOtherPods is set if the executor reaches part of the graph through Services.
+	// An old pod may then answer that part, for as long as there is one.
+	CallsOtherPods bool
+}
+
+// EntrypointOf returns where to ask an up-to-date pod of a workload, given its Deployment's pod template.
+// It returns false if requests do not enter there: for an explainer, or a later part of a graph.
+func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint, bool) {
+	if w.Role == RunsExplainer {
+		return Entrypoint{}, false
+	}
+	p := w.Predictor
+	e := Entrypoint{Namespace: w.Owner.Namespace, Pod: pod, Protocol: w.Owner.Spec.Protocol}
+	if p.HasNoExecutor() {
+		model := Container(template.Containers, p.Graph.Name)
+		if model == nil {
+			return Entrypoint{}, false
+		}
+		e.Node, e.Container = model.Name, model.Name
+		e.Port = cmp.Or(PortNumber(model, "http"), p.Graph.Endpoint.HTTPPort, p.Graph.Endpoint.ServicePort, firstPort(model), defaultModelPort)
+		return e, true
+	}
+	executor := Container(template.Containers, ExecutorContainer)
+	if executor == nil {
+		return Entrypoint{}, false
+	}
+	// Operator 1.2 does not name the port.
+	e.Port = cmp.Or(PortNumber(executor, "http"), portArgument(executor), firstPort(executor), defaultExecutorPort)
+	e.TLS = slices.ContainsFunc(executor.Env, func(v corev1.EnvVar) bool { return v.Name == CertPathVariable })
+	e.Container, e.CallsOtherPods = likeliestContainer(p, template), callsOtherPods(p, template)
+	return e, true
+}
+
+func portArgument(c *corev1.Container) int32 {
+	port, err := strconv.ParseUint(FlagValue(c, "--http_port"), 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int32(port)
+}
+
+func firstPort(c *corev1.Container) int32 {
+	if len(c.Ports) == 0 {
+		return 0
+	}
+	return c.Ports[0].ContainerPort
+}
+
+// likeliestContainer prefers a model to a transformer or router, and those to the executor.
+func likeliestContainer(p *Predictor, template *corev1.PodSpec) string {
+	var first string
+	for n := range p.Graph.All() {
+		if Container(template.Containers, n.Name) == nil {
+			continue
+		}
+		if n.EffectiveType() == "MODEL" {
+			return n.Name
+		}
+		first = cmp.Or(first, n.Name)
+	}
+	return cmp.Or(first, ExecutorContainer)
+}
+
+func callsOtherPods(p *Predictor, template *corev1.PodSpec) bool {
+	for n := range p.Graph.All() {
+		// The executor runs the built-in routers and combiners itself.
+		if p.HasContainer(n.Name) && Container(template.Containers, n.Name) == nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,31 @@
+package redact_test
+
+import (
+	"reflect"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+func TestEveryQuoteOfAnUpdateIsMaskedInACopy(t *testing.T) {
+	const secret = "hunter2-hunter2"
+	build := func(text string) wait.Update {
+		problem := status.Problem{Pod: secret, Message: text, Details: []string{text}, Events: []string{text}, PodEvents: []status.Event{{Message: text}}, ModelURI: text}
+		report := status.Report{Message: text, Activity: text, Operator: status.Operator{Description: text}, Problems: []status.Problem{problem}}
+		return wait.Update{Name: secret, Message: text, Report: report, Problems: []wait.Pending{{Problem: problem}}, Transitions: []wait.Transition{{Message: text}},
+			Result: &wait.Result{Message: text, Report: report, Problem: &problem, Flips: []wait.Flip{{Cause: text}}}}
+	}
+	masker := redact.New(&unstructured.Unstructured{Object: map[string]any{"kind": "Secret", "stringData": map[string]any{"key": secret}}})
+	original := build(secret)
+	if got := redact.Quotes(masker, original); !reflect.DeepEqual(got, build(fieldpath.Hidden)) {
+		t.Errorf("names must stay, and all else be masked: %+v\n%+v", got, got.Result)
+	}
+	if !reflect.DeepEqual(original, build(secret)) {
+		t.Errorf("the original has changed: %+v", original)
+	}
+}

@@ -1,0 +1,228 @@
+// Package scene runs the verbs on a recorded rollout, a fake API server and a fake clock, for tests.
+package scene
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/fakeapi"
+)
+
+// A Scene is a recorded rollout on a fake API server and a fake clock. As a View, it keeps all that a verb shows.
+type Scene struct {
+	*fakeapi.Rollout
+	T     *testing.T
+	Shown strings.Builder
+
+	Results []rollout.Result
+	Err     error
+}
+
+// Play runs a test on a recording.
+func Play(t *testing.T, recording string, test func(*Scene)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { test(&Scene{Rollout: fakeapi.Load(t, recording), T: t}) })
+}
+
+// Applied is for rollout.View.
+func (s *Scene) Applied(o apply.Outcome) {
+	fmt.Fprintln(&s.Shown, o.Name, o.Operation, o.Warnings, o.Err)
+}
+
+// Notice is for rollout.View.
+func (s *Scene) Notice(n rollout.Notice) { fmt.Fprintln(&s.Shown, n.Name, n.Reason, n.Message) }
+
+// Previewed is for rollout.View.
+func (s *Scene) Previewed(key kube.Key, p preview.Preview) { fmt.Fprintln(&s.Shown, key.Name, p) }
+
+// Update is for rollout.View.
+func (s *Scene) Update(u wait.Update) {
+	for _, t := range u.Transitions {
+		fmt.Fprintln(&s.Shown, t.Elapsed, u.Name, t.Message)
+	}
+}
+
+// Waiting returns the options of a verb that waits from now.
+func Waiting(o wait.Options) rollout.WaitOptions {
+	return rollout.WaitOptions{Options: o, Wait: true, Start: time.Now()}
+}
+
+// Object parses YAML into an object of the scene's namespace.
+func (s *Scene) Object(text string) *unstructured.Unstructured {
+	s.T.Helper()
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(text), object); err != nil {
+		s.T.Fatal(err)
+	}
+	object.SetNamespace(s.Key.Namespace)
+	return object
+}
+
+// Manifests returns copies of the objects, as if from one file.
+func (s *Scene) Manifests(objects ...*unstructured.Unstructured) rollout.Manifests {
+	m := rollout.Manifests{Namespace: manifest.Namespace{Name: s.Key.Namespace}}
+	for _, object := range objects {
+		m.Objects = append(m.Objects, manifest.Object{Unstructured: object.DeepCopy(), Source: "model.yaml"})
+	}
+	return m
+}
+
+// Apply applies the objects or, with none and no Manifests, the recording's next spec.
+func (s *Scene) Apply(o rollout.ApplyOptions, objects ...*unstructured.Unstructured) *Scene {
+	if len(objects) == 0 {
+		objects = append(objects, s.Next)
+	}
+	if o.Objects == nil {
+		o.Manifests = s.Manifests(objects...)
+	}
+	o.Apply.FieldManager = "kubectl-client-side-apply"
+	return s.Ended(rollout.Apply(s.T.Context(), s.Client(), o, s))
+}
+
+// Ended takes what a verb returns.
+func (s *Scene) Ended(results []rollout.Result, err error) *Scene {
+	s.Results, s.Err = results, err
+	for _, r := range results {
+		fmt.Fprintln(&s.Shown, r.Name, r.Outcome, r.Reason, r.Message, r.Changes, r.Warnings, r.Report.Skipped, r.Problem)
+		if r.Rollback != nil {
+			fmt.Fprintln(&s.Shown, "rollback", r.Rollback.Outcome, r.Rollback.Message)
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(&s.Shown, *cmderror.From(err, ""))
+	}
+	return s
+}
+
+// Gives checks the outcomes, and that there was no error.
+func (s *Scene) Gives(outcomes ...wait.Outcome) *Scene {
+	s.T.Helper()
+	var got []wait.Outcome
+	for _, r := range s.Results {
+		got = append(got, r.Outcome)
+	}
+	if s.Err != nil || fmt.Sprint(got) != fmt.Sprint(outcomes) {
+		s.T.Fatalf("got %v and error %v, want %v:\n%s", got, s.Err, outcomes, &s.Shown)
+	}
+	return s
+}
+
+// Fails checks the error's reason.
+func (s *Scene) Fails(reason status.Reason) *Scene {
+	s.T.Helper()
+	if s.Err == nil || cmderror.From(s.Err, "").Reason != reason {
+		s.T.Fatalf("got error %v, want %s:\n%s", s.Err, reason, &s.Shown)
+	}
+	return s
+}
+
+// Says checks that each text was shown.
+func (s *Scene) Says(texts ...string) *Scene {
+	s.T.Helper()
+	for _, text := range texts {
+		if !strings.Contains(s.Shown.String(), text) {
+			s.T.Fatalf("%q is missing:\n%s", text, &s.Shown)
+		}
+	}
+	return s
+}
+
+// Omits checks that none of the texts was shown.
+func (s *Scene) Omits(texts ...string) *Scene {
+	s.T.Helper()
+	for _, text := range texts {
+		if strings.Contains(s.Shown.String(), text) {
+			s.T.Fatalf("%q is there:\n%s", text, &s.Shown)
+		}
+	}
+	return s
+}
+
+// Wrote checks the number of write requests.
+func (s *Scene) Wrote(times int) *Scene {
+	s.T.Helper()
+	if got := s.Count(fakeapi.Request.IsWrite); got != times {
+		s.T.Fatalf("%d writes, want %d:\n%s", got, times, &s.Shown)
+	}
+	return s
+}
+
+// Delay holds up the requests that match.
+func (s *Scene) Delay(long time.Duration, matches func(fakeapi.Request) bool) {
+	s.Intercept(func(r fakeapi.Request) *http.Response {
+		if matches(r) {
+			select {
+			case <-time.After(long):
+			case <-r.Context().Done():
+			}
+		}
+		return nil
+	})
+}
+
+// Refuse answers the requests that match with an error.
+func (s *Scene) Refuse(code int32, message string, matches func(fakeapi.Request) bool) {
+	s.Intercept(func(r fakeapi.Request) *http.Response {
+		if matches(r) {
+			return fakeapi.Refuse(code, "", message)
+		}
+		return nil
+	})
+}
+
+// Verb matches the requests with this verb.
+func Verb(name string) func(fakeapi.Request) bool {
+	return func(r fakeapi.Request) bool { return r.Verb == name }
+}
+
+// Resource matches the requests for this resource.
+func Resource(name string) func(fakeapi.Request) bool {
+	return func(r fakeapi.Request) bool { return r.Resource == name }
+}
+
+// During narrows a match to a span of time from now.
+func During(from, until time.Duration, matches func(fakeapi.Request) bool) func(fakeapi.Request) bool {
+	start := time.Now()
+	return func(r fakeapi.Request) bool {
+		return time.Since(start) >= from && time.Since(start) < until && matches(r)
+	}
+}
+
+// Everything matches all requests.
+func Everything(fakeapi.Request) bool { return true }
+
+// Container returns the first one of a SeldonDeployment, to be changed in place.
+func Container(model *unstructured.Unstructured) map[string]any {
+	first := func(parent map[string]any, list string) map[string]any {
+		return parent[list].([]any)[0].(map[string]any)
+	}
+	component := first(first(model.Object["spec"].(map[string]any), "predictors"), "componentSpecs")
+	return first(component["spec"].(map[string]any), "containers")
+}
+
+// Recordings that many tests play.
+const (
+	Upgrade     = "1.17.1/image"
+	BrokenImage = "1.17.1/image-missing"
+	TrafficOnly = "1.19-istio/traffic-only"
+)
+
+// WithRollback returns the options of an apply that waits, and rolls back.
+func WithRollback(o wait.Options) rollout.ApplyOptions {
+	return rollout.ApplyOptions{WaitOptions: Waiting(o), Rollback: true}
+}
