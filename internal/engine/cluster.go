@@ -98,7 +98,7 @@ func (c *Cluster) Dropped(ctx context.Context, key kube.Key, manifest *unstructu
 func (c *Cluster) RequireProof(previous, next *unstructured.Unstructured, o status.Options) error {
 	from, err := sdep.Decode(previous)
 	if err != nil {
-		return nil //nolint:nilerr // an unreadable previous spec has made nothing that could pass for the new one
+		return nil // an unreadable previous spec has made nothing that could pass for the new one
 	}
 	to, err := sdep.Decode(next)
 	if err != nil {
