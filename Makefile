@@ -8,7 +8,7 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
 # These start no goroutine, and their sweeps take minutes under the race detector. The verbs' tests still run them under it.
-SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|preview|redact)$$|/pkg/status$$
+SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|release/preview|redact)$$|/pkg/status$$
 
 .DEFAULT_GOAL := build
 .PHONY: build install test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean

@@ -1,4 +1,4 @@
-# The least that kubectl seldon apply, restart and undo need, with --wait and --rollback-on-failure.
+# The least that kubectl seldon apply, restart and undo need, with --wait, --rollback-on-failure and --atomic.
 # Each other kind in your manifests needs get, create and patch too.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -8,12 +8,13 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubectlapply "k8s.io/kubectl/pkg/cmd/apply"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/validation"
 
-	"example.com/kubectl-seldon/internal/apply"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -21,22 +22,23 @@ import (
 
 const applyHelp = `Apply manifests as kubectl apply does and, with --wait, wait until every SeldonDeployment
 in them is rolled out or has failed. If a manifest cannot be read, nothing is applied.
+What pods read, such as ConfigMaps, is written before the models.
 
 ` + exitCodesHelp
 
-const applyExamples = `  # In a pipeline
-  kubectl seldon apply -f model.yaml --wait --timeout 30m
+const applyExamples = `  # In a pipeline: the whole release, or nothing
+  kubectl seldon apply -f model.yaml --atomic --timeout 30m
 
-  # What would this do to the running model?
-  kubectl seldon apply -f model.yaml --dry-run=server
+  # What would that do to the running model?
+  kubectl seldon apply -f model.yaml --atomic --timeout 30m --dry-run=server
 
-  # Go back to the previous spec if the new one fails, or crashes within a minute
-  kubectl seldon apply -k overlays/prod --wait --stable-for 1m --rollback-on-failure`
+  # Only wait, and also fail on a crash within a minute
+  kubectl seldon apply -k overlays/prod --wait --stable-for 1m`
 
 type applyFlags struct {
 	sourceFlags
 	waitFlags
-	apply.Options
+	release.Options
 	wait, rollback, recreate, restartOnConfigChange bool
 	refuseOn                                        []status.Reason
 }
@@ -44,7 +46,7 @@ type applyFlags struct {
 func (c *command) applyCommand() *cobra.Command {
 	var f applyFlags
 	cmd := &cobra.Command{
-		Use: "apply (-f FILE | -k FOLDER) [--wait]", Short: "Apply manifests, and wait for their SeldonDeployments",
+		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic]", Short: "Apply manifests, and wait for their SeldonDeployments",
 		Long: applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := c.completeApply(cmd, &f); err != nil {
@@ -53,11 +55,12 @@ func (c *command) applyCommand() *cobra.Command {
 			return c.apply(cmd.Context(), &f)
 		},
 	}
-	f.waitFlags.addTo(cmd)
+	f.waitFlags.addTo(cmd, applyWarnings())
 	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
-	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If the rollout fails or times out, put the previous SeldonDeployment back, and wait for that")
+	flags.BoolVar(&f.Atomic, "atomic", false, "Wait for all workloads and, on the first failure, put back all that was changed; also restart models for changed ConfigMaps and Secrets")
+	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If the rollout fails or times out, put back its previous spec and the ConfigMaps and Secrets that it reads")
 	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
 	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models whose pods read a ConfigMap or Secret that this apply changes")
 	flags.AddFlagSet(f.set)
@@ -84,6 +87,14 @@ func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
 	}
 	f.FieldManager = kubectlapply.GetApplyFieldManagerFlag(cmd, f.ServerSide)
 	f.Validator = func() (validation.Schema, error) { return cmdutil.NewFactory(c.kube).Validator(f.Validation) }
+	if f.Atomic {
+		for _, name := range []string{"wait", "all-workloads", "restart-on-config-change", "rollback-on-failure"} {
+			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "false" {
+				return fmt.Errorf("--atomic implies --%s", name)
+			}
+		}
+		f.wait, f.allWorkloads, f.restartOnConfigChange, f.rollback = true, true, true, true
+	}
 	switch {
 	case !f.given():
 		return errors.New("name a manifest, with -f or -k")
@@ -91,14 +102,12 @@ func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
 		return errors.New("--force-conflicts needs --server-side")
 	case f.DryRun == cmdutil.DryRunClient && f.ServerSide:
 		return errors.New("--server-side goes with --dry-run=server, not client")
-	case f.wait && f.DryRun != cmdutil.DryRunNone:
-		return errors.New("a dry run stores nothing to --wait for")
-	case f.DryRun == cmdutil.DryRunServer:
-		return cmp.Or(f.refuse("--wait", "fail-on"), f.takeRefuseOn(), f.validate())
+	case f.DryRun != cmdutil.DryRunNone: // it takes the pipeline's own command, and waits for nothing
+		f.wait = false
 	case !f.wait && f.format != "":
-		return errors.New("--output is for waiting, and needs --wait or --dry-run=server")
+		return errors.New("--output is for waiting, and needs --wait or --dry-run")
 	case !f.wait:
-		return cmp.Or(f.refuse("--wait"), f.validate())
+		return cmp.Or(f.refuse("--wait", "fail-on"), f.takeRefuseOn(), f.validate())
 	}
 	return cmp.Or(f.takeRefuseOn(), f.validate())
 }
@@ -107,7 +116,7 @@ func (c *command) apply(ctx context.Context, f *applyFlags) error {
 	c.keepRunningWithoutOutput()
 	return c.run(ctx, &f.waitFlags, f.wait, func(bounded context.Context) (verb, error) {
 		client, manifests, err := c.readManifests(bounded, f.sourceFlags)
-		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+		return func(o rollout.WaitOptions) (rollout.Summary, error) {
 			o.Recreates = f.recreate
 			return rollout.Apply(ctx, client, rollout.ApplyOptions{Manifests: manifests, Apply: f.Options, WaitOptions: o,
 				RefuseOn: f.refuseOn, Rollback: f.rollback, RestartOnConfigChange: f.restartOnConfigChange}, c.view)
@@ -117,22 +126,22 @@ func (c *command) apply(ctx context.Context, f *applyFlags) error {
 
 // takeRefuseOn moves the warnings that are known before a write out of --fail-on, which keeps those of the wait.
 func (f *applyFlags) takeRefuseOn() error {
-	early := rollout.EarlyWarnings()
-	if !f.wait {
-		early = slices.Concat(early, wait.Warnings(), preview.Warnings())
-	}
 	var rest []string
 	for _, name := range f.failOn {
-		switch {
-		case slices.Contains(early, status.Reason(name)):
-			f.refuseOn = append(f.refuseOn, status.Reason(name))
-		case !f.wait:
-			slices.Sort(early)
-			return fmt.Errorf("%q is not a warning; the warnings are %v", name, slices.Compact(early))
-		default:
+		switch reason := status.Reason(name); {
+		case !slices.Contains(applyWarnings(), reason):
+			return fmt.Errorf("%q is not a warning; the warnings are %v", name, applyWarnings())
+		case f.wait && slices.Contains(wait.Warnings(), reason):
 			rest = append(rest, name)
+		default:
+			f.refuseOn = append(f.refuseOn, reason)
 		}
 	}
 	f.failOn = rest
 	return nil
+}
+
+// applyWarnings are all that apply's --fail-on takes.
+func applyWarnings() []status.Reason {
+	return sets.List(sets.New(slices.Concat(wait.Warnings(), rollout.EarlyWarnings(), preview.Warnings())...))
 }

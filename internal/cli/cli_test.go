@@ -55,7 +55,7 @@ func TestUsageErrors(t *testing.T) {
 		"apply -f m --rollback-on-failure":               "--rollback-on-failure is for waiting",
 		"apply -f m -o plain":                            "--output is for waiting",
 		"apply -f m --force-conflicts":                   "needs --server-side",
-		"apply -f m --wait --dry-run=server":             "a dry run stores nothing",
+		"apply -f m --atomic --wait=false":               "--atomic implies --wait",
 		"apply -f m --wait -o yaml":                      "plain or json",
 		"apply -f m --wait --debounce -1s":               "must not be negative",
 		"apply -f m --wait --debounce -1ns":              "must not be negative",

@@ -56,7 +56,7 @@ func exitCode(outcomes []wait.Outcome) int {
 
 // finish gives a result to whatever has none, has the view say the last word, and returns the exit code.
 func (c *command) finish(ctx context.Context, err error) int {
-	ending := output.Ending{Results: c.results}
+	ending := output.Ending{Summary: c.summary}
 	var outcomes []wait.Outcome
 	if err != nil {
 		var cut wait.Result
@@ -75,9 +75,9 @@ func (c *command) finish(ctx context.Context, err error) int {
 	for i, r := range ending.Results {
 		ending.Results[i] = r.Advised(status.Options{KubectlFlags: c.kubectlFlags()})
 		outcomes = append(outcomes, r.Outcome)
-		if r.Rollback != nil && r.Rollback.Outcome == wait.Interrupted {
-			outcomes = append(outcomes, wait.Interrupted)
-		}
+	}
+	if ending.Interrupted {
+		outcomes = append(outcomes, wait.Interrupted)
 	}
 	ending.ExitCode = exitCode(outcomes)
 	if signal, ok := errors.AsType[Signal](context.Cause(ctx)); ok && slices.Contains(outcomes, wait.Interrupted) {

@@ -16,7 +16,7 @@ import (
 const historyHelp = `List each predictor's revisions, oldest first, with what changed in each. It never writes.
 
 They are read from the ReplicaSets, so this works whichever tool made the releases. "current" marks
-the revision that the spec asks for, and "serving" those that have a ready pod.`
+the revision that the spec asks for, "serving" those that have a ready pod, and "reverted" those that were gone back from.`
 
 const historyExamples = `  # What changed?
   kubectl seldon history churn`
@@ -61,5 +61,5 @@ func (c *command) history(ctx context.Context, f historyFlags, name string) erro
 	if err != nil {
 		return err
 	}
-	return output.History{Key: o.Key, Revisions: revisions, Now: c.now()}.Print(c.Out, f.format)
+	return output.History{Key: o.Key, Revisions: revisions, Now: client.Now()}.Print(c.Out, f.format)
 }

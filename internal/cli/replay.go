@@ -46,7 +46,7 @@ func (c *command) replayCommand() *cobra.Command {
 			return c.replay(cmd.Context(), args[0], &f, speed)
 		},
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, wait.Warnings())
 	cmd.Flags().Float64Var(&speed, "speed", 1, "Play this many `times` as fast as it was recorded; 0 means at once, the default without a terminal")
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
@@ -89,9 +89,9 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 		c.view.Notice(rollout.Notice{Reason: "TraceIncomplete", Message: "the trace breaks off, as it does when the recording process is killed"})
 	}
 	for i, t := range replay.Targets {
-		c.results = append(c.results, rollout.Result{Result: wait.Result{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
+		c.summary.Results = append(c.summary.Results, rollout.Result{Result: wait.Result{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
 		if err == nil {
-			c.results[i].Result = results[i]
+			c.summary.Results[i] = rollout.Result{Result: results[i], Undo: rollout.UndoCommand(results[i], replay.Objects(), trace.KeyOf(t), options.Options)}
 		}
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const restartHelp = `Replace the pods of a SeldonDeployment by a rolling update.
@@ -46,7 +47,7 @@ func (c *command) restartCommand() *cobra.Command {
 			return c.restart(cmd.Context(), &f, names)
 		},
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, wait.Warnings())
 	cmd.Flags().StringVar(&f.predictor, "predictor", "", "Restart only the predictor with this `name`")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Restart the SeldonDeployments with these `labels`")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the new pods have replaced the old")
@@ -73,7 +74,7 @@ func (c *command) restart(ctx context.Context, f *restartFlags, names []string) 
 	c.keepRunningWithoutOutput()
 	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
 		client, namespace, err := c.connect()
-		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+		return func(o rollout.WaitOptions) (rollout.Summary, error) {
 			selection := rollout.Selection{Namespace: namespace.Name, Names: names, Selector: f.selector}
 			return rollout.Restart(ctx, client, rollout.RestartOptions{Selection: selection, Predictor: f.predictor, WaitOptions: o}, c.view)
 		}, err

@@ -39,9 +39,9 @@ type command struct {
 	// quit interrupts the command.
 	quit func()
 
-	// view and results are filled in by the verb, as far as it gets.
+	// view and summary are filled in by the verb, as far as it gets.
 	view    output.View
-	results []rollout.Result
+	summary rollout.Summary
 	// code is set by a verb that has printed its own report.
 	code int
 }

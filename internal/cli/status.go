@@ -68,7 +68,7 @@ func (c *command) statusCommand() *cobra.Command {
 			return c.watch(cmd.Context(), &f)
 		},
 	}
-	f.waitFlags.addTo(cmd)
+	f.waitFlags.addTo(cmd, wait.Warnings())
 	f.sourceFlags.addTo(cmd, f.set)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Wait until the rollouts have finished or failed")
@@ -126,7 +126,7 @@ func (c *command) watch(ctx context.Context, f *statusFlags) error {
 	f.endless = f.follow
 	return c.run(ctx, &f.waitFlags, true, func(bounded context.Context) (verb, error) {
 		client, options, err := c.statusOptions(bounded, f)
-		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+		return func(o rollout.WaitOptions) (rollout.Summary, error) {
 			o.Endless = f.follow
 			options.WaitOptions = o
 			return rollout.Watch(ctx, client, options, c.view)

@@ -8,11 +8,13 @@ import (
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const undoHelp = `Put back the spec of an earlier revision, whichever tool made the release.
 
 By default that is the revision that still serves if a rollout is unfinished, and else the one before.
+If that one was left by going back, as after a rollback, it asks for --to.
 Replica counts and traffic stay as they are. The spec is recovered from the old ReplicaSet; unless it is
 sure to give that pod template again, nothing is written.
 
@@ -50,7 +52,7 @@ func (c *command) undoCommand() *cobra.Command {
 			return c.undo(cmd.Context(), &f, names[0])
 		},
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, wait.Warnings())
 	cmd.Flags().StringVar(&f.predictor, "predictor", "", "The `name` of the predictor, if the SeldonDeployment has several")
 	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
@@ -75,7 +77,7 @@ func (c *command) undo(ctx context.Context, f *undoFlags, name string) error {
 	c.keepRunningWithoutOutput()
 	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
 		client, namespace, err := c.connect()
-		return func(o rollout.WaitOptions) ([]rollout.Result, error) {
+		return func(o rollout.WaitOptions) (rollout.Summary, error) {
 			key := kube.ModelKey(namespace.Name, name)
 			return rollout.Undo(ctx, client, rollout.UndoOptions{Key: key, Predictor: f.predictor, Hash: f.to, DryRun: f.dryRun, WaitOptions: o}, c.view)
 		}, err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,11 @@ type waitFlags struct {
 	showEnvValues                              bool
 }
 
-func (f *waitFlags) addTo(cmd *cobra.Command) {
+func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
+	var warnings []string
+	for _, w := range failOn {
+		warnings = append(warnings, string(w))
+	}
 	s := pflag.NewFlagSet("waiting", pflag.ContinueOnError)
 	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, including the time to connect; 0 means no limit")
 	s.DurationVar(&f.stallTimeout, "stall-timeout", wait.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
@@ -39,7 +44,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait on a failure; with false, keep waiting until a timeout")
 	s.BoolVar(&f.ignoreTerminating, "ignore-terminating", false, "Do not wait for old pods that are already shutting down")
 	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as the messages print it; may be repeated")
-	s.StringSliceVar(&f.failOn, "fail-on", nil, fmt.Sprintf("Turn these `warnings` into failures: %v", wait.Warnings()))
+	s.StringSliceVar(&f.failOn, "fail-on", nil, "Turn these `warnings` into failures: "+strings.Join(warnings, ", "))
 	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, with the operator's own state")
 	f.replay = cmd.Name() == "replay"
 	if !f.replay {
@@ -51,10 +56,6 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	f.set = s
 	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format` of a wait: plain or json; by default the live view on a terminal, else plain")
 	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables or other secrets, in the output or in a trace")
-	var warnings []string
-	for _, w := range wait.Warnings() {
-		warnings = append(warnings, string(w))
-	}
 	completeWith(cmd, "fail-on", warnings...)
 }
 

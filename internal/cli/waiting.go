@@ -16,7 +16,7 @@ import (
 )
 
 // A verb is one of package rollout, with all its arguments but the last.
-type verb func(rollout.WaitOptions) ([]rollout.Result, error)
+type verb func(rollout.WaitOptions) (rollout.Summary, error)
 
 // run turns the flags into options, and runs the verb that setUp returns. SetUp reads the manifests
 // and the kubeconfig, under --timeout. The trace's file is opened only after that.
@@ -35,11 +35,11 @@ func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(
 	if err == nil {
 		o.Requests, err = f.requests(bounded, f.set)
 	}
-	if err == nil && f.traceFile != "" {
+	if err == nil && f.traceFile != "" && waits {
 		o.Trace, err = createTrace(bounded, f)
 	}
 	if err == nil {
-		c.results, err = do(o)
+		c.summary, err = do(o)
 	}
 	if o.Trace != nil {
 		c.closeTrace(o.Trace)

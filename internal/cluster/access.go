@@ -123,19 +123,22 @@ func Missing(needs []Need) *DeniedError {
 
 // JoinDenials returns the first error that is no DeniedError, or else one for all the needs that are not met, or nil.
 func JoinDenials(errs ...error) error {
-	var needs []Need
+	var joined *DeniedError
 	for _, err := range errs {
-		denied, ok := errors.AsType[*DeniedError](err)
-		if ok {
-			needs = append(needs, denied.Needs...)
-		} else if err != nil {
+		switch denied, ok := errors.AsType[*DeniedError](err); {
+		case err == nil:
+		case !ok:
 			return err
+		case joined == nil:
+			joined = denied
+		default:
+			joined = Missing(slices.Concat(joined.Needs, denied.Needs))
 		}
 	}
-	if len(needs) == 0 {
+	if joined == nil {
 		return nil
 	}
-	return Missing(needs)
+	return joined
 }
 
 // Require returns a *DeniedError if any of the needs is not met.

@@ -20,6 +20,7 @@ import (
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"example.com/kubectl-seldon/internal/cmderror"
@@ -31,14 +32,16 @@ const retryFor = 12 * time.Second
 
 // A Client has the clients for one API server, all on one connection.
 type Client struct {
-	Config  *rest.Config
-	HTTP    *http.Client
-	Core    coreclient.CoreV1Interface
-	Apps    appsclient.AppsV1Interface
-	Dynamic dynamic.Interface
+	Config   *rest.Config
+	HTTP     *http.Client
+	Core     coreclient.CoreV1Interface
+	Apps     appsclient.AppsV1Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
 
 	authorization authorizationclient.AuthorizationV1Interface
 	access        accessCache
+	clock         serverClock
 }
 
 // Connect makes no request yet. The config's Timeout bounds the wait for each answer to begin, and never cuts a watch.
@@ -52,15 +55,16 @@ func Connect(config *rest.Config) (*Client, error) {
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
 	c := &Client{Config: config}
-	var err, core, apps, untyped, authorization error
-	c.HTTP, err = newHTTPClient(config, patience)
+	var err, core, apps, untyped, meta, authorization error
+	c.HTTP, err = newHTTPClient(config, patience, &c.clock)
 	if err == nil {
 		c.Core, core = coreclient.NewForConfigAndClient(config, c.HTTP)
 		c.Apps, apps = appsclient.NewForConfigAndClient(config, c.HTTP)
 		c.Dynamic, untyped = dynamic.NewForConfigAndClient(config, c.HTTP)
+		c.Metadata, meta = metadata.NewForConfigAndClient(config, c.HTTP)
 		c.authorization, authorization = authorizationclient.NewForConfigAndClient(config, c.HTTP)
 	}
-	if err := errors.Join(err, core, apps, untyped, authorization); err != nil {
+	if err := errors.Join(err, core, apps, untyped, meta, authorization); err != nil {
 		return nil, cmderror.New(status.Usage, "the connection to %s is not set up right: %v", config.Host, err)
 	}
 	return c, nil
@@ -113,6 +117,12 @@ func IsTransient(err error) bool {
 	}
 	code := answer.Status().Code
 	return code == http.StatusTooManyRequests || code == http.StatusUnauthorized || code >= http.StatusInternalServerError
+}
+
+// MayHaveArrived reports whether a write that failed so may have been made all the same.
+func MayHaveArrived(err error) bool {
+	var answer apierrors.APIStatus
+	return !errors.As(err, &answer) || answer.Status().Code == http.StatusBadGateway || answer.Status().Code == http.StatusGatewayTimeout
 }
 
 // RetryFirstRequest is the test for retrying a command's first requests. It gives up on a server that

@@ -23,7 +23,7 @@ const (
 )
 
 // newHTTPClient returns client-go's own, which renews credentials, with bounds on how long a request may hang.
-func newHTTPClient(config *rest.Config, patience time.Duration) (*http.Client, error) {
+func newHTTPClient(config *rest.Config, patience time.Duration, clock *serverClock) (*http.Client, error) {
 	config = rest.CopyConfig(config)
 	if config.Dial == nil && config.Transport == nil {
 		config.Dial = (&net.Dialer{Timeout: connectTimeout, KeepAlive: keepAlive}).DialContext
@@ -33,7 +33,7 @@ func newHTTPClient(config *rest.Config, patience time.Duration) (*http.Client, e
 		if config.Transport == nil { // the caller's own may make no connections
 			next = &sharedDial{next: next}
 		}
-		return boundedAnswer{next: next, limit: patience}
+		return boundedAnswer{next: clock.reading(next), limit: patience}
 	})
 	client, err := rest.HTTPClientFor(config)
 	if err == nil && (config.ExecProvider != nil || config.AuthProvider != nil) {

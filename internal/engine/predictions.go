@@ -49,14 +49,10 @@ func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, check p
 	return nil
 }
 
-// Needs returns the rights that asking takes.
-func (p *Predictions) Needs() (needs []cluster.Need) {
-	for key := range p.checks {
-		for _, verb := range predict.Verbs {
-			if need := (cluster.Need{Verb: verb, Resource: predict.Resource, Namespace: key.Namespace}); !slices.Contains(needs, need) {
-				needs = append(needs, need)
-			}
-		}
+// PredictionNeeds returns the rights that asking the pods of a namespace takes.
+func PredictionNeeds(namespace string) (needs []cluster.Need) {
+	for _, verb := range predict.Verbs {
+		needs = append(needs, cluster.Need{Verb: verb, Resource: predict.Resource, Namespace: namespace})
 	}
 	return needs
 }

@@ -32,7 +32,7 @@ func (g GitHub) Finish(e Ending) error {
 	names.coverResults(e)
 	for _, r := range e.Results {
 		name := names.of(r.Key())
-		if r.Outcome != wait.Available && r.Outcome != wait.Error {
+		if r.Outcome != wait.Available && r.Outcome != wait.Error && r.Outcome != wait.Progressing {
 			commands.raw(annotation("error", name+" "+verdict(r.Result), append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
 			continue
 		}
@@ -95,12 +95,15 @@ func (g GitHub) summarize(e Ending) error {
 	}
 	for _, r := range e.Results {
 		name := strings.Trim(r.Namespace+"/"+r.Key().Label(), "/")
-		if r.Rollback == nil {
-			row(name, r)
-			continue
+		row(name, r)
+		if r.Rollback != nil {
+			row(name+" (rollback)", rollout.Result{Result: *r.Rollback})
 		}
-		row(name, rollout.Result{Result: r.Result})
-		row(name+" (rollback)", rollout.Result{Result: *r.Rollback, Undo: r.Undo})
+	}
+	if e.Live != nil {
+		var names names
+		names.coverResults(e)
+		block("Live now", append(liveLines(e.Live, &names), e.lastWord(&names)))
 	}
 	if e.Err != nil {
 		block("Error", errorLines(e.Err))

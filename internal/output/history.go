@@ -56,13 +56,23 @@ func (h History) lines(width int) []string {
 		if r.Serving {
 			state = append(state, "serving")
 		}
-		table = append(table, []string{r.Predictor, r.Hash, age(r.Created, h.Now), fmt.Sprintf("%d/%d", r.Ready, r.Pods),
+		if r.GoneBackFrom {
+			state = append(state, "reverted")
+		}
+		began := r.Created
+		if r.Return {
+			began = r.Returned
+		}
+		table = append(table, []string{r.Predictor, r.Hash, cmp.Or(age(began, h.Now), "<unknown>"), fmt.Sprintf("%d/%d", r.Ready, r.Pods),
 			cmp.Or(strings.Join(state, ","), "old"), cmp.Or(words.Some(r.Models, 2), "<none>")})
 	}
 	rows := fitColumns(table, width, len(table[0])-1)
 	lines := []string{rows[0]}
 	for i, r := range h.Revisions {
 		lines = append(lines, rows[i+1])
+		if r.Return {
+			lines = append(lines, "  a return to this revision")
+		}
 		for _, change := range r.Changes {
 			lines = append(lines, "  "+describe.Change(change))
 		}

@@ -31,7 +31,7 @@ func show(t *testing.T, view View) {
 	view.Notice(rollout.Notice{Message: hostile})
 	view.Update(wait.Update{Name: r.Name, Namespace: r.Namespace, Transitions: []wait.Transition{{Message: hostile}}, Result: &r})
 	view.Log(engine.LogLine{Pod: status.Pod{Name: hostile}, Container: hostile, Text: hostile})
-	if err := view.Finish(Ending{Results: []rollout.Result{{Result: r}}, Err: &cmderror.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
+	if err := view.Finish(Ending{Summary: rollout.Summary{Results: []rollout.Result{{Result: r}}}, Err: &cmderror.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
 		t.Fatal(err)
 	}
 }

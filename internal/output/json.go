@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -51,7 +51,7 @@ func (j *JSON) write(line any) {
 }
 
 // Applied writes a line for each object of the manifest.
-func (j *JSON) Applied(o apply.Outcome) {
+func (j *JSON) Applied(o release.Outcome) {
 	namespace, name := o.Manifest.GetNamespace(), o.Manifest.GetName()
 	for _, warning := range o.Warnings {
 		j.write(messageLine{head: newHead("notice", j.now(), namespace, name), Message: warning})
@@ -105,6 +105,9 @@ func (j *JSON) Finish(e Ending) error {
 	if e.Err != nil {
 		j.write(messageLine{head: newHead("error", j.now(), "", ""), Reason: e.Err.Reason, Message: e.Err.Message, Details: e.Err.Details, Next: e.Err.Next})
 		_ = Lines(j.errOut, errorLines(e.Err)...) // there is nowhere left to report that this failed
+	}
+	if e.Live != nil {
+		j.write(newReleaseLine(e.Live, j.now()))
 	}
 	for _, r := range e.Results {
 		line := resultLine{head: newHead("result", j.now(), r.Namespace, r.Name), resultBody: newResultBody(r.Result), Undo: r.Undo, ExitCode: e.ExitCode}

@@ -1,18 +1,16 @@
 package output
 
 import (
-	"cmp"
 	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/layout"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -68,7 +66,7 @@ func (p *Plain) Covers(keys []kube.Key) {
 }
 
 // Applied prints kubectl's own line. An object that was refused is told of in the Ending.
-func (p *Plain) Applied(o apply.Outcome) {
+func (p *Plain) Applied(o release.Outcome) {
 	for _, warning := range o.Warnings {
 		p.errOut.line("Warning: %s", warning)
 	}
@@ -132,7 +130,7 @@ func (p *Plain) Update(u wait.Update) {
 	case u.Outcome == wait.Available:
 		p.passed[key] = true
 		p.summary(rollout.Result{Result: *u.Result})
-	case u.Outcome != wait.Interrupted:
+	case u.Outcome != wait.Interrupted && u.Outcome != wait.Progressing:
 		p.held = func() { p.stamped(u.Elapsed, p.names.of(key)+": "+verdict(*u.Result)+"; details at the end") }
 		if p.isWaiting() {
 			p.release()
@@ -164,7 +162,7 @@ func (p *Plain) summary(r rollout.Result) {
 	}
 	r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(w status.Warning) bool { return slices.Contains(printed, w) })
 	p.out.line("%s %s", mark(r.Outcome), headline(p.names.of(key), r.Result))
-	now, width := p.waits[key].Time, cmp.Or(p.Width, layout.Unlimited)-2
+	now, width := p.waits[key].Time, p.Width-2
 	lines := explanation(r, now, width)
 	if p.Verbose && r.Outcome == wait.Available {
 		lines = append(lines, stalePods(r.Report.StalePods, now, width)...)
@@ -184,8 +182,11 @@ func (p *Plain) Finish(e Ending) error {
 		}
 	}
 	for _, r := range judged {
-		if r.Outcome != wait.Available {
-			p.failure(r)
+		if r.Outcome != wait.Available && (r.Outcome != wait.Error || r.Rollback == nil) {
+			p.summary(r)
+		}
+		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
+			p.summary(rollout.Result{Result: *r.Rollback})
 		}
 	}
 	if e.Err != nil {
@@ -193,27 +194,16 @@ func (p *Plain) Finish(e Ending) error {
 			p.errOut.line("%s", line)
 		}
 	}
-	if len(judged) > 0 {
+	if e.Live != nil {
+		p.out.line("Live now:")
+		for _, line := range liveLines(e.Live, &p.names) {
+			p.out.line("  %s", line)
+		}
+		p.out.line("✗ %s", e.lastWord(&p.names))
+	} else if len(judged) > 0 {
 		p.conclude(e)
 	}
 	return p.out.err
-}
-
-func (p *Plain) failure(r rollout.Result) {
-	if r.Rollback == nil {
-		p.summary(r)
-		return
-	}
-	p.summary(rollout.Result{Result: r.Result})
-	if r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
-		p.summary(rollout.Result{Result: *r.Rollback, Undo: r.Undo})
-	}
-	name := p.names.of(r.Key())
-	if r.Rollback.Outcome == wait.Available {
-		p.out.line("✗ %s %s, and was rolled back: the previous spec is Available", name, verdict(r.Result))
-	} else {
-		p.out.line("✗ %s %s, and its rollback ended as %s", name, verdict(r.Result), verdict(*r.Rollback))
-	}
 }
 
 // conclude has the last word, unless a single summary has had it.

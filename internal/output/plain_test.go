@@ -11,7 +11,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -92,7 +93,7 @@ func TestFifteenModelsMakeAShortLogThatEndsInTheFailures(t *testing.T) {
 	}
 	l := newLog(t)
 	lines := l.finish(play(l, waits...))
-	end := strings.Join(lines[len(lines)-13:], "\n")
+	end := strings.Join(lines[len(lines)-11:], "\n")
 	if len(lines) > 60 || !strings.HasPrefix(end, "✗ crash Failed") || !strings.Contains(end, "✗ typo Failed") || !strings.HasPrefix(lines[len(lines)-1], "✗ 13 of 15") {
 		t.Errorf("%d lines:\n%s", len(lines), l.text)
 	}
@@ -127,23 +128,34 @@ func TestNamesTellKindsAndNamespacesApart(t *testing.T) {
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)
 	}
-	l.has(true, "✗ a/churn Failed", "✗ b/deployment/churn Failed", "title=a/churn ", "title=b/deployment/churn ", "0 of 2 rollouts", "undo churn --wait -n a")
-	l.has(false, "] churn:", "undo churn --wait -n b")
+	l.has(true, "✗ a/churn Failed", "✗ b/deployment/churn Failed", "title=a/churn ", "title=b/deployment/churn ", "0 of 2 rollouts")
+	l.has(false, "] churn:")
 }
 
-func TestAdviceAfterARollback(t *testing.T) {
+func TestTheLastLinesSayWhatIsLive(t *testing.T) {
 	crash, upgrade := renamed(recorded(t, "1.17.1/crash-loop"), model("churn")), renamed(recorded(t, "1.17.1/image"), model("churn"))
 	broken := renamed(recorded(t, "real-node/image-missing"), model("churn"))
-	for _, rollback := range [][]wait.Update{upgrade, broken} {
+	for _, c := range []struct {
+		rollback   []wait.Update
+		settings   release.State
+		row, wants string
+	}{
+		{upgrade, release.Restored, "old again: configmap/settings, churn", ", and was rolled back: the previous spec is Available"},
+		{broken, release.Restored, "old again: configmap/settings, churn", ", and the rollback of churn ended as Failed (ImagePull)"},
+		{upgrade, release.Updated, "new: configmap/settings", "; only a part of the release went back"},
+		{upgrade, release.Unknown, "not known: configmap/settings", "; only a part of the release went back"},
+		{upgrade, release.Created, "new, created: configmap/settings", "; all that the release changed went back, and what it created is still there"},
+	} {
 		l := newLog(t)
-		r := rollout.Result{Result: play(l, crash).Results[0].Result}
-		r.Rollback = &play(l, rollback).Results[0].Result
-		lines := l.finish(Ending{Results: []rollout.Result{r.Advised(status.Options{})}})
-		l.has(false, "kubectl logs")
-		l.has(r.Rollback.Outcome != wait.Available, "kubectl seldon undo")
-		if last := lines[len(lines)-1]; !strings.HasPrefix(last, "✗ churn Failed (CrashLoop), and ") {
-			t.Errorf("the last line is %q", last)
+		e := play(l, crash)
+		e.Results[0].Rollback = &play(l, c.rollback).Results[0].Result
+		e.Live = &rollout.Live{Objects: []rollout.LiveObject{
+			{Key: kube.Key{Kind: "ConfigMap", Namespace: "models", Name: "settings"}, State: c.settings}, {Key: model("churn"), State: release.Restored},
+		}}
+		if lines := l.finish(e); lines[len(lines)-1] != "✗ churn Failed (CrashLoop)"+c.wants {
+			t.Errorf("the last line is %q", lines[len(lines)-1])
 		}
+		l.has(true, "  "+c.row+"\n")
 	}
 }
 

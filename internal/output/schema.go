@@ -5,6 +5,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -72,6 +74,29 @@ type transitionLine struct {
 	Message        string              `json:"message"`
 	OperatorState  string              `json:"operatorState"`
 	Pods           status.Counts       `json:"pods"`
+}
+
+type releaseLine struct {
+	head
+	RolledBack bool         `json:"rolledBack"`
+	Objects    []objectBody `json:"objects"`
+	Next       []string     `json:"next"`
+}
+
+type objectBody struct {
+	Kind      string        `json:"kind"`
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	State     release.State `json:"state"`
+	Why       string        `json:"why,omitempty"`
+}
+
+func newReleaseLine(live *rollout.Live, now time.Time) releaseLine {
+	line := releaseLine{head: newHead("release", now, "", ""), RolledBack: live.RolledBack(), Objects: []objectBody{}, Next: list(live.Next)}
+	for _, o := range live.Objects {
+		line.Objects = append(line.Objects, objectBody{o.Kind, o.Namespace, o.Name, o.State, o.Why})
+	}
+	return line
 }
 
 type resultLine struct {

@@ -14,11 +14,11 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -28,7 +28,7 @@ func everyKindOfLine(t *testing.T) string {
 	var out strings.Builder
 	view, key := NewJSON(&out, io.Discard, time.Now), model("churn")
 	key.Kind = "Deployment"
-	view.Applied(apply.Outcome{Manifest: manifest.Object{Unstructured: &unstructured.Unstructured{}}, Operation: "created", DryRun: "(dry run)"})
+	view.Applied(release.Outcome{Manifest: manifest.Object{Unstructured: &unstructured.Unstructured{}}, Operation: "created", DryRun: "(dry run)"})
 	view.Previewed(key, preview.Preview{Changes: []status.Change{{Path: "spec"}}, Effects: []preview.Effect{{Action: preview.Roll}}})
 	view.Notice(rollout.Notice{Key: key})
 	view.Log(engine.LogLine{Key: key})

@@ -9,6 +9,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -46,7 +47,7 @@ func headline(name string, r wait.Result) string {
 
 // explanation returns what follows a headline: the cause, what it means for the model, and what to do next.
 func explanation(r rollout.Result, now time.Time, width int) []string {
-	lines := slices.Concat(causes(r.Result), oldPods(r.Result, now, width), remarks(r.Result))
+	lines := slices.Concat(causes(r), oldPods(r.Result, now, width), remarks(r.Result))
 	if r.Outcome == wait.Interrupted && r.Applied {
 		lines = append(lines, "The rollout goes on.")
 	}
@@ -61,13 +62,17 @@ func explanation(r rollout.Result, now time.Time, width int) []string {
 
 func listed[T any](all []T) []T { return all[:min(len(all), maxListed)] }
 
-func causes(r wait.Result) []string {
+func causes(r rollout.Result) []string {
 	var lines []string
 	if p := r.Problem; p != nil {
 		if !strings.HasSuffix(r.Message, p.Message) {
 			lines = append(lines, fmt.Sprintf("Likely cause (%s): %s", p.Reason, p.Message))
 		}
-		lines = append(lines, describeProblem(*p)...)
+		shown := *p
+		if r.Rollback != nil && r.Rollback.Applied && p.Pod != "" && !hasPod(r.Report, p.Pod) {
+			shown.Pod += " (replaced since)"
+		}
+		lines = append(lines, describeProblem(shown)...)
 	}
 	if r.Outcome == wait.TimedOut || r.Reason == status.OperatorSilent {
 		for _, d := range listed(r.Report.Drift) {
@@ -77,6 +82,15 @@ func causes(r wait.Result) []string {
 		}
 	}
 	return lines
+}
+
+func hasPod(report status.Report, name string) bool {
+	for _, pod := range describe.Pods(report) {
+		if pod.Name == name {
+			return true
+		}
+	}
+	return false
 }
 
 func describeProblem(p status.Problem) []string {
@@ -164,6 +178,9 @@ func stalePods(pods []status.Pod, now time.Time, width int) []string {
 			state += words.For(pod.Since, now)
 		}
 		rows = append(rows, []string{pod.Name, age(pod.Created, now), state, cmp.Or(pod.ModelURI, pod.Image), pod.Stale})
+	}
+	if width < 1 {
+		width = layout.Unlimited
 	}
 	lines := fitColumns(rows, width, 0, 3, 4)
 	if len(pods) > maxListed {

@@ -25,8 +25,8 @@ type View interface {
 
 // An Ending is how a command ended.
 type Ending struct {
-	// Results has one for each SeldonDeployment that was known of.
-	Results []rollout.Result
+	// The Summary has a result for each SeldonDeployment that was known of.
+	rollout.Summary
 	// Err is what kept the job from being done, or from being done in full. It may be nil.
 	Err      *cmderror.Error
 	ExitCode int

@@ -1,14 +1,11 @@
-// Package podconfig finds the ConfigMaps, Secrets and ServiceAccounts that pods refer to, and what an apply changes in them.
+// Package podconfig finds the ConfigMaps, Secrets, ServiceAccounts and claims that pods refer to, and what an apply changes in them.
 package podconfig
 
 import (
-	"bytes"
-	"encoding/base64"
-	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -20,6 +17,7 @@ const (
 	ConfigMap      = "ConfigMap"
 	Secret         = "Secret"
 	ServiceAccount = "ServiceAccount"
+	Claim          = "PersistentVolumeClaim"
 )
 
 // Is reports whether an object is a ConfigMap or a Secret.
@@ -35,11 +33,13 @@ type Reference struct {
 	Optional bool
 	// Unread is set where the pod needs the object, but its containers never see the content.
 	Unread bool
+	// Mounted is set for files, which the kubelet keeps up to date. Variables are read once, as a container starts.
+	Mounted bool
 }
 
-// Reads reports whether the reference reads any of these keys of the object.
-func (r Reference) Reads(object *unstructured.Unstructured, keys []string) bool {
-	return !r.Unread && r.Kind == object.GetKind() && r.Name == object.GetName() &&
+// Uses reports whether the reference needs any of these keys of the object.
+func (r Reference) Uses(object *unstructured.Unstructured, keys []string) bool {
+	return r.Kind == object.GetKind() && r.Name == object.GetName() &&
 		slices.ContainsFunc(keys, func(key string) bool { return len(r.Keys) == 0 || slices.Contains(r.Keys, key) })
 }
 
@@ -51,23 +51,29 @@ func (all *references) add(r Reference) {
 	}
 }
 
+// OfObject returns the references of a SeldonDeployment's pods, or of another workload's. A spec that cannot be read has none.
+func OfObject(object *unstructured.Unstructured) (all []Reference) {
+	if !sdep.Is(object) {
+		var pod corev1.PodSpec
+		template, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec")
+		_ = sdep.Convert(template, &pod)
+		return ofPod(&pod)
+	}
+	if s, err := sdep.Decode(object); err == nil {
+		for _, w := range s.Workloads() {
+			all = append(all, Of(w)...)
+		}
+	}
+	return all
+}
+
 // Of returns the references of one Deployment's pods, including those that the operator adds for the spec.
 func Of(w *sdep.Workload) []Reference {
-	var all references
-	pod := w.Component.Spec
-	all.add(Reference{Kind: ServiceAccount, Name: pod.ServiceAccountName})
-	for _, secret := range pod.ImagePullSecrets {
-		all.add(Reference{Kind: Secret, Name: secret.Name, Unread: true})
-	}
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		all.addVariables(container.Env)
-		all.addSources(container.EnvFrom)
+	all := ofPod(&w.Component.Spec)
+	for _, container := range w.Component.Spec.Containers {
 		if node := w.Predictor.Node(container.Name); node != nil {
 			all.addModel(node.Model)
 		}
-	}
-	for _, volume := range pod.Volumes {
-		all.addVolume(volume)
 	}
 	if w.HasExecutor {
 		all.addVariables(w.Predictor.Executor.Env)
@@ -75,7 +81,26 @@ func Of(w *sdep.Workload) []Reference {
 	if w.Role == sdep.RunsExplainer {
 		all.addModel(w.Predictor.Explainer.Model)
 	} else if ssl := w.Predictor.SSL; ssl != nil {
-		all.add(Reference{Kind: Secret, Name: ssl.CertSecretName})
+		all.add(Reference{Kind: Secret, Name: ssl.CertSecretName, Mounted: true})
+	}
+	return all
+}
+
+func ofPod(pod *corev1.PodSpec) (all references) {
+	all.add(Reference{Kind: ServiceAccount, Name: pod.ServiceAccountName})
+	for _, secret := range pod.ImagePullSecrets {
+		all.add(Reference{Kind: Secret, Name: secret.Name, Unread: true})
+	}
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		all.addVariables(container.Env)
+		all.addSources(container.EnvFrom)
+	}
+	variables := len(all)
+	for _, volume := range pod.Volumes {
+		all.addVolume(volume)
+	}
+	for i := variables; i < len(all); i++ {
+		all[i].Mounted = true
 	}
 	return all
 }
@@ -83,6 +108,10 @@ func Of(w *sdep.Workload) []Reference {
 func (all *references) addModel(model sdep.Model) {
 	all.add(Reference{Kind: Secret, Name: model.EnvSecretRefName})
 	all.add(Reference{Kind: ServiceAccount, Name: model.ServiceAccountName})
+	if path, onClaim := strings.CutPrefix(model.URI, sdep.ClaimScheme); onClaim {
+		claim, _, _ := strings.Cut(path, "/")
+		all.add(Reference{Kind: Claim, Name: claim})
+	}
 }
 
 func (all *references) addRead(kind, name string, optional *bool, keys ...string) {
@@ -113,6 +142,9 @@ func (all *references) addSources(sources []corev1.EnvFromSource) {
 }
 
 func (all *references) addVolume(volume corev1.Volume) {
+	if v := volume.PersistentVolumeClaim; v != nil {
+		all.add(Reference{Kind: Claim, Name: v.ClaimName})
+	}
 	if v := volume.ConfigMap; v != nil {
 		all.addRead(ConfigMap, v.Name, v.Optional, keysOf(v.Items)...)
 	}
@@ -134,62 +166,4 @@ func keysOf(items []corev1.KeyToPath) (keys []string) {
 		keys = append(keys, item.Key)
 	}
 	return keys
-}
-
-// ChangedKeys lists the keys whose values differ between two versions of a ConfigMap or Secret. The previous one may be nil.
-func ChangedKeys(previous, next *unstructured.Unstructured) []string {
-	from, to := content(previous), content(next)
-	var changed []string
-	for key := range mapOfBoth(from, to) {
-		old, was := from[key]
-		value, is := to[key]
-		if was != is || old != value {
-			changed = append(changed, key)
-		}
-	}
-	slices.Sort(changed)
-	return changed
-}
-
-// Has reports whether a ConfigMap or Secret has a key.
-func Has(object *unstructured.Unstructured, key string) bool {
-	_, ok := content(object)[key]
-	return ok
-}
-
-// WasApplied reports whether a stored key came from an apply, so that the next one removes it if the manifest no longer has it.
-func WasApplied(stored *unstructured.Unstructured, key string, serverSide bool) bool {
-	var last unstructured.Unstructured
-	if last.UnmarshalJSON([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
-		delete(last.Object, "stringData") // a key that leaves it stays in the data
-		return Has(&last, key)
-	}
-	return serverSide && slices.ContainsFunc(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+key+`"`))
-	})
-}
-
-func mapOfBoth(a, b map[string]string) map[string]string {
-	both := maps.Clone(a)
-	maps.Copy(both, b)
-	return both
-}
-
-// content returns the values as the API server stores them.
-func content(object *unstructured.Unstructured) map[string]string {
-	all := map[string]string{}
-	if object == nil {
-		return all
-	}
-	for _, field := range []string{"data", "binaryData", "stringData"} {
-		values, _ := object.Object[field].(map[string]any)
-		for key, value := range values {
-			text, _ := value.(string)
-			if field == "stringData" {
-				text = base64.StdEncoding.EncodeToString([]byte(text))
-			}
-			all[key] = text
-		}
-	}
-	return all
 }

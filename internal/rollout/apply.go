@@ -10,19 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // ApplyOptions are those of Apply.
 type ApplyOptions struct {
 	Manifests
-	Apply apply.Options
+	// Apply.Atomic makes it the whole release or nothing. It goes with all of AllWorkloads, Wait, Rollback and RestartOnConfigChange.
+	Apply release.Options
 	WaitOptions
 	// RefuseOn has the warnings that fail the command before anything is stored.
 	RefuseOn []status.Reason
@@ -32,20 +34,23 @@ type ApplyOptions struct {
 	RestartOnConfigChange bool
 }
 
-// An application is one call of Apply.
+func (o ApplyOptions) isDryRun() bool { return o.Apply.DryRun != cmdutil.DryRunNone }
+
+// An application is one call of Apply, with all that is found out before its first write.
 type application struct {
-	*prepared
-	ApplyOptions
-	plan *apply.Plan
+	*run
+	o       ApplyOptions
+	plan    *release.Plan
+	cluster *engine.Cluster
 	// awaited are the SeldonDeployments and workloads, and others the workloads that are not waited for.
 	awaited, others []manifest.Object
-	settings        settingsChanges
-	// restarted has the restarts of models for their settings.
-	restarted map[kube.Key]Write
+	config          configChanges
+	// watched has the specs of all that may be waited for.
+	watched []*unstructured.Unstructured
 }
 
 // Apply applies manifests and, if asked to, waits for them and rolls them back.
-func Apply(ctx context.Context, client *cluster.Client, o ApplyOptions, view View) ([]Result, error) {
+func Apply(ctx context.Context, client *cluster.Client, o ApplyOptions, view View) (Summary, error) {
 	r := newRun(client, o.WaitOptions, view)
 	return r.finish(r.apply(ctx, o))
 }
@@ -58,32 +63,36 @@ func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 		return err
 	}
 	if o.Apply.DryRun == cmdutil.DryRunServer {
-		return a.previewAll(bounded)
+		return a.preview(bounded)
 	}
-	proceed, err := a.checkBeforeApply(bounded)
+	forecasts, err := a.check(bounded)
 	if err != nil {
 		return nothingApplied(err)
-	} else if !proceed {
+	} else if a.failOnWarnings(forecasts) {
+		a.giveUp()
 		return nil
 	}
-	w, err := a.write(func() ([]Write, error) { return a.applyAll(bounded) })
+	journal, writes, err := a.write(bounded, forecasts)
 	if !o.Wait {
 		return err
 	}
-	if o.Recreates {
-		w.tasks = append(w.tasks, r.recreator())
-	}
-	r.record(w.wait(ctx)...)
+	podsBefore := a.startedContainers(a.cluster)
+	a.waitFor(ctx, writes, err)
 	if o.Rollback {
-		a.rollBack(ctx, w.targets)
+		a.rollBack(ctx, journal, podsBefore, err != nil)
 	}
 	return err
 }
 
+// giveUp ends an apply that has written nothing, and has the results that say why.
+func (a *application) giveUp() {
+	a.Results = slices.DeleteFunc(a.Results, func(r Result) bool { return r.Outcome == "" })
+	a.announce(kube.Key{}, "Nothing was applied.")
+}
+
 // prepareApply finds out, side by side, whether the manifests can be applied and how the cluster stands.
-func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, error) {
-	a := &application{ApplyOptions: o, restarted: map[kube.Key]Write{}}
-	var err error
+func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application, err error) {
+	a = &application{run: r, o: o}
 	a.awaited, a.others, err = o.awaited()
 	if err != nil {
 		return nil, err
@@ -95,84 +104,100 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (*application, e
 		r.expect(keysOf(a.awaited)...)
 	}
 	r.learn(contentOf(o.Objects)...)
-	a.settings, err = r.readSettings(ctx, o, a.awaited)
-	if err != nil {
-		return nil, nothingApplied(err)
+	configDenied := a.readConfig(ctx)
+	if configDenied != nil && !cluster.IsDenied(configDenied) {
+		return nil, nothingApplied(configDenied)
 	}
-	watched := slices.Concat(contentOf(a.awaited), a.settings.modelsToRestart(o))
-
+	a.watched = slices.Concat(contentOf(a.awaited), a.bystandersToRestart())
 	var denied, unread error
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		a.plan, err = apply.NewPlan(groupCtx, r.client, o.Objects, o.Namespace, o.Apply)
+		options := o.Apply
+		options.Reversible = o.Rollback && !o.isDryRun()
+		a.plan, err = release.NewPlan(groupCtx, r.client, o.Objects, o.Namespace, options)
 		if err == nil {
-			denied = cluster.JoinDenials(a.plan.Require(groupCtx), r.client.Require(groupCtx, a.furtherNeeds(watched)...))
+			denied = r.withDenials(groupCtx, a.plan.Require(groupCtx), a.furtherNeeds()...)
 		}
 		return err
 	})
-	a.prepared, unread = r.prepare(groupCtx, scopesOf(watched)...)
+	a.cluster, unread = r.read(groupCtx, scopesOf(a.watched)...)
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	if cluster.IsDenied(unread) && !o.Wait && o.Apply.DryRun != cmdutil.DryRunServer {
 		unread = nil
 	}
-	if err := cluster.JoinDenials(denied, unread); err != nil {
-		return nil, nothingApplied(err)
+	for _, object := range a.watched {
+		r.learn(a.stored(object))
 	}
-	var stored []*unstructured.Unstructured
-	for _, object := range watched {
-		stored = append(stored, a.stored(kube.KeyOf(object)))
+	if unread == nil && o.Wait {
+		unread = a.requireProof()
 	}
-	r.learn(stored...)
-	return a, nothingApplied(r.requirePredictions(ctx, watched))
+	unfit := r.preparePredictions(contentOf(a.awaited), a.bystandersToRestart()...)
+	return a, nothingApplied(cluster.JoinDenials(configDenied, denied, unread, unfit))
+}
+
+// stored returns an object as it was read, or nil.
+func (a *application) stored(object kube.Object) *unstructured.Unstructured {
+	return a.cluster.Store.Find(kube.KeyOf(object))
 }
 
 // furtherNeeds are those beyond the apply and the watches. A rollback needs no more than the apply.
-func (a *application) furtherNeeds(watched []*unstructured.Unstructured) []cluster.Need {
-	var needs []cluster.Need
-	for _, scope := range scopesOf(watched) {
-		if a.Recreates && len(scope.Names) > 0 {
+func (a *application) furtherNeeds() (needs []cluster.Need) {
+	if a.o.isDryRun() {
+		return nil
+	}
+	for _, scope := range scopesOf(a.watched) {
+		if a.o.Recreates && len(scope.Names) > 0 {
 			needs = append(needs, cluster.Need{Verb: "delete", Resource: kube.Resource(kube.Deployment).GroupResource(), Namespace: scope.Namespace})
 		}
 	}
-	for _, model := range a.settings.modelsToRestart(a.ApplyOptions) {
-		needs = append(needs, rewriteNeeds(kube.KeyOf(model))...)
-	}
-	return needs
-}
-
-// applyObjects shows each outcome, and notes the settings that have been written.
-func (a *application) applyObjects(ctx context.Context) []apply.Outcome {
-	outcomes := a.plan.Apply(ctx, a.masker, a.view.Applied)
-	a.settings.noteWrites(outcomes)
-	return outcomes
-}
-
-// applyAll returns the writes to wait for.
-func (a *application) applyAll(ctx context.Context) ([]Write, error) {
-	outcomes, awaited := a.applyObjects(ctx), keysOf(a.awaited)
-	var writes []Write
-	for _, o := range outcomes {
-		switch key := kube.KeyOf(o.Manifest); {
-		case !slices.Contains(awaited, key) || !isAwaitable(o.Manifest):
-		case o.Err == nil:
-			writes = append(writes, Write{Previous: a.stored(key), Answer: o.Answer})
-		case ctx.Err() == nil && a.Wait:
-			a.record(a.refused(key, o.Err))
+	for _, model := range a.bystandersToRestart() {
+		needs = append(needs, release.RefOf(kube.KeyOf(model)).Needs()...)
+		if a.o.Requests[model.GetName()] != nil {
+			needs = append(needs, engine.PredictionNeeds(model.GetNamespace())...)
 		}
 	}
-	err := a.applyError(ctx, outcomes, a.Apply.DryRun != cmdutil.DryRunNone)
-	if !a.RestartOnConfigChange {
-		return writes, err
-	}
-	writes, restartErr := a.restartReaders(ctx, writes)
-	return writes, cmp.Or(err, restartErr)
+	return append(needs, a.o.Requests.needs(keysOf(a.awaited)...)...)
 }
 
-// isAwaitable tells a workload from another API's kind of the same name.
-func isAwaitable(object manifest.Object) bool {
-	return sdep.Is(object) || kube.IsWorkload(object.Unstructured)
+// write applies the plan, and restarts the models that would keep old values. It also returns the writes to wait for.
+func (a *application) write(ctx context.Context, forecasts []forecast) (*release.Journal, []release.Write, error) {
+	outcomes := a.plan.Apply(ctx, a.masker, a.view.Applied)
+	journal := release.NewJournal(outcomes)
+	var writes []release.Write
+	for _, o := range outcomes {
+		switch {
+		case !slices.ContainsFunc(a.awaited, func(awaited manifest.Object) bool { return awaited.Unstructured == o.Manifest.Unstructured }):
+		case o.Err == nil:
+			writes = append(writes, release.Write{Ref: o.Ref, Before: a.stored(o.Manifest), After: o.After})
+		case ctx.Err() == nil && a.o.Wait:
+			a.record(a.refused(o.Key, o.Err))
+		}
+	}
+	err := a.applyError(ctx, outcomes)
+	if !a.o.RestartOnConfigChange || err != nil && a.o.Apply.Atomic && !errors.Is(err, context.Canceled) {
+		return journal, writes, err
+	}
+	writes, restartErr := a.restartReaders(ctx, forecasts, outcomes, journal, writes)
+	return journal, writes, cmp.Or(err, restartErr)
+}
+
+// waitFor records the results of the writes. An atomic release ends with its first failure, which may be the error of a write.
+func (a *application) waitFor(ctx context.Context, writes []release.Write, err error) {
+	w := after(a.cluster, writes, a.o.WaitOptions, a.requests)
+	if a.o.Apply.Atomic {
+		w.stopsAll = callsForGoingBack
+	}
+	if !a.o.Apply.Atomic || err == nil || ctx.Err() != nil {
+		a.record(a.wait(ctx, w)...)
+		return
+	}
+	for _, write := range writes {
+		result := ended(write.Key, wait.Progressing, "", "not waited for, since the release could not be applied whole")
+		result.Applied = true
+		a.record(result)
+	}
 }
 
 func nothingApplied(err error) error {

@@ -4,20 +4,18 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"reflect"
-	"sync/atomic"
-	"syscall"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
@@ -27,62 +25,14 @@ import (
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
-func TestFailedRolloutIsRolledBack(t *testing.T) {
-	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
-		before := s.Model()
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("ImagePull", "rollback Available after the rollback").Wrote(2)
-		if after := s.Model(); !reflect.DeepEqual(after.Object["spec"], before.Object["spec"]) || !reflect.DeepEqual(after.GetAnnotations(), before.GetAnnotations()) {
-			t.Errorf("it is %v, and was %v", after, before)
-		}
-	})
-}
-
-func TestRollbackGivesStoppedPodsTimeToDisappear(t *testing.T) {
-	for lingers, want := range map[time.Duration]time.Duration{800 * time.Millisecond: 800 * time.Millisecond, time.Hour: 3 * time.Second} {
-		scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
-			stopped := s.Object(`{apiVersion: v1, kind: Pod, status: {phase: Failed}, metadata: {name: stopped, uid: stopped,
-				deletionTimestamp: "2000-01-01T00:00:00Z", labels: {seldon-deployment-id: churn}}}`)
-			var rolledBack time.Time
-			s.Intercept(func(r fakeapi.Request) *http.Response {
-				if r.IsWrite() && s.Count(fakeapi.Request.IsWrite) == 2 {
-					rolledBack = time.Now()
-					s.Put(stopped)
-					time.AfterFunc(lingers, func() { s.Delete(stopped) })
-				}
-				return nil
-			})
-			s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("rollback Available")
-			if took := time.Since(rolledBack); took != want {
-				t.Errorf("with a pod that stays for %s, it ended after %s", lingers, took)
-			}
-		})
-	}
-}
-
-func TestRollbackNeverOverwritesASecondWriter(t *testing.T) {
-	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
-		s.Intercept(func(r fakeapi.Request) *http.Response {
-			if r.IsWrite() && s.Count(fakeapi.Request.IsWrite) == 2 {
-				theirs := s.Model()
-				scene.Container(theirs)["image"] = "theirs"
-				s.Put(theirs)
-			}
-			return nil
-		})
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("rollback Superseded not rolled back")
-		if image := scene.Container(s.Model())["image"]; image != "theirs" {
-			t.Errorf("the image is %s", image)
-		}
-	})
-}
-
 func TestMissingRightsAreFoundBeforeAnyWrite(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Deny(func(need cluster.Need) bool {
-			return need.Verb == "delete" || need.Verb == "watch" && need.Resource.Resource == "pods"
+			return need.Verb == "delete" || need.Verb == "watch" && need.Resource.Resource == "pods" || slices.Contains([]string{"secrets", "pods/portforward"}, need.Resource.Resource)
 		})
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{Recreates: true})}).
-			Fails(status.Forbidden).Says("delete deployments.apps", "watch pods", "Nothing was applied").Wrote(0)
+		o := rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{Recreates: true}), RestartOnConfigChange: true}
+		o.Requests = rollout.Requests{"": {Request: []byte(`{"data": {}}`)}}
+		s.Apply(o, s.Next, secret(s, "MQ==")).Fails(status.Forbidden).Says("create/get/patch secrets", "create/get pods/portforward", "delete deployments.apps", "watch pods", "Nothing was applied").Wrote(0)
 	})
 }
 
@@ -190,7 +140,7 @@ func TestOtherWorkloadsAreNamedIfNotWaitedFor(t *testing.T) {
 }
 
 func TestPreviewAsAGate(t *testing.T) {
-	gate := rollout.ApplyOptions{Apply: apply.Options{DryRun: cmdutil.DryRunServer}, RefuseOn: []status.Reason{status.Recreate}}
+	gate := rollout.ApplyOptions{Apply: release.Options{DryRun: cmdutil.DryRunServer}, RefuseOn: []status.Reason{status.Recreate}}
 	scene.Play(t, "1.17.1/service-renamed", func(s *scene.Scene) { s.Apply(gate).Gives(wait.Failed).Says("Recreate") })
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) { s.Apply(gate).Gives().Says("replaces its 3 pods") })
 }
@@ -234,56 +184,32 @@ func TestSecretThatIsAlsoANameLeavesTheReplayAsItWas(t *testing.T) {
 	})
 }
 
-func TestOutageAtTheTimeoutIsNoReasonToRollBack(t *testing.T) {
+func TestWhatPodsReadIsWrittenFirst(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
-		s.Refuse(http.StatusServiceUnavailable, "down", scene.During(time.Second, 31*time.Second, scene.Everything))
-		s.Apply(scene.WithRollback(wait.Options{Timeout: 30 * time.Second})).Gives(wait.TimedOut).Says("Unreachable", "not rolled back").Wrote(1)
-	})
-}
-
-func TestOutageThatUsesUpTheTimeForStableForIsNoReasonToRollBack(t *testing.T) {
-	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
-		s.Refuse(http.StatusServiceUnavailable, "down", scene.During(time.Second, 50*time.Second, scene.Everything))
-		s.Apply(scene.WithRollback(wait.Options{StableFor: 20 * time.Second, Timeout: time.Minute})).Gives(wait.TimedOut).Says("not rolled back").Wrote(1)
-	})
-}
-
-// losing is a connection that loses the requests that match.
-type losing struct {
-	http.RoundTripper
-	matches func(*http.Request) bool
-}
-
-func (l losing) RoundTrip(r *http.Request) (*http.Response, error) {
-	if l.matches(r) {
-		return nil, syscall.ECONNREFUSED
-	}
-	return l.RoundTripper.RoundTrip(r)
-}
-
-func TestRollbackOutlastsAShortOutage(t *testing.T) {
-	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
-		var backAt atomic.Int64
-		client, err := cluster.Connect(&rest.Config{Host: s.Config().Host, Transport: losing{s.Server, func(*http.Request) bool { return time.Now().Unix() < backAt.Load() }}})
-		if err != nil {
-			s.T.Fatal(err)
+		var order []string
+		s.Intercept(func(r fakeapi.Request) *http.Response {
+			if r.IsWrite() {
+				order = append(order, r.Resource)
+			}
+			return nil
+		})
+		s.Apply(rollout.ApplyOptions{}, s.Object(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}`), s.Next, secret(s, "MQ=="),
+			s.Object(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}`), settings(s, "{}")).Gives()
+		if got := strings.Join(order, " "); got != "secrets serviceaccounts configmaps jobs seldondeployments" {
+			t.Error(got)
 		}
-		o := scene.WithRollback(wait.Options{})
-		o.Manifests = s.Manifests(s.Next)
-		s.Ended(rollout.Apply(s.T.Context(), client, o, onResult{s, func() { backAt.CompareAndSwap(0, time.Now().Unix()+3) }})).
-			Gives(wait.Failed).Says("rollback Available").Wrote(2)
 	})
 }
 
-type onResult struct {
-	*scene.Scene
-	then func()
-}
-
-func (v onResult) Update(u wait.Update) {
-	if u.Result != nil {
-		v.then()
-	}
+func TestServiceThatCallersUseIsNotRemovedInSilence(t *testing.T) {
+	gate := rollout.ApplyOptions{RefuseOn: []status.Reason{status.ServiceRemoved}}
+	scene.Play(t, "1.17.1/service-renamed", func(s *scene.Scene) {
+		s.Apply(gate).Gives(wait.Failed).Says("deletes Service churn-main,", "svc-name").Wrote(0)
+	})
+	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
+		s.Apply(gate).Gives()
+		spec := s.Next.Object["spec"].(map[string]any)
+		spec["predictors"] = spec["predictors"].([]any)[1:]
+		s.Apply(gate).Gives(wait.Failed).Says("deletes Service churn-main,", "predictor named main").Wrote(1)
+	})
 }

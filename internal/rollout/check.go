@@ -7,20 +7,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/apply"
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// EarlyWarnings lists the warnings that only an apply gives, before it writes. ApplyOptions.RefuseOn takes them.
+// EarlyWarnings lists the warnings that only an apply gives, before it writes. ApplyOptions.RefuseOn takes them, and those of a preview.
 func EarlyWarnings() []status.Reason {
-	return []status.Reason{status.StaleExport, status.ConfigChanged, status.NotWaitedFor}
+	return []status.Reason{status.StaleExport, status.ConfigChanged, status.NotWaitedFor, status.ServiceRemoved}
 }
 
 // A forecast is what an apply would do to one SeldonDeployment.
@@ -28,16 +29,18 @@ type forecast struct {
 	key  kube.Key
 	next *unstructured.Unstructured
 	preview.Preview
+	// stale are the changed ConfigMaps and Secrets whose old values some of its pods would keep.
+	stale []*configChange
 }
 
 func (a *application) forecast(object manifest.Object, next *unstructured.Unstructured) (forecast, error) {
 	f := forecast{key: kube.KeyOf(object), next: next}
 	var err error
-	f.Preview, err = preview.Of(next, a.watcher.Store.Snapshot(f.key), a.Options.Options)
+	f.Preview, err = preview.Of(next, a.cluster.Store.Snapshot(f.key), a.o.Options.Options)
 	if err != nil {
 		return f, cmderror.From(err, status.BadManifest)
 	}
-	f.Warnings = append(f.Warnings, staleExport(object, a.stored(f.key), f.Changes)...)
+	f.Warnings = append(f.Warnings, staleExport(object, a.stored(object), f.Changes)...)
 	return f, nil
 }
 
@@ -56,33 +59,48 @@ func staleExport(object manifest.Object, stored *unstructured.Unstructured, chan
 		object.Source, export.Generation, stored.GetGeneration(), words.Some(paths, 10))}}
 }
 
-// checkBeforeApply gives the warnings of a preview, and reports whether none of them is to stop the apply.
-// It refuses a spec that would take another model down, and a change that the wait could not see through.
-func (a *application) checkBeforeApply(ctx context.Context) (proceed bool, err error) {
-	var forecasts []forecast
+// merged returns what the apply would make of a SeldonDeployment.
+func (a *application) merged(object manifest.Object) (*unstructured.Unstructured, error) {
+	next, err := release.Merged(object.Unstructured, a.stored(object))
+	if err != nil {
+		return nil, cmderror.From(err, status.BadManifest)
+	}
+	return next, nil
+}
+
+// requireProof refuses a change that the wait could not see through.
+func (a *application) requireProof() (denied error) {
+	for _, object := range a.awaited {
+		if !sdep.Is(object) || a.stored(object) == nil {
+			continue
+		}
+		next, err := a.merged(object)
+		if err == nil {
+			err = a.cluster.RequireProof(a.stored(object), next, a.o.Options.Options)
+		}
+		denied = cluster.JoinDenials(denied, err)
+	}
+	return denied
+}
+
+// check gives the warnings of a preview before a real apply.
+func (a *application) check(ctx context.Context) (forecasts []forecast, err error) {
 	for _, object := range a.awaited {
 		if !sdep.Is(object) {
 			continue
 		}
-		stored := a.stored(kube.KeyOf(object))
-		next, err := apply.Merged(object.Unstructured, stored)
+		next, err := a.merged(object)
 		if err != nil {
-			return false, cmderror.From(err, status.BadManifest)
+			return nil, err
 		}
 		f, err := a.forecast(object, next)
-		if err == nil && a.Wait && stored != nil {
-			err = a.watcher.RequireProof(stored, next, a.Options.Options)
-		}
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		forecasts = append(forecasts, f)
 	}
-	if err := a.refuseNameClashes(ctx, forecasts); err != nil {
-		return false, err
-	}
-	forecasts = a.addSettingsWarnings(forecasts)
-	if a.Wait && len(a.others) > 0 {
+	forecasts, err = a.completed(ctx, forecasts, slices.Contains(a.o.RefuseOn, status.MissingReference))
+	if a.o.Wait && len(a.others) > 0 {
 		forecasts = append(forecasts, forecast{Preview: preview.Preview{Warnings: []status.Warning{notWaitedFor(a.others)}}})
 	}
 	for _, f := range forecasts {
@@ -91,17 +109,24 @@ func (a *application) checkBeforeApply(ctx context.Context) (proceed bool, err e
 			a.keepForResults(f.key, warning)
 		}
 	}
-	if !a.failOnWarnings(forecasts) {
-		return true, nil
+	return forecasts, err
+}
+
+// completed adds what depends on other objects. It refuses a spec that would take another model down.
+func (a *application) completed(ctx context.Context, forecasts []forecast, withReferences bool) ([]forecast, error) {
+	if err := a.refuseNameClashes(ctx, forecasts); err != nil {
+		return nil, err
 	}
-	a.results = slices.DeleteFunc(a.results, func(r Result) bool { return r.Outcome == "" })
-	a.announce(kube.Key{}, "Nothing was applied.")
-	return false, nil
+	forecasts = a.withStaleConfig(forecasts)
+	if withReferences {
+		return forecasts, a.addMissingReferences(ctx, forecasts)
+	}
+	return forecasts, nil
 }
 
 // keepForResults passes over the warnings that the wait itself gives, if they come true.
 func (r *run) keepForResults(key kube.Key, w status.Warning) {
-	for _, result := range r.results {
+	for _, result := range r.Results {
 		if slices.Contains(EarlyWarnings(), w.Reason) && (key == kube.Key{} || key == result.Key()) {
 			r.warnings[result.Key()] = append(r.warnings[result.Key()], status.Warning{Reason: w.Reason, Message: r.masker.Text(w.Message)})
 		}
@@ -111,37 +136,35 @@ func (r *run) keepForResults(key kube.Key, w status.Warning) {
 // failOnWarnings records a failure for each model with a warning in RefuseOn, and reports whether there is one.
 func (a *application) failOnWarnings(forecasts []forecast) (failed bool) {
 	for _, f := range forecasts {
-		i := slices.IndexFunc(f.Warnings, func(w status.Warning) bool { return slices.Contains(a.RefuseOn, w.Reason) })
+		i := slices.IndexFunc(f.Warnings, func(w status.Warning) bool { return slices.Contains(a.o.RefuseOn, w.Reason) })
 		if i >= 0 {
 			failed = true
-			a.result(f.key).Result = wait.Result{Namespace: f.key.Namespace, Name: f.key.Name, Outcome: wait.Failed,
-				Reason: f.Warnings[i].Reason, Message: a.masker.Text(f.Warnings[i].Message), Changes: f.Changes}
+			result := ended(f.key, wait.Failed, f.Warnings[i].Reason, a.masker.Text(f.Warnings[i].Message))
+			result.Changes = f.Changes
+			*a.result(result.Key()) = result
 		}
 	}
 	return failed
 }
 
-// previewAll is a dry run on the server.
-func (a *application) previewAll(ctx context.Context) error {
-	outcomes := a.applyObjects(ctx)
+// preview is a dry run on the server.
+func (a *application) preview(ctx context.Context) error {
+	outcomes := a.plan.Apply(ctx, a.masker, a.view.Applied)
 	var forecasts []forecast
 	for _, o := range outcomes {
 		if o.Err != nil || !sdep.Is(o.Manifest) {
 			continue
 		}
-		f, err := a.forecast(o.Manifest, o.Answer)
+		f, err := a.forecast(o.Manifest, o.After)
 		if err != nil {
 			return err
 		}
 		forecasts = append(forecasts, f)
 	}
-	if err := a.refuseNameClashes(ctx, forecasts); err != nil {
+	forecasts, err := a.completed(ctx, forecasts, true)
+	if err != nil {
 		return err
 	}
-	if err := a.addMissingReferences(ctx, forecasts); err != nil {
-		return err
-	}
-	forecasts = a.addSettingsWarnings(forecasts)
 	for _, f := range forecasts {
 		for i := range f.Warnings {
 			f.Warnings[i].Message = a.masker.Text(f.Warnings[i].Message)
@@ -149,7 +172,7 @@ func (a *application) previewAll(ctx context.Context) error {
 		a.view.Previewed(f.key, f.Preview)
 	}
 	a.failOnWarnings(forecasts)
-	return a.applyError(ctx, outcomes, true)
+	return a.applyError(ctx, outcomes)
 }
 
 // refuseNameClashes looks at the other models' Deployments if a spec calls for a new one, as far as it may.
@@ -160,7 +183,7 @@ func (a *application) refuseNameClashes(ctx context.Context, forecasts []forecas
 	if len(creating) == 0 {
 		return nil
 	}
-	deployments, err := a.watcher.AllDeployments(ctx)
+	deployments, err := a.cluster.AllDeployments(ctx)
 	if err != nil {
 		return err
 	}

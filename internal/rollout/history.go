@@ -7,6 +7,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/revision"
@@ -36,6 +37,11 @@ type Revision struct {
 	Serving     bool      `json:"serving"`
 	Models      []string  `json:"models"`
 	Unrecovered []string  `json:"unrecovered"`
+	// Return is set if the revision was in use before, and Returned is when it came back, if that is known.
+	Return   bool      `json:"return,omitempty"`
+	Returned time.Time `json:"returned,omitzero"`
+	// GoneBackFrom is set if what followed was such a return.
+	GoneBackFrom bool `json:"goneBackFrom,omitempty"`
 	// Changes lead to it from the revision before.
 	Changes []status.Change `json:"changes"`
 }
@@ -49,7 +55,7 @@ func History(ctx context.Context, client *cluster.Client, o HistoryOptions) ([]R
 }
 
 func (r *run) history(ctx context.Context, o HistoryOptions) ([]Revision, error) {
-	_, snapshot, err := r.prepareOne(ctx, o.Key)
+	_, snapshot, err := r.readOne(ctx, o.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -61,24 +67,25 @@ func (r *run) history(ctx context.Context, o HistoryOptions) ([]Revision, error)
 	for _, one := range revisions {
 		all = append(all, Revision{
 			Predictor: one.Predictor, Hash: one.Hash, Created: one.Created, Pods: one.Pods, Ready: one.Ready, Wanted: one.Wanted, Serving: one.Serving,
+			Return: one.Return, Returned: one.Returned, GoneBackFrom: one.GoneBackFrom,
 			Models: r.masker.Lines(one.Models), Unrecovered: one.Unrecovered, Changes: r.shownChanges(one.Changes),
 		})
 	}
 	return all, nil
 }
 
-// prepareOne reads one SeldonDeployment, which must exist, and the objects around it.
-func (r *run) prepareOne(ctx context.Context, key kube.Key) (*prepared, status.Snapshot, error) {
-	p, err := r.prepare(ctx, Selection{Namespace: key.Namespace, Names: []string{key.Name}}.scope())
-	if err != nil {
+// readOne reads one SeldonDeployment, which must exist, and the objects around it. It also checks the verb's other needs.
+func (r *run) readOne(ctx context.Context, key kube.Key, needs ...cluster.Need) (*engine.Cluster, status.Snapshot, error) {
+	c, err := r.read(ctx, Selection{Namespace: key.Namespace, Names: []string{key.Name}}.scope())
+	if err := r.withDenials(ctx, err, needs...); err != nil {
 		return nil, status.Snapshot{}, err
 	}
-	snapshot := p.watcher.Store.Snapshot(key)
+	snapshot := c.Store.Snapshot(key)
 	if snapshot.SeldonDeployment == nil {
 		return nil, snapshot, cmderror.New(status.NotFound, "there is no SeldonDeployment %s in namespace %s", key.Name, key.Namespace)
 	}
 	r.learn(snapshot.SeldonDeployment)
-	return p, snapshot, nil
+	return c, snapshot, nil
 }
 
 func (r *run) shownChanges(differences []fieldpath.Difference) []status.Change {
@@ -98,6 +105,7 @@ func (r *run) explainRevision(key kube.Key, err error) error {
 		unknown       *revision.UnknownPredictorError
 		ambiguous     *revision.AmbiguousError
 		gone          *revision.GoneError
+		left          *revision.LeftError
 		unrecoverable *revision.UnrecoverableError
 	)
 	history := r.command("history", key)
@@ -106,6 +114,8 @@ func (r *run) explainRevision(key kube.Key, err error) error {
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err)
 	case errors.As(err, &ambiguous):
 		return cmderror.New(status.Usage, "%s: %v", key.Name, err).Advise("add --predictor; to see what changed in each: %s", history)
+	case errors.As(err, &left):
+		return cmderror.New(status.Usage, "%s: %v; nothing was written", key.Name, err).Advise("pick a revision with --to: %s", history)
 	case errors.As(err, &gone):
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err).Advise("%s", history)
 	case errors.As(err, &unrecoverable):

@@ -93,7 +93,10 @@ func scopesOf(objects []*unstructured.Unstructured) []watch.Scope {
 			i, scopes = len(scopes), append(scopes, watch.Scope{Namespace: o.GetNamespace()})
 		}
 		if scope := &scopes[i]; sdep.Is(o) {
-			scope.Names, scope.Expected = append(scope.Names, o.GetName()), append(scope.Expected, o)
+			scope.Expected = append(scope.Expected, o)
+			if !slices.Contains(scope.Names, o.GetName()) {
+				scope.Names = append(scope.Names, o.GetName())
+			}
 		} else {
 			scope.Workloads = append(scope.Workloads, o)
 		}

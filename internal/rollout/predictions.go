@@ -2,12 +2,12 @@ package rollout
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
@@ -26,23 +26,34 @@ func (r Requests) of(key kube.Key) *wait.Request {
 	return cmp.Or(r[key.Name], r[""])
 }
 
-// requirePredictions checks, before any write, that the pods of these specs can be asked. Nil ones are passed over.
-func (r *run) requirePredictions(ctx context.Context, specs []*unstructured.Unstructured) error {
+// needs returns the rights that asking these models takes.
+func (r Requests) needs(keys ...kube.Key) (needs []cluster.Need) {
+	for _, key := range keys {
+		if r.of(key) != nil {
+			needs = append(needs, engine.PredictionNeeds(key.Namespace)...)
+		}
+	}
+	return needs
+}
+
+// preparePredictions checks, before any write, that the requests suit these specs. Nil ones are passed over.
+// The bystanders are asked only for what has their name.
+func (r *run) preparePredictions(specs []*unstructured.Unstructured, bystanders ...*unstructured.Unstructured) error {
 	requests := r.options.Requests
 	if len(requests) == 0 {
 		return nil
 	}
-	r.predictions = engine.NewPredictions(r.client, r.masker)
+	r.predictions, r.requests = engine.NewPredictions(r.client, r.masker), map[kube.Key]*wait.Request{}
 	if r.options.Ask != nil {
 		r.predictions.Ask = r.options.Ask
 	}
 	var names []string
-	for _, spec := range specs {
-		if spec == nil || requests.of(kube.KeyOf(spec)) == nil {
+	for i, spec := range slices.Concat(specs, bystanders) {
+		if spec == nil || requests.of(kube.KeyOf(spec)) == nil || i >= len(specs) && requests[spec.GetName()] == nil {
 			continue
 		}
 		key := kube.KeyOf(spec)
-		names = append(names, key.Name, "")
+		names, r.requests[key] = append(names, key.Name, ""), requests.of(key)
 		if err := r.predictions.Add(key, spec, predict.Request(*requests.of(key)).Check()); err != nil {
 			return err
 		}
@@ -52,14 +63,13 @@ func (r *run) requirePredictions(ctx context.Context, specs []*unstructured.Unst
 			return cmderror.New(status.Usage, "there is no SeldonDeployment %s here to ask for a prediction", cmp.Or(name, "at all"))
 		}
 	}
-	return r.client.Require(ctx, r.predictions.Needs()...)
+	return nil
 }
 
-// requirePredictionsOfStored is for a verb that leaves the protocol as it is.
-func (p *prepared) requirePredictionsOfStored(ctx context.Context, keys ...kube.Key) error {
-	var specs []*unstructured.Unstructured
+// stored returns the objects as they were read, with nil for those that do not exist.
+func stored(c *engine.Cluster, keys ...kube.Key) (all []*unstructured.Unstructured) {
 	for _, key := range keys {
-		specs = append(specs, p.stored(key))
+		all = append(all, c.Store.Find(key))
 	}
-	return p.requirePredictions(ctx, specs)
+	return all
 }

@@ -2,175 +2,217 @@ package rollout
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// rollBack undoes the applies whose waits failed or timed out, and waits again, with a fresh Timeout.
-func (a *application) rollBack(ctx context.Context, targets []wait.Target) {
-	if ctx.Err() != nil {
-		return
+// gracePeriod is how long the writes of a rollback may go on after a signal.
+const gracePeriod = 10 * time.Second
+
+// rollBack reverses the journal as far as the results call for that, and says what is live. Incomplete is set if not all could be applied.
+func (a *application) rollBack(ctx context.Context, journal *release.Journal, podsBefore containerRuns, incomplete bool) {
+	var failed []kube.Key
+	for _, r := range a.Results {
+		switch {
+		case r.Outcome == wait.Superseded:
+			journal.Supersede(r.Key())
+		case callsForGoingBack(r.Result), r.Outcome == wait.Error && !r.Applied:
+			failed = append(failed, r.Key())
+		case hasFailed(r.Result):
+			a.announce(r.Key(), "not rolled back: "+whyNotGoBack(r.Result))
+		}
 	}
-	undos := a.restorations(targets)
-	if len(undos) == 0 {
-		return
+	goesBack := ctx.Err() == nil && (len(failed) > 0 || incomplete && a.o.Apply.Atomic)
+	var leftRunning []kube.Key
+	if goesBack {
+		leftRunning = a.reverse(ctx, journal, failed, podsBefore)
+		a.Interrupted = errors.Is(ctx.Err(), context.Canceled)
 	}
-	// A warning about the spec that ran before is no reason to call its return a failure. Nor is a request that was made for its successor.
-	r := a.run
-	r.options.Start, r.options.Trace, r.options.FailOn, r.options.Requests = time.Now(), nil, nil, nil
-	bounded, cancel := r.options.Bound(ctx)
+	if incomplete || slices.ContainsFunc(a.Results, func(r Result) bool { return r.Outcome != wait.Available }) {
+		a.Live = a.account(journal, leftRunning, goesBack)
+	}
+}
+
+// reverse makes the writes, and waits for them with a fresh Timeout. It returns what is left running with values that have been put back.
+func (a *application) reverse(ctx context.Context, journal *release.Journal, failed []kube.Key, podsBefore containerRuns) []kube.Key {
+	// A warning about the spec that ran before is no reason to call its return a failure.
+	o := a.o.WaitOptions
+	o.Start, o.Trace, o.FailOn = time.Now(), nil, nil
+	writing, cancel := outlasting(ctx, gracePeriod)
 	defer cancel()
-	var specs []*unstructured.Unstructured
-	for _, undo := range undos {
-		specs = append(specs, undo.Previous)
+
+	specs := slices.Clone(a.watched)
+	for _, e := range journal.Entries() {
+		a.learn(e.Versions()...)
+		if e.IsModel() {
+			specs = append(specs, e.Versions()...)
+		}
 	}
 	// Unlike a command's first requests, these go to a server that is known to be there.
-	var p *prepared
-	err := cluster.Retry(bounded, func(err error) bool { return cmderror.From(err, "").Reason == status.Unreachable }, func() (err error) {
-		p, err = r.prepare(bounded, scopesOf(specs)...)
+	var c *engine.Cluster
+	err := cluster.Retry(writing, func(err error) bool { return cmderror.From(err, "").Reason == status.Unreachable }, func() (err error) {
+		c, err = a.read(writing, scopesOf(specs)...)
 		return err
 	})
 	if err != nil {
-		for _, undo := range undos {
-			a.notRolledBack(kube.KeyOf(undo.Answer), err)
-		}
-		return
-	}
-	w, _ := p.write(func() ([]Write, error) { return a.restoreAll(bounded, undos), nil })
-	w.goesBack = true
-	w.rephrase = func(message string) string { return "after the rollback, " + message }
-	if r.options.Recreates {
-		w.tasks = append(w.tasks, r.recreator())
-	}
-	for _, result := range w.wait(ctx) {
-		r.result(Result{Result: result}.Key()).Rollback = &result
-	}
-}
-
-func (a *application) restorations(targets []wait.Target) []restoration {
-	var all []restoration
-	for _, target := range targets {
-		key := trace.KeyOf(target)
-		result := a.result(key).Result
-		if result.Outcome != wait.Failed && result.Outcome != wait.TimedOut {
-			continue
-		}
-		if why := a.whyNotRollBack(target, result); why != "" {
-			a.announce(key, "not rolled back: "+why)
-			continue
-		}
-		undo := restoration{Write: Write{Previous: target.Previous, Answer: target.Applied}, fieldManager: restartManager}
-		if i := slices.IndexFunc(a.awaited, func(o manifest.Object) bool { return kube.KeyOf(o) == key }); i >= 0 {
-			undo = a.restorationOf(undo.Write, a.awaited[i].Unstructured)
-		}
-		all = append(all, undo)
-	}
-	return all
-}
-
-func (a *application) restorationOf(w Write, manifest *unstructured.Unstructured) restoration {
-	return restoration{Write: w, manifest: manifest, fieldManager: a.Apply.FieldManager, serverSide: a.Apply.ServerSide}
-}
-
-func (a *application) whyNotRollBack(target wait.Target, result wait.Result) string {
-	ownWrites := int64(1)
-	if _, restarted := a.restarted[trace.KeyOf(target)]; restarted {
-		ownWrites++
-	}
-	switch {
-	case result.Reason == status.Unreachable:
-		return "the cluster could not be read, so it is not known whether the rollout failed"
-	case result.Outcome == wait.TimedOut && result.Unreachable > 0 && result.Problem == nil && (result.Reason == status.NotStable || result.Reason == status.NotPredicted):
-		return "the pods are ready, and an outage took some of the time for checking them"
-	case target.Kind == "Job":
-		return "what a Job has done cannot be undone"
-	case target.Previous == nil || target.Previous.GetUID() != target.Applied.GetUID():
-		return "this was a first apply, so there is nothing to go back to, and nothing is deleted"
-	case target.Applied.GetGeneration() > target.Previous.GetGeneration()+ownWrites:
-		return "someone else changed the spec just before this apply, and that version was not seen"
-	case !result.Changed:
-		return "this apply changed nothing"
-	}
-	return ""
-}
-
-// restoreAll puts the settings back first, since the previous spec may start new pods.
-func (a *application) restoreAll(ctx context.Context, undos []restoration) (writes []Write) {
-	for _, undo := range undos {
-		key := kube.KeyOf(undo.Answer)
-		rest := "; other objects in the manifests are not restored"
-		if a.RestartOnConfigChange && key.IsModel() {
-			rest = ""
-			a.restoreSettings(ctx, key, a.settings.readBy(undo.Previous, nil))
-		}
-		a.announce(key, "rolling back to the previous spec"+rest)
-		write, err := a.restoreSpec(ctx, undo)
-		if err != nil {
+		for _, key := range failed {
 			a.notRolledBack(key, err)
-			continue
 		}
-		writes = append(writes, write)
+		return nil
 	}
-	return writes
+	exposed := a.startedContainers(c).Difference(podsBefore)
+
+	writes := journal.Reverse(writing, a.client, failed, a.o.Apply.Atomic).Run(writing, func(e *release.Entry) {
+		if e.RunsPods() {
+			a.announce(e.Key, "rolling back to the previous spec")
+		} else {
+			a.announce(kube.Key{}, "putting back "+e.Kind+" "+e.Name)
+		}
+	})
+	a.explainWhatStays(journal, failed, writes)
+	w := after(c, writes, o, nil)
+	w.goesBack = true
+	w.rephrase = func(u wait.Update) wait.Update {
+		return withResult(u, func(r *wait.Result) { r.Message = "after the rollback, " + r.Message })
+	}
+	for _, rollback := range a.wait(ctx, w) {
+		a.result(rollback.Key()).rolledBack(rollback.Result)
+	}
+	return a.warnOfNewValues(journal, exposed.Intersection(a.startedContainers(c)))
 }
 
-// restoreSpec takes a restart back by itself before a server-side apply, which would leave another manager's annotation in place.
-func (a *application) restoreSpec(ctx context.Context, undo restoration) (Write, error) {
-	restart, restarted := a.restarted[kube.KeyOf(undo.Answer)]
-	if !restarted || !undo.serverSide {
-		return a.restore(ctx, undo)
+// outlasting returns a context that ends only some time after its parent has.
+func outlasting(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
 	}
-	first, err := a.restore(ctx, restoration{Write: restart, fieldManager: restartManager})
-	if err != nil {
-		return first, err
-	}
-	undo.Answer = restart.Previous
-	second, err := a.restore(ctx, undo)
-	return Write{Previous: first.Previous, Answer: second.Answer}, err
 }
 
-func (a *application) restoreSettings(ctx context.Context, of kube.Key, changes []*settingsChange) {
-	for _, change := range changes {
-		if change.Answer == nil {
+func (a *application) explainWhatStays(journal *release.Journal, failed []kube.Key, writes []release.Write) {
+	for _, e := range journal.Entries() {
+		if !e.RunsPods() || !slices.Contains(failed, e.Key) || slices.ContainsFunc(writes, func(w release.Write) bool { return w.Key == e.Key }) {
 			continue
 		}
-		what := describeSettings([]*settingsChange{change})
-		if change.Previous == nil {
-			a.announce(of, what+" is new, and is not deleted")
-			continue
-		}
-		a.announce(of, "putting back "+what)
-		_, err := a.restore(ctx, a.restorationOf(change.Write, change.manifest))
-		change.Answer = nil
-		if err != nil {
-			a.warn(of, status.Warning{Reason: status.ConfigChanged, Message: what + " could not be put back: " + err.Error()})
-			continue
-		}
-		for _, key := range slices.SortedFunc(maps.Keys(a.restarted), kube.Key.Compare) {
-			if a.result(key).Outcome == wait.Available && slices.Contains(a.settings.stale[key], change) {
-				a.warn(key, status.Warning{Reason: status.ConfigChanged, Message: what + " has been put back, and these pods still run with the new values"})
-			}
+		switch {
+		case e.Kind == kube.Job:
+			a.announce(e.Key, "not rolled back: what a Job has done cannot be undone")
+		case e.Why != nil:
+			a.notRolledBack(e.Key, e.Why)
+		case e.State == release.Created:
+			a.announce(e.Key, "not rolled back: this was a first apply, so there is nothing to go back to, and nothing is deleted")
+		case e.State == release.Unchanged:
+			a.announce(e.Key, "not rolled back: this apply changed nothing")
 		}
 	}
 }
 
 func (a *application) notRolledBack(key kube.Key, err error) {
-	result := a.refused(key, err)
-	result.Message = "not rolled back: " + result.Message
-	if result.Reason == status.SpecChanged || result.Reason == status.Deleted {
-		result.Outcome = wait.Superseded
+	rollback := a.refused(key, err).Result
+	rollback.Message = "not rolled back: " + rollback.Message
+	a.announce(key, rollback.Message)
+	a.result(key).Rollback, a.result(key).Undo = &rollback, ""
+}
+
+// rolledBack adds the result of a rollback, and takes out the pods that it has replaced.
+func (r *Result) rolledBack(rollback wait.Result) {
+	r.Rollback, r.Undo = &rollback, ""
+	if len(rollback.Report.Deployments) == 0 {
+		return // it ended before it saw any
 	}
-	a.announce(key, result.Message)
-	a.result(key).Rollback = &result
+	isGone := func(pod status.Pod) bool {
+		for _, still := range describe.Pods(rollback.Report) {
+			if still.Name == pod.Name && !still.Terminating && !still.Finished {
+				return false
+			}
+		}
+		if strings.Contains(r.Next, pod.Name) {
+			r.Next = ""
+		}
+		return true
+	}
+	r.Report.StalePods = slices.DeleteFunc(slices.Clone(r.Report.StalePods), isGone)
+	for _, d := range r.Report.Deployments {
+		for i, rs := range d.ReplicaSets {
+			d.ReplicaSets[i].Pods = slices.DeleteFunc(slices.Clone(rs.Pods), isGone)
+		}
+	}
+}
+
+// containerRuns tell whether a container has started since, and so has read its variables again.
+type containerRuns = sets.Set[containerRun]
+
+type containerRun struct {
+	of        kube.Key
+	pod       types.UID
+	container string
+	restarts  int32
+}
+
+func (a *application) startedContainers(c *engine.Cluster) containerRuns {
+	runs := containerRuns{}
+	for _, object := range a.watched {
+		key := kube.KeyOf(object)
+		for _, pod := range c.Store.Snapshot(key).Pods {
+			for _, container := range pod.Status.ContainerStatuses {
+				if kube.IsActive(pod) && container.State.Running != nil {
+					runs.Insert(containerRun{key, pod.UID, container.Name, container.RestartCount})
+				}
+			}
+		}
+	}
+	return runs
+}
+
+// warnOfNewValues names what has containers that started while a ConfigMap or Secret had values that have since been put back.
+func (a *application) warnOfNewValues(journal *release.Journal, exposed containerRuns) (keys []kube.Key) {
+	running := sets.New[kube.Key]()
+	for run := range exposed {
+		running.Insert(run.of)
+	}
+	for _, object := range a.watched {
+		key := kube.KeyOf(object)
+		var names []string
+		for _, e := range journal.Entries() {
+			if e.State == release.Restored && running.Has(key) && e.IsReadBy(object) {
+				names = append(names, e.Kind+" "+e.Name)
+			}
+		}
+		if len(names) == 0 {
+			continue
+		}
+		restart := a.command("restart", key)
+		if !key.IsModel() {
+			restart = a.o.Kubectl("rollout restart "+key.Label(), key.Namespace)
+		}
+		w := status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
+			"%s has been put back, and pods of this one still run with the new values. To replace them: %s", words.Some(names, 3), restart)}
+		a.warn(key, w)
+		keys, a.result(key).Warnings = append(keys, key), append(a.result(key).Warnings, w)
+	}
+	return keys
 }

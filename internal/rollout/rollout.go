@@ -1,5 +1,5 @@
 // Package rollout is what each verb does, as functions of a context, a client and options.
-// Each write that it makes on its own account carries a precondition, so that none overwrites someone else's change.
+// A verb reads the cluster before any write, which tells the old objects from the new, and again after it.
 package rollout
 
 import (
@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
@@ -18,8 +17,9 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/preview"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -27,7 +27,7 @@ import (
 
 // A View is shown what a verb does, with secrets masked. Its methods are called one at a time.
 type View interface {
-	Applied(apply.Outcome)
+	Applied(release.Outcome)
 	Previewed(kube.Key, preview.Preview)
 	Notice(Notice)
 	Update(wait.Update)
@@ -47,8 +47,17 @@ type Notice struct {
 type Result struct {
 	wait.Result
 	Rollback *wait.Result
-	// Undo is the command that goes back to an earlier revision, or is empty. Advised sets it.
+	// Undo is the command that goes back to an earlier revision, if that would help.
 	Undo string
+}
+
+// A Summary is how a verb has ended.
+type Summary struct {
+	Results []Result
+	// Live is set if a release that could be rolled back has not gone well.
+	Live *Live
+	// Interrupted is set if a signal came during a rollback.
+	Interrupted bool
 }
 
 // Key names what the result is about.
@@ -89,9 +98,10 @@ type run struct {
 	masker  *redact.Masker
 	// hasSecrets is set once the masker has learnt a Secret.
 	hasSecrets bool
-	// predictions is nil unless there are any to ask for.
+	// predictions is nil unless there are any to ask for, and requests has them by model.
 	predictions *engine.Predictions
-	results     []Result
+	requests    map[kube.Key]*wait.Request
+	Summary
 	// warnings have been shown as notices, and are for the results.
 	warnings map[kube.Key][]status.Warning
 }
@@ -117,6 +127,13 @@ func (r *run) warn(key kube.Key, w status.Warning) {
 	r.view.Notice(Notice{Key: key, Reason: w.Reason, Message: r.masker.Text(w.Message)})
 }
 
+// warnForResult also keeps the warning for the object's result.
+func (r *run) warnForResult(key kube.Key, w status.Warning) {
+	w.Message = r.masker.Text(w.Message)
+	r.warn(key, w)
+	r.warnings[key] = append(r.warnings[key], w)
+}
+
 // expect notes what must have a result, however the verb ends.
 func (r *run) expect(keys ...kube.Key) {
 	for _, key := range keys {
@@ -125,32 +142,40 @@ func (r *run) expect(keys ...kube.Key) {
 }
 
 func (r *run) result(key kube.Key) *Result {
-	i := slices.IndexFunc(r.results, func(r Result) bool { return r.Key() == key })
+	i := slices.IndexFunc(r.Results, func(r Result) bool { return r.Key() == key })
 	if i < 0 {
-		i, r.results = len(r.results), append(r.results, Result{Result: wait.Result{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name}})
+		i, r.Results = len(r.Results), append(r.Results, ended(key, "", "", ""))
 	}
-	return &r.results[i]
+	return &r.Results[i]
 }
 
-func (r *run) record(results ...wait.Result) {
+// ended returns a result that comes from no wait.
+func ended(key kube.Key, outcome wait.Outcome, reason status.Reason, message string) Result {
+	return Result{Result: wait.Result{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Outcome: outcome, Reason: reason, Message: message}}
+}
+
+func (r *run) record(results ...Result) {
 	for _, result := range results {
-		key := Result{Result: result}.Key()
-		result.Warnings = slices.Concat(r.warnings[key], result.Warnings)
-		r.result(key).Result = result
+		result.Warnings = slices.Concat(r.warnings[result.Key()], result.Warnings)
+		*r.result(result.Key()) = result
 	}
 }
 
 // refused returns the result of a write that was not made.
-func (r *run) refused(key kube.Key, err error) wait.Result {
+func (r *run) refused(key kube.Key, err error) Result {
 	refusal := cmderror.From(err, status.Unreachable)
-	return wait.Result{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Outcome: wait.Error,
-		Reason: refusal.Reason, Message: r.masker.Text(refusal.Message), Next: refusal.Next}
+	result := ended(key, wait.Error, refusal.Reason, r.masker.Text(refusal.Message))
+	if refusal.Reason == status.SpecChanged || refusal.Reason == status.Deleted {
+		result.Outcome = wait.Superseded
+	}
+	result.Next = refusal.Next
+	return result
 }
 
 // finish returns what a verb does: its results, and its error without secrets.
-func (r *run) finish(err error) ([]Result, error) {
+func (r *run) finish(err error) (Summary, error) {
 	if known, ok := errors.AsType[*cmderror.Error](err); ok {
 		known.Message, known.Details = r.masker.Text(known.Message), r.masker.Lines(known.Details)
 	}
-	return r.results, err
+	return r.Summary, err
 }

@@ -55,7 +55,7 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 		return Report{}, err
 	}
 	report := Report{Missing: s.missing, Single: len(s.targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)}
-	s.targets = slices.DeleteFunc(s.targets, func(t wait.Target) bool { return t.Manifest == nil && s.stored(trace.KeyOf(t)) == nil })
+	s.targets = slices.DeleteFunc(s.targets, func(t wait.Target) bool { return t.Manifest == nil && s.cluster.Store.Find(trace.KeyOf(t)) == nil })
 	switch {
 	case len(s.targets) > 0:
 	case s.missing != nil:
@@ -65,37 +65,37 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 	default:
 		report.Remark = o.Selection.nothing()
 	}
-	report.Rows = s.rows()
+	report.Rows = r.rows(s)
 	if r.predictions != nil {
 		reports := map[kube.Key]status.Report{}
 		for i, row := range report.Rows {
 			reports[trace.KeyOf(s.targets[i])] = row.Report
 		}
-		r.predictions.AskOnce(ctx, s.watcher.Store, reports)
-		report.Rows = s.rows()
+		r.predictions.AskOnce(ctx, s.cluster.Store, reports)
+		report.Rows = r.rows(s)
 	}
 	if slices.ContainsFunc(report.Rows, func(r Row) bool { return r.Outcome != wait.Available }) {
-		if err := s.watcher.ReadExplanations(ctx); err != nil {
+		if err := s.cluster.ReadExplanations(ctx); err != nil {
 			return report, err
 		}
-		report.Rows = s.rows()
+		report.Rows = r.rows(s)
 	}
 	if details || report.Single {
-		s.addLogs(ctx, report.Rows)
+		r.addLogs(ctx, s, report.Rows)
 		for i := range report.Rows {
-			report.Rows[i].SinceServing = s.sinceServing(report.Rows[i])
+			row := &report.Rows[i]
+			row.SinceServing, row.Undo = r.sinceServing(s, *row), UndoCommand(*row.Result, s.cluster.Store, row.Key(), o.Options.Options)
 		}
 	}
 	return report, nil
 }
 
-func (s selected) rows() (rows []Row) {
-	now := time.Now()
+func (r *run) rows(s selected) (rows []Row) {
+	now := r.client.Now()
 	for _, target := range s.targets {
 		key := trace.KeyOf(target)
-		row := Row{Update: wait.Now(target, now, s.watcher.Store.Snapshot(key), s.options.Options)}
-		row.Undo = Result{Result: *row.Result}.Advised(s.options.Options.Options).Undo
-		if object := s.stored(key); object != nil {
+		row := Row{Update: wait.Now(target, now, s.cluster.Store.Snapshot(key), r.options.Options)}
+		if object := s.cluster.Store.Find(key); object != nil {
 			row.Created = object.GetCreationTimestamp().Time
 		}
 		rows = append(rows, row)
@@ -103,18 +103,18 @@ func (s selected) rows() (rows []Row) {
 	return rows
 }
 
-func (s selected) sinceServing(row Row) (all []status.Change) {
+func (r *run) sinceServing(s selected, row Row) (all []status.Change) {
 	if !row.Key().IsModel() || len(describe.StillServing(row.Report)) == 0 {
 		return nil
 	}
-	snapshot := s.watcher.Store.Snapshot(row.Key())
-	revisions, err := revision.SinceServing(snapshot, s.options.Options.Options)
+	snapshot := s.cluster.Store.Snapshot(row.Key())
+	revisions, err := revision.SinceServing(snapshot, r.options.Options.Options)
 	if err != nil {
 		return nil // the spec cannot be read, which the verdict says already
 	}
-	s.learn(snapshot.SeldonDeployment)
-	for _, r := range revisions {
-		for _, change := range s.shownChanges(r.Changes) {
+	r.learn(snapshot.SeldonDeployment)
+	for _, one := range revisions {
+		for _, change := range r.shownChanges(one.Changes) {
 			if !slices.Contains(all, change) {
 				all = append(all, change)
 			}
@@ -123,8 +123,8 @@ func (s selected) sinceServing(row Row) (all []status.Change) {
 	return all
 }
 
-func (s selected) addLogs(ctx context.Context, rows []Row) {
-	read := engine.ClusterLogs(s.client, s.masker)
+func (r *run) addLogs(ctx context.Context, s selected, rows []Row) {
+	read := engine.ClusterLogs(r.client, r.masker)
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for _, row := range rows {
@@ -132,7 +132,7 @@ func (s selected) addLogs(ctx context.Context, rows []Row) {
 		if cause == nil || !cause.Crashed {
 			continue
 		}
-		snapshot := s.watcher.Store.Snapshot(key)
+		snapshot := s.cluster.Store.Snapshot(key)
 		group.Go(func() error {
 			cause.Logs = read(ctx, key, snapshot, *cause)
 			for j := range row.Problems {

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,14 +9,15 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/revision"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/podconfig"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -41,7 +41,7 @@ type UndoOptions struct {
 }
 
 // Undo puts back the spec of an earlier revision and, if asked to, waits for that.
-func Undo(ctx context.Context, client *cluster.Client, o UndoOptions, view View) ([]Result, error) {
+func Undo(ctx context.Context, client *cluster.Client, o UndoOptions, view View) (Summary, error) {
 	r := newRun(client, o.WaitOptions, view)
 	return r.finish(r.undo(ctx, o))
 }
@@ -52,11 +52,14 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 	if o.Wait {
 		r.expect(o.Key)
 	}
-	p, snapshot, err := r.prepareOne(bounded, o.Key)
-	if err != nil {
+	needs := o.Requests.needs(o.Key)
+	c, snapshot, err := r.readOne(bounded, o.Key, needs...)
+	if cluster.IsDenied(err) && !o.DryRun {
+		return r.withDenials(bounded, err, release.RefOf(o.Key).Needs()...)
+	} else if err != nil {
 		return err
 	}
-	if err := cmp.Or(r.refuseUnseenSpec(o, snapshot), p.requirePredictionsOfStored(bounded, o.Key)); err != nil {
+	if err := r.refuseUnseenSpec(o, snapshot); err != nil {
 		return err
 	}
 	plan, err := revision.Recover(snapshot, o.Predictor, o.Hash, o.Options.Options)
@@ -64,35 +67,29 @@ func (r *run) undo(ctx context.Context, o UndoOptions) error {
 		return r.explainRevision(o.Key, err)
 	}
 	r.learn(plan.Next)
+	if err := r.preparePredictions([]*unstructured.Unstructured{plan.Next}); err != nil {
+		return err
+	}
+	w := waiting{cluster: c, options: o.WaitOptions, targets: []wait.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name, Predict: r.requests[o.Key]}}}
 	if len(plan.Changes) == 0 {
 		r.announce(o.Key, fmt.Sprintf("the spec already asks for revision %s of predictor %s", plan.Hash, plan.Predictor))
-		if o.Wait {
-			r.record(p.writeNothing([]wait.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name, Predict: o.Requests.of(o.Key)}}).wait(ctx)...)
-		}
-		return nil
-	}
-	err = r.showUndo(bounded, o, snapshot, plan)
-	if err != nil || o.DryRun {
-		return err
-	}
-	if err := r.client.Require(bounded, rewriteNeeds(o.Key)...); err != nil {
-		return err
-	}
-	write, err := r.writeUndo(bounded, snapshot, plan)
-	if err != nil {
-		result := r.refused(o.Key, err)
-		if result.Reason != status.SpecChanged && result.Reason != status.Deleted {
+	} else {
+		if err := r.showUndo(bounded, o, snapshot, plan); err != nil || o.DryRun {
 			return err
 		}
-		result.Outcome = wait.Superseded
-		r.record(result)
-		return nil
+		write, err := r.writeUndo(bounded, snapshot, plan)
+		if err != nil && r.refused(o.Key, err).Outcome == wait.Superseded {
+			r.record(r.refused(o.Key, err))
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r.announce(o.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
+		w = after(c, []release.Write{write}, o.WaitOptions, r.requests)
 	}
-	r.announce(o.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
 	if o.Wait {
-		w, _ := p.write(func() ([]Write, error) { return []Write{write}, nil })
 		w.goesBack = true
-		r.record(w.wait(ctx)...)
+		r.record(r.wait(ctx, w)...)
 	}
 	return nil
 }
@@ -104,7 +101,7 @@ const operatorLag = 2 * time.Minute
 // written a spec that only removes a value, the old pods look like its own.
 func (r *run) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
 	report := status.Evaluate(snapshot, o.Options.Options)
-	if o.Hash != "" || !report.Available || time.Since(report.Operator.Unseen) > operatorLag {
+	if o.Hash != "" || !report.Available || r.client.Now().Sub(report.Operator.Unseen) > operatorLag {
 		return nil
 	}
 	return cmderror.New(Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
@@ -125,9 +122,12 @@ func (r *run) showUndo(ctx context.Context, o UndoOptions, snapshot status.Snaps
 	r.view.Previewed(o.Key, would)
 
 	warn := func(reason status.Reason, message string) {
-		warning := status.Warning{Reason: reason, Message: r.masker.Text(message)}
-		r.warn(o.Key, warning)
-		r.warnings[o.Key] = append(r.warnings[o.Key], warning)
+		r.warnForResult(o.Key, status.Warning{Reason: reason, Message: message})
+	}
+	for _, write := range r.configWrites(ctx, plan.Next, func(ref podconfig.Reference) bool { return !ref.Unread }) {
+		if write.at.After(plan.Since) {
+			warn(status.ConfigChanged, write.describe(r.client.Now())+", after that revision began. An undo does not put it back, so the old pods get its present values")
+		}
 	}
 	if len(plan.Pinned) > 0 {
 		warn(DefaultPinned, "the earlier spec may have left these to the operator, but only setting them is sure to give the same pods: "+strings.Join(plan.Pinned, ", "))
@@ -154,50 +154,47 @@ func managedBy(object *unstructured.Unstructured) string {
 		return slices.ContainsFunc(object.GetManagedFields(), matches)
 	}
 	byArgo := writtenBy(func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "argocd") })
+	serverSide := writtenBy(func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	})
+	chart := annotations["meta.helm.sh/release-name"]
+	helm := "Helm manages it as release " + chart + ", which still has the spec that is being undone"
 	switch {
 	case labels["kustomize.toolkit.fluxcd.io/name"] != "", labels["helm.toolkit.fluxcd.io/name"] != "":
 		return "Flux manages it, and reverts this undo when it next corrects drift"
 	case byArgo, annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "":
 		return "Argo CD manages it, and reverts this undo at its next sync"
-	case annotations["meta.helm.sh/release-name"] != "":
-		return "Helm manages it as release " + annotations["meta.helm.sh/release-name"] + ", which still has the spec that is being undone"
-	case writtenBy(func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
-	}):
+	case chart != "" && serverSide: // as by Helm 4
+		return helm + ". It is applied server-side, so the next helm upgrade or rollback that changes these fields needs --force-conflicts"
+	case chart != "":
+		return helm
+	case serverSide:
 		return "it is applied server-side, so the next apply that changes these fields needs --force-conflicts"
 	}
 	return ""
 }
 
 // writeUndo writes only over the spec from which the plan was made. The status and the metadata may have changed since.
-func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revision.Undo) (Write, error) {
-	var w Write
+func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revision.Undo) (release.Write, error) {
 	read := snapshot.SeldonDeployment
-	key := kube.KeyOf(read)
-	deleted := cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
-	err := r.rewrite(ctx, key, func(resource dynamic.ResourceInterface, live *unstructured.Unstructured) error {
+	ref := release.RefOf(kube.KeyOf(read))
+	if err := r.client.Require(ctx, ref.Needs()...); err != nil {
+		return release.Write{}, err
+	}
+	return release.Rewrite(ctx, r.client, ref, undoManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		switch {
-		case live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
-			return deleted
-		case w.Previous != nil && sameSpec(live, plan.Next):
-			w.Answer = live // the last attempt worked, and its answer was lost
-			return nil
+		case live == nil || live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
+			return nil, cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
 		case !sameSpec(live, read):
-			return cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").Advise("%s", r.command("history", key))
+			return nil, cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").Advise("%s", r.command("history", ref.Key))
 		}
 		snapshot.SeldonDeployment = live
 		again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, r.options.Options.Options)
 		if err != nil {
-			return r.explainRevision(key, err)
+			return nil, r.explainRevision(ref.Key, err)
 		}
-		w.Previous = live
-		w.Answer, err = replace(ctx, resource, live, again.Next, undoManager)
-		return err
+		return again.Next, nil
 	})
-	if err != nil && cmderror.From(err, "").Reason == status.NotFound {
-		err = deleted
-	}
-	return w, err
 }
 
 // sameSpec compares all that the operator acts on, but for the count that an autoscaler may write.

@@ -131,6 +131,7 @@ func TestUndoWarnsOfTheToolThatManagesTheModel(t *testing.T) {
 		"Flux manages":    `{labels: {helm.toolkit.fluxcd.io/name: churn}, annotations: {meta.helm.sh/release-name: churn}}`,
 		"Argo CD manages": `{annotations: {argocd.argoproj.io/tracking-id: churn}}`,
 		"as release web":  `{annotations: {meta.helm.sh/release-name: web}}`,
+		"helm upgrade or rollback that changes these fields needs --force-conflicts": `{annotations: {meta.helm.sh/release-name: web}, managedFields: [{manager: helm, operation: Apply}]}`,
 		"force-conflicts": `{managedFields: [{manager: pipeline, operation: Apply}]}`,
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -163,5 +164,20 @@ func TestHistoryAndUndoMaskVariables(t *testing.T) {
 		undo(s, rollout.UndoOptions{DryRun: true}).Says(fmt.Sprintf("env[%s]", variable["name"])).Omits(variable["value"].(string))
 		history(true)
 		s.Says(variable["value"].(string))
+	})
+}
+
+func TestUndoWarnsOfAConfigMapThatWasWrittenSince(t *testing.T) {
+	released(t, "1.17.1/image", func(s *scene.Scene) {
+		model := s.Model()
+		model.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["graph"].(map[string]any)["envSecretRefName"] = "bucket"
+		s.Put(model)
+		o := rollout.UndoOptions{DryRun: true}
+		o.IgnoreFields = []string{"graph.envSecretRefName"}
+		s.Put(secret(s, "MQ=="))
+		undo(s, o).Gives().Omits("ConfigChanged")
+		s.Delete(secret(s, ""))
+		s.ApplyAs("vault", secret(s, "Mg=="))
+		undo(s, o).Gives().Says("ConfigChanged Secret bucket was written 0s ago by vault")
 	})
 }

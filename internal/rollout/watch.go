@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -17,7 +19,7 @@ type StatusOptions struct {
 }
 
 // Watch waits for what someone else has applied, or is about to. With Endless, it only returns with an error.
-func Watch(ctx context.Context, client *cluster.Client, o StatusOptions, view View) ([]Result, error) {
+func Watch(ctx context.Context, client *cluster.Client, o StatusOptions, view View) (Summary, error) {
 	r := newRun(client, o.WaitOptions, view)
 	return r.finish(r.watch(ctx, o))
 }
@@ -30,26 +32,26 @@ func (r *run) watch(ctx context.Context, o StatusOptions) error {
 	case err != nil:
 		return err
 	case o.Endless:
-		if len(s.watcher.Store.SeldonDeployments()) == 0 && o.Manifests == nil {
+		if len(s.cluster.Store.SeldonDeployments()) == 0 && o.Manifests == nil {
 			r.announce(kube.Key{}, o.Selection.nothing()+" yet")
 		}
 		if o.Manifests == nil && len(o.Selection.named()) == 0 {
 			s.targets = nil // it takes in those that appear
 		}
-		s.writeNothing(s.targets).wait(ctx)
+		r.wait(ctx, waiting{cluster: s.cluster, options: o.WaitOptions, targets: s.targets})
 		return ctx.Err()
 	case s.missing != nil && (len(s.targets) <= 1 || o.Selection.Namespace == ""):
 		return s.missing
 	case len(s.targets) == 0:
 		return errors.New(o.Selection.nothing() + ", so there is nothing to wait for")
 	}
-	r.record(s.writeNothing(s.targets).wait(ctx)...)
+	r.record(r.wait(ctx, waiting{cluster: s.cluster, options: o.WaitOptions, targets: s.targets})...)
 	return nil
 }
 
-// selected is a prepared run with what it is about.
+// selected is what a status is about, on a cluster that has been read.
 type selected struct {
-	*prepared
+	cluster *engine.Cluster
 	targets []wait.Target
 	// missing is the error for names that are not there, or nil.
 	missing error
@@ -62,19 +64,19 @@ func (r *run) prepareStatus(ctx context.Context, o StatusOptions) (selected, err
 	if o.Wait && !o.Endless {
 		r.expect(o.Selection.named()...)
 	}
-	p, err := r.prepare(ctx, o.Selection.scope())
+	c, err := r.read(ctx, o.Selection.scope())
 	if err != nil {
-		return selected{}, err
+		return selected{}, r.withDenials(ctx, err, o.Requests.needs(o.Selection.named()...)...)
 	}
-	keys, missing := o.Selection.resolve(p.watcher.Store)
-	s := selected{prepared: p, missing: missing}
+	keys, missing := o.Selection.resolve(c.Store)
+	s := selected{cluster: c, missing: missing}
 	for _, key := range keys {
 		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Predict: o.Requests.of(key)})
 	}
 	if missing != nil && len(keys) <= 1 {
 		return s, nil
 	}
-	return s, p.requirePredictionsOfStored(ctx, keys...)
+	return s, r.withDenials(ctx, r.preparePredictions(stored(c, keys...)), o.Requests.needs(keys...)...)
 }
 
 func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, error) {
@@ -89,21 +91,18 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 	if ends {
 		r.expect(keysOf(awaited)...)
 	}
-	p, err := r.prepare(ctx, scopesOf(contentOf(awaited))...)
-	if err != nil {
+	c, err := r.read(ctx, scopesOf(contentOf(awaited))...)
+	if err := r.withDenials(ctx, cmp.Or(r.preparePredictions(contentOf(awaited)), err), r.options.Requests.needs(keysOf(awaited)...)...); err != nil {
 		return selected{}, err
 	}
-	s := selected{prepared: p}
+	s := selected{cluster: c}
 	for _, object := range awaited {
 		key := kube.KeyOf(object)
 		target := wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
 		if key.IsModel() {
-			target.Dropped = &wait.DroppedFields{Paths: p.watcher.Dropped(ctx, key, object.Unstructured)}
+			target.Dropped = &wait.DroppedFields{Paths: c.Dropped(ctx, key, object.Unstructured)}
 		}
 		s.targets = append(s.targets, target)
-	}
-	if err := r.requirePredictions(ctx, contentOf(awaited)); err != nil {
-		return s, err
 	}
 	if ends && len(others) > 0 {
 		r.warn(kube.Key{}, notWaitedFor(others))

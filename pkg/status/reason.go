@@ -62,6 +62,7 @@ const (
 	NotWaitedFor     Reason = "NotWaitedFor"
 	ConfigChanged    Reason = "ConfigChanged"
 	MissingReference Reason = "MissingReference"
+	ServiceRemoved   Reason = "ServiceRemoved"
 )
 
 // Why a wait lost its target.

@@ -112,7 +112,7 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 	if target.Predict != nil {
 		x.Predictions = engine.NewPredictions(client, x.Masker)
 		unfit := x.Predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, live.Store.Find(target.key())), predict.Request(*target.Predict).Check())
-		err = cluster.JoinDenials(err, unfit, client.Require(ctx, x.Predictions.Needs()...))
+		err = cluster.JoinDenials(err, unfit, client.Require(ctx, engine.PredictionNeeds(target.Namespace)...))
 	}
 	switch {
 	case err != nil, !target.key().IsModel():

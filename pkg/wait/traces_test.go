@@ -37,7 +37,7 @@ func checkSays(t *testing.T, tr *tracetest.Trace, run tracetest.Run) {
 	for _, u := range run.Updates {
 		plain.Update(u)
 	}
-	if err := plain.Finish(output.Ending{Results: []rollout.Result{{Result: run.Result}}}); err != nil {
+	if err := plain.Finish(output.Ending{Summary: rollout.Summary{Results: []rollout.Result{{Result: run.Result}}}}); err != nil {
 		t.Fatal(err)
 	}
 	text, says := printed.String(), strings.ToLower(tr.Expect.Says)

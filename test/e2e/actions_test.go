@@ -133,10 +133,12 @@ func TestRollbackPutsThePreviousSpecBack(t *testing.T) {
 			u := newUser(t)
 			good := u.manifest(model{metadata: "labels: {release: one, old: here}"})
 			u.seldon("apply", "--wait", mode, "-f", good).exits(0)
-			metadata := func() string { return u.get("sdep/churn", "{.metadata.labels}{.metadata.annotations}") }
+			metadata := func() string {
+				return u.get("sdep/churn", "{.metadata.labels}{.metadata.annotations}") + u.owners("sdep/churn")
+			}
 			want := metadata()
 			bad := u.manifest(model{tag: "sim-missing", spec: "annotations: {a: b}", metadata: "labels: {release: two, new: here}"})
-			r := u.seldon("apply", "--wait", mode, "--rollback-on-failure", "--debounce=1s", "-o", "json", "-f", bad).exits(3).says("are not restored")
+			r := u.seldon("apply", "--wait", mode, "--rollback-on-failure", "--debounce=1s", "-o", "json", "-f", bad).exits(3).says(`"state":"restored"`)
 			if got := r.results(); len(got) != 1 || got[0].Reason != "ImagePull" || got[0].Rollback == nil || got[0].Rollback.Outcome != "Available" {
 				t.Fatalf("results = %+v", got)
 			}

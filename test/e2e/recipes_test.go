@@ -63,7 +63,7 @@ func TestExampleRolesAllowWhatTheySay(t *testing.T) {
 	applier.deploy(model{})
 	applier.seldon("restart", "churn", "--wait").exits(0).omits("skipped", "may not")
 	applier.seldon("apply", "--wait", "--server-side", "--force-conflicts", "-f", u.manifest(model{tag: "2"})).exits(0)
-	applier.seldon("apply", "--wait", "--rollback-on-failure", "--max-restarts=1", "-f", u.manifest(model{tag: "sim-crash"})).exits(3).says("FileNotFoundError")
+	applier.seldon("apply", "--atomic", "--max-restarts=1", "-f", u.manifest(model{tag: "sim-crash"})).exits(3).says("FileNotFoundError")
 	watcher.seldon("status", "-w", "churn").exits(0).omits("skipped", "may not")
 	u.onlyRuns("2", 1)
 

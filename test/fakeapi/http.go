@@ -10,15 +10,12 @@ import (
 	"strconv"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -34,7 +31,7 @@ type Request struct {
 
 // IsWrite reports whether the request may change an object.
 func (r Request) IsWrite() bool {
-	return r.Method != http.MethodGet && r.Resource != "selfsubjectaccessreviews"
+	return r.Method != http.MethodGet && r.Resource != "selfsubjectaccessreviews" && !r.URL.Query().Has("dryRun")
 }
 
 func parse(request *http.Request) Request {
@@ -99,7 +96,7 @@ func (s *Server) Serve(r Request) *http.Response {
 	var response *http.Response
 	var onWrite func(Request, *unstructured.Unstructured)
 	s.locked(func() { response, onWrite = s.serve(r, body), s.onWrite }) //nolint:bodyclose // the caller of RoundTrip does
-	if onWrite != nil && r.IsWrite() && response.StatusCode == http.StatusOK && !r.URL.Query().Has("dryRun") {
+	if onWrite != nil && r.IsWrite() && response.StatusCode == http.StatusOK {
 		created := &unstructured.Unstructured{}
 		_ = created.UnmarshalJSON(body) // only a create has the name there
 		onWrite(r, s.Get(r.Resource, r.Namespace, cmp.Or(r.Name, created.GetName())))
@@ -124,7 +121,7 @@ func (s *Server) serve(r Request, body []byte) *http.Response {
 		return respond(http.StatusOK, list)
 	case r.Resource != "" && s.denies != nil && s.denies(cluster.Need{Verb: r.Verb, Resource: gv.WithResource(r.Resource).GroupResource(), Namespace: r.Namespace}):
 		return Refuse(http.StatusForbidden, metav1.StatusReasonForbidden, "the user cannot "+r.Verb+" "+r.Resource)
-	case i < 0, r.Name != "" && stored == nil:
+	case i < 0, r.Name != "" && stored == nil && !r.isApply():
 		return Refuse(http.StatusNotFound, metav1.StatusReasonNotFound, r.URL.Path+" not found")
 	}
 	switch r.Verb {
@@ -136,6 +133,9 @@ func (s *Server) serve(r Request, body []byte) *http.Response {
 		s.remove(keyOf(stored))
 	case "create", "patch":
 		return s.update(r, stored, body)
+	}
+	if strings.Contains(r.Header.Get("Accept"), "as=PartialObjectMetadata") {
+		return respond(http.StatusOK, map[string]any{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": stored.Object["metadata"]})
 	}
 	return respond(http.StatusOK, stored)
 }
@@ -149,39 +149,6 @@ func (s *Server) review(body []byte) *http.Response {
 	resource := schema.GroupResource{Group: asked.Group, Resource: strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/")}
 	review.Status.Allowed = s.denies == nil || asked.Verb != "*" && !s.denies(cluster.Need{Verb: asked.Verb, Resource: resource, Namespace: asked.Namespace})
 	return respond(http.StatusOK, review)
-}
-
-func (s *Server) update(r Request, stored *unstructured.Unstructured, body []byte) *http.Response {
-	var err error
-	if stored != nil {
-		body, err = patched(stored, types.PatchType(r.Header.Get("Content-Type")), body)
-	}
-	next := &unstructured.Unstructured{}
-	if err := cmp.Or(err, next.UnmarshalJSON(body)); err != nil {
-		return Refuse(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
-	}
-	if stored != nil && next.GetResourceVersion() != stored.GetResourceVersion() {
-		return Refuse(http.StatusConflict, metav1.StatusReasonConflict, "the object has been modified")
-	}
-	if !r.URL.Query().Has("dryRun") {
-		s.write(stored, next)
-	}
-	return respond(http.StatusOK, next)
-}
-
-func patched(stored *unstructured.Unstructured, kind types.PatchType, patch []byte) ([]byte, error) {
-	text, err := stored.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	if kind != types.StrategicMergePatchType {
-		return jsonpatch.MergePatch(text, patch)
-	}
-	typed, err := scheme.Scheme.New(stored.GroupVersionKind())
-	if err != nil {
-		return nil, err
-	}
-	return strategicpatch.StrategicMergePatch(text, patch, typed)
 }
 
 func (r Request) selects(object *unstructured.Unstructured) bool {

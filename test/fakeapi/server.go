@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -141,6 +142,7 @@ func (s *Server) write(previous, next *unstructured.Unstructured) {
 	switch {
 	case previous == nil:
 		next.SetGeneration(1)
+		next.SetCreationTimestamp(metav1.Now())
 	case reflect.DeepEqual(previous, next):
 		return
 	case !reflect.DeepEqual(previous.Object["spec"], next.Object["spec"]):
@@ -151,7 +153,7 @@ func (s *Server) write(previous, next *unstructured.Unstructured) {
 
 // kinds are those that are served, by API version.
 var kinds = map[string][]string{
-	"v1":                           {"Pod", "Event", "Service", "ConfigMap", "Secret", "ServiceAccount", "ResourceQuota"},
+	"v1":                           {"Pod", "Event", "Service", "ConfigMap", "Secret", "ServiceAccount", "ResourceQuota", "PersistentVolumeClaim"},
 	"apps/v1":                      {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"},
 	"batch/v1":                     {"Job"},
 	"autoscaling/v1":               {"HorizontalPodAutoscaler"},

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -29,8 +29,8 @@ type Scene struct {
 	T     *testing.T
 	Shown strings.Builder
 
-	Results []rollout.Result
-	Err     error
+	rollout.Summary
+	Err error
 }
 
 // Play runs a test on a recording.
@@ -40,7 +40,7 @@ func Play(t *testing.T, recording string, test func(*Scene)) {
 }
 
 // Applied is for rollout.View.
-func (s *Scene) Applied(o apply.Outcome) {
+func (s *Scene) Applied(o release.Outcome) {
 	fmt.Fprintln(&s.Shown, o.Name, o.Operation, o.Warnings, o.Err)
 }
 
@@ -90,14 +90,17 @@ func (s *Scene) Apply(o rollout.ApplyOptions, objects ...*unstructured.Unstructu
 	if o.Objects == nil {
 		o.Manifests = s.Manifests(objects...)
 	}
-	o.Apply.FieldManager = "kubectl-client-side-apply"
+	o.Apply.FieldManager = map[bool]string{false: "kubectl-client-side-apply", true: "kubectl"}[o.Apply.ServerSide]
 	return s.Ended(rollout.Apply(s.T.Context(), s.Client(), o, s))
 }
 
 // Ended takes what a verb returns.
-func (s *Scene) Ended(results []rollout.Result, err error) *Scene {
-	s.Results, s.Err = results, err
-	for _, r := range results {
+func (s *Scene) Ended(summary rollout.Summary, err error) *Scene {
+	s.Summary, s.Err = summary, err
+	if s.Live != nil {
+		fmt.Fprintln(&s.Shown, "live", *s.Live)
+	}
+	for _, r := range s.Results {
 		fmt.Fprintln(&s.Shown, r.Name, r.Outcome, r.Reason, r.Message, r.Changes, r.Warnings, r.Report.Skipped, r.Problem)
 		if r.Rollback != nil {
 			fmt.Fprintln(&s.Shown, "rollback", r.Rollback.Outcome, r.Rollback.Message)

@@ -34,7 +34,7 @@ spec:
         # A placeholder for your build of the project's Dockerfile.
         image: registry.example.com/kubectl-seldon:v0.0.0
         command: [kubectl-seldon]
-        args: [apply, --wait, --filename=/manifests/model.yaml, --all-workloads, --restart-on-config-change, --timeout=30m]
+        args: [apply, --atomic, --filename=/manifests/model.yaml, --timeout=30m]
         securityContext:
           runAsNonRoot: true
           readOnlyRootFilesystem: true

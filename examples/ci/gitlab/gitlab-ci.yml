@@ -14,7 +14,7 @@ deploy:
   # Longer than the wait, so that a stuck rollout is explained.
   timeout: 35m
   script:
-    - kubectl-seldon apply --wait --filename=model.yaml --all-workloads --restart-on-config-change
+    - kubectl-seldon apply --atomic --filename=model.yaml
       --predict=request.json --timeout=30m --trace-file=seldon-trace.jsonl.gz
   artifacts:
     when: on_failure

@@ -38,6 +38,17 @@ func (e *GoneError) Error() string {
 	return fmt.Sprintf("%s has no revision %q: the hash is wrong, or its ReplicaSet is gone", subject, e.Hash)
 }
 
+// A LeftError says that the revision before was left by going back, and so may be a release that failed.
+type LeftError struct {
+	Predictor, Hash string
+	// Serving is set if it has a ready pod.
+	Serving bool
+}
+
+func (e *LeftError) Error() string {
+	return fmt.Sprintf("the previous revision of predictor %s, %s, was left by going back to an earlier one, so it may be a release that failed", e.Predictor, e.Hash)
+}
+
 // An UnrecoverableError says that no spec was found that is sure to give the revision's pod templates.
 type UnrecoverableError struct {
 	Predictor, Hash string

@@ -21,6 +21,9 @@ type Revision struct {
 	Pods, Ready int32
 	// Wanted is set if the spec asks for this revision, and Serving if it has a ready pod.
 	Wanted, Serving bool
+	// Return is set if it was in use before, and Returned is when it came back, or zero. GoneBackFrom is set if a return followed it.
+	Return, GoneBackFrom bool
+	Returned             time.Time
 	// Models has the modelUri, or else the image, of each node of the graph.
 	Models []string
 	// Changes lead from the revision before (Got) to this one (Want). The oldest has none.
@@ -30,6 +33,7 @@ type Revision struct {
 }
 
 // History returns the revisions of a predictor or, for "", of each in the order of the spec. The oldest comes first.
+// One that was returned to is there once for each time that it was in use.
 func History(snapshot status.Snapshot, predictor string, options status.Options) ([]Revision, error) {
 	m, err := load(snapshot, options)
 	if err != nil {
@@ -76,7 +80,8 @@ func SinceServing(snapshot status.Snapshot, options status.Options) ([]Revision,
 func (r *revision) view() Revision {
 	newest := slices.MaxFunc(r.state.members(), func(a, b *member) int { return a.created.Compare(b.created) })
 	view := Revision{Predictor: r.predictor, Hash: r.hash, Created: newest.created,
-		Pods: r.pods, Ready: r.ready, Wanted: r.wanted, Serving: r.ready > 0, Unrecovered: r.unproven}
+		Pods: r.pods, Ready: r.ready, Wanted: r.wanted, Serving: r.ready > 0, Unrecovered: r.unproven,
+		Return: r.isReturn, Returned: r.returned, GoneBackFrom: r.left}
 	p := predictorOf(r.spec, r.predictor)
 	for n := range p.Graph.All() {
 		if name := cmp.Or(n.URI, containerOf(p, n.Name).Image); name != "" {

@@ -17,8 +17,11 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// NumberAnnotation is where the Deployment controller numbers ReplicaSets. One that is used again gets a new number.
-const NumberAnnotation = "deployment.kubernetes.io/revision"
+// The Deployment controller numbers ReplicaSets. One that is used again gets a new number, and keeps its earlier ones in a list.
+const (
+	NumberAnnotation  = "deployment.kubernetes.io/revision"
+	historyAnnotation = NumberAnnotation + "-history"
+)
 
 // A slot is a Deployment's place in its predictor. Unlike its name, that stays when a container is added or renamed.
 type slot struct {
@@ -45,7 +48,7 @@ func slotOf(w *sdep.Workload) slot {
 	return slot{role: w.Role}
 }
 
-// A member is one ReplicaSet of a revision.
+// A member is one use of a ReplicaSet, in a revision.
 type member struct {
 	// deployment is the Deployment as it was while this was its ReplicaSet.
 	deployment *appsv1.Deployment
@@ -60,6 +63,11 @@ type member struct {
 
 	pods, ready int32
 	firstPod    time.Time
+	// scaled is the last write to the ReplicaSet's spec, if this is its last use.
+	scaled time.Time
+	// isReturn is set if it was in use before, and returned is when it came back, or zero.
+	isReturn bool
+	returned time.Time
 }
 
 func (r *member) template() *corev1.PodTemplateSpec { return &r.deployment.Spec.Template }
@@ -80,13 +88,23 @@ func (m *model) replicaSets(predictor string) map[slot][]*member {
 	maps.DeleteFunc(all, func(_ slot, members []*member) bool { return len(members) == 0 })
 	for _, members := range all {
 		for i, r := range members {
-			// One that is used again keeps its creation time, but mostly has new pods.
-			if i > 0 && r.since.Before(members[i-1].since) {
-				r.since = slices.MaxFunc([]time.Time{members[i-1].since, r.firstPod}, time.Time.Compare)
+			if i > 0 && (r.isReturn || r.since.Before(members[i-1].since)) {
+				r.dateReturn(members[i-1])
 			}
 		}
 	}
 	return all
+}
+
+// dateReturn is for a ReplicaSet that is used again, which keeps its creation time. The return shows in its
+// new pods or, if it has kept its old ones, in the scaling down of the ReplicaSet that was left.
+func (r *member) dateReturn(left *member) {
+	for _, sign := range []time.Time{r.firstPod, left.scaled} {
+		if sign.After(left.since) {
+			r.returned = kube.Earlier(r.returned, sign)
+		}
+	}
+	r.since = cmp.Or(r.returned, left.since)
 }
 
 // formerSlot places a Deployment that ran the predictor's models under an earlier spec.
@@ -104,9 +122,11 @@ func (m *model) formerSlot(d *appsv1.Deployment, predictor string) (slot, bool) 
 
 func (m *model) membersOf(d *appsv1.Deployment) []*member {
 	var all []*member
+	earlier := map[*member][]int{}
 	for _, rs := range m.snapshot.ReplicaSets {
 		if metav1.IsControlledBy(rs, d) && rs.DeletionTimestamp == nil {
-			all = append(all, m.newMember(d, rs))
+			r := m.newMember(d, rs)
+			all, earlier[r] = append(all, r), earlierNumbers(rs)
 		}
 	}
 	numbered := !slices.ContainsFunc(all, func(r *member) bool { return r.number == 0 })
@@ -121,6 +141,41 @@ func (m *model) membersOf(d *appsv1.Deployment) []*member {
 		}
 		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.hash, b.hash))
 	})
+	if !numbered || len(all) == 0 {
+		return all
+	}
+	if last := all[len(all)-1]; len(all) > 1 && last.number < all[len(all)-2].number { // the controller has yet to note this return
+		earlier[last], last.number = append(earlier[last], last.number), all[len(all)-2].number+1
+	}
+	return withEarlierUses(all, earlier)
+}
+
+func earlierNumbers(rs *appsv1.ReplicaSet) (numbers []int) {
+	for text := range strings.SplitSeq(rs.Annotations[historyAnnotation], ",") {
+		if number, err := strconv.Atoi(text); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// withEarlierUses adds each whose successor is still known. With another one, the history would show a step that never happened.
+func withEarlierUses(last []*member, earlier map[*member][]int) (all []*member) {
+	uses := map[int]*member{}
+	for _, r := range last {
+		r.isReturn = len(earlier[r]) > 0
+		for i, number := range earlier[r] {
+			uses[number] = &member{deployment: r.deployment, hash: r.hash, number: number, created: r.created, since: r.created, isReturn: i > 0}
+		}
+	}
+	for _, r := range slices.Backward(last) {
+		all = append(all, r)
+		for number := r.number - 1; uses[number] != nil; number-- {
+			all = append(all, uses[number])
+			delete(uses, number)
+		}
+	}
+	slices.Reverse(all)
 	return all
 }
 
@@ -131,6 +186,7 @@ func (m *model) newMember(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *member {
 		current:    drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template),
 		created:    rs.CreationTimestamp.UTC(),
 		since:      rs.CreationTimestamp.UTC(),
+		scaled:     drift.SpecWrite(rs).Time.UTC(),
 	}
 	r.number, _ = strconv.Atoi(rs.Annotations[NumberAnnotation]) // without one, the creation time decides
 	if r.current {

@@ -42,6 +42,9 @@ func TestUndoEveryUpdate(t *testing.T) {
 			var sameSpec, sameTemplates, refused int
 			for _, u := range sweep.updates {
 				undo, err := revision.Recover(u.snapshot, "", "", status.Options{})
+				if left, ok := errors.AsType[*revision.LeftError](err); ok && strings.HasSuffix(u.name, "/back-to-previous") {
+					undo, err = revision.Recover(u.snapshot, "", left.Hash, status.Options{})
+				}
 				var unrecoverable *revision.UnrecoverableError
 				var gone *revision.GoneError
 				switch {

@@ -34,6 +34,9 @@ type revision struct {
 	recovery
 	// The pods of a ReplicaSet that several revisions share count for the newest.
 	pods, ready int32
+	// isReturn is set if it was reached by going back, at the time returned if that is known. Left is set for the one before such a revision.
+	isReturn, left bool
+	returned       time.Time
 }
 
 func (m *model) findRevisions(predictor string) []*revision {
@@ -63,6 +66,7 @@ func (m *model) findRevisions(predictor string) []*revision {
 	}
 	nameRevisions(all)
 	countPods(all)
+	markReturns(all)
 	return all
 }
 
@@ -138,6 +142,18 @@ func countPods(all []*revision) {
 				r.pods, r.ready = r.pods+one.pods, r.ready+one.ready
 			}
 			seen[one] = true
+		}
+	}
+}
+
+// markReturns finds the revisions in which only ReplicaSets that had been in use before took over.
+func markReturns(all []*revision) {
+	for i, r := range all[1:] {
+		changed := slices.DeleteFunc(r.state.members(), func(one *member) bool { return slices.Contains(all[i].state.members(), one) })
+		r.isReturn = len(changed) > 0 && !slices.ContainsFunc(changed, func(one *member) bool { return !one.isReturn })
+		all[i].left = r.isReturn
+		if r.isReturn {
+			r.returned = changed[0].returned
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,13 +23,15 @@ type Undo struct {
 	// Pinned has the paths of the changes whose values may have been the operator's defaults.
 	// They are spelt out because nothing shows that the operator would give them again.
 	Pinned []string
+	// Since is when the revision last came into use.
+	Since time.Time
 }
 
 // Recover works out the spec for which the operator makes the pod templates of a revision again.
 //
 // With no hash it takes the revision that still serves if a rollout is unfinished, and else the one before. With no
 // predictor it takes the one that has the hash, the only one whose rollout is unfinished, or the only one that changed.
-// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError and *UnrecoverableError, or say that the spec is unreadable.
+// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError, *LeftError and *UnrecoverableError, or say that the spec is unreadable.
 func Recover(snapshot status.Snapshot, predictor, hash string, options status.Options) (Undo, error) {
 	m, err := load(snapshot, options)
 	if err != nil {
@@ -38,7 +41,7 @@ func Recover(snapshot status.Snapshot, predictor, hash string, options status.Op
 	if err != nil {
 		return Undo{}, err
 	}
-	undo := Undo{Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec)}
+	undo := Undo{Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec), Since: r.state.since()}
 	if r.wanted {
 		return undo, nil
 	}
@@ -90,11 +93,11 @@ func (m *model) choose(predictor, hash string) (*revision, error) {
 // withHash also knows a revision by its other ReplicaSets, since a pod's name shows only the hash of its own.
 func withHash(all []*revision, hash string) *revision {
 	var found *revision
-	for _, r := range all {
+	for _, r := range slices.Backward(all) {
 		if r.hash == hash {
 			return r
 		}
-		if slices.ContainsFunc(r.state.members(), func(one *member) bool { return one.hash == hash }) {
+		if found == nil && slices.ContainsFunc(r.state.members(), func(one *member) bool { return one.hash == hash }) {
 			found = r
 		}
 	}
@@ -123,7 +126,7 @@ func (m *model) finished(predictor string) bool {
 	})
 }
 
-// previous returns the old revision with the most ready pods or, if they are level, the newest.
+// previous returns the old revision with the most ready pods or, if they are level, the newest. It refuses one that was left by going back.
 func (m *model) previous(predictor string) (*revision, error) {
 	old := slices.DeleteFunc(slices.Clone(m.revisions[predictor]), func(r *revision) bool {
 		return r.wanted || len(r.unproven) == 0 && len(changes(m.live, r.spec)) == 0
@@ -132,5 +135,9 @@ func (m *model) previous(predictor string) (*revision, error) {
 		return nil, &GoneError{Predictor: predictor}
 	}
 	slices.Reverse(old)
-	return slices.MaxFunc(old, func(a, b *revision) int { return cmp.Compare(a.ready, b.ready) }), nil
+	r := slices.MaxFunc(old, func(a, b *revision) int { return cmp.Compare(a.ready, b.ready) })
+	if r.left {
+		return nil, &LeftError{Predictor: predictor, Hash: r.hash, Serving: r.ready > 0}
+	}
+	return r, nil
 }

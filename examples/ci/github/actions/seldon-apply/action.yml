@@ -33,8 +33,8 @@ runs:
         TIMEOUT: ${{ inputs.timeout }}
         TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl.gz
       run: >-
-        kubectl-seldon apply --wait --filename="$MANIFEST" --namespace="$NAMESPACE"
-        --all-workloads --restart-on-config-change ${REQUEST:+"--predict=$REQUEST"}
+        kubectl-seldon apply --atomic --filename="$MANIFEST" --namespace="$NAMESPACE"
+        ${REQUEST:+"--predict=$REQUEST"}
         --timeout="$TIMEOUT" --trace-file="$TRACE"
 
     - name: Keep the trace

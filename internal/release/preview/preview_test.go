@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"

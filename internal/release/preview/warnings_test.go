@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/preview"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
 )

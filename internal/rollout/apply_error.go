@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/release"
 )
 
-// applyError returns nil if every object was applied. Otherwise it says exactly which were.
-func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun bool) error {
+// applyError returns nil if every object was applied. Otherwise it says exactly which were, unless a rollback may change that.
+func (a *application) applyError(ctx context.Context, outcomes []release.Outcome) error {
 	var first *cmderror.Error
+	var tried bool
 	var details []string
 	var applied, unknown, not []string
 	for _, o := range outcomes {
@@ -25,8 +26,8 @@ func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun b
 		default:
 			not = append(not, o.Name)
 		}
-		if first == nil {
-			first = new(*o.Err)
+		if first == nil || !tried && o.Tried {
+			first, tried = new(*o.Err), o.Tried
 		} else if o.Tried {
 			details = append(details, o.Err.Message)
 		}
@@ -39,12 +40,12 @@ func (r *run) applyError(ctx context.Context, outcomes []apply.Outcome, dryRun b
 		label string
 		names []string
 	}{{"Applied", applied}, {"Perhaps applied", unknown}, {"Not applied", not}} {
-		if len(group.names) > 0 && !dryRun && (len(outcomes) > 1 || ctx.Err() != nil) {
+		if len(group.names) > 0 && !a.o.isDryRun() && !a.o.Rollback && (len(outcomes) > 1 || ctx.Err() != nil) {
 			account = append(account, group.label+": "+strings.Join(group.names, ", "))
 		}
 	}
 	if ctx.Err() != nil {
-		r.announce(kube.Key{}, "The apply was cut short. "+strings.Join(account, ". "))
+		a.announce(kube.Key{}, strings.Join(append([]string{"The apply was cut short"}, account...), ". "))
 		return ctx.Err()
 	}
 	first.Details = slices.Concat(details, account)

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"example.com/kubectl-seldon/internal/apply"
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -60,7 +60,7 @@ func TestConfigChangedIsNotGivenForWhatThePodsWereWaitingFor(t *testing.T) {
 	})
 }
 
-func TestSettingsGoBackWithARestartThatFails(t *testing.T) {
+func TestConfigGoesBackWithARestartThatFails(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Put(settings(s, `{a: "1"}`))
 		another(s, "reader", readsKey("a"))
@@ -76,7 +76,7 @@ func TestSettingsGoBackWithARestartThatFails(t *testing.T) {
 }
 
 func TestPreviewWarnsOfMissingReferencesAsFarAsItMayLook(t *testing.T) {
-	dryRun := rollout.ApplyOptions{Apply: apply.Options{DryRun: cmdutil.DryRunServer}}
+	dryRun := rollout.ApplyOptions{Apply: release.Options{DryRun: cmdutil.DryRunServer}}
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		readsKey("a")(s.Next)
 		s.Apply(dryRun, settings(s, `{a: "1"}`), s.Next).Gives().Omits("MissingReference")
@@ -108,7 +108,7 @@ func TestIgnoredDifferenceIsNotTakenForAReplacementOfThePods(t *testing.T) {
 func TestServerSideRollbackTakesTheRestartBack(t *testing.T) {
 	scene.Play(t, "1.17.1/unchanged", func(s *scene.Scene) {
 		o := scene.WithRollback(readsSecret(s))
-		o.RestartOnConfigChange, o.Apply.ServerSide = true, true
+		o.RestartOnConfigChange, o.Apply.ServerSide, o.Apply.ForceConflicts = true, true, true
 		s.Apply(o, secret(s, "Mg=="), s.Next).Gives(wait.TimedOut).Says("churn  restarting", "rolling back").Omits("not rolled back")
 		if _, stamped, _ := unstructured.NestedString(s.Model().Object, "spec", "annotations", sdep.RestartAnnotation); stamped {
 			t.Error("the restart is left, and with it the pods that have read the bad settings")
@@ -123,7 +123,7 @@ func TestRollbackSaysThatNewSettingsStay(t *testing.T) {
 		})
 		o := scene.WithRollback(wait.Options{Timeout: time.Minute})
 		o.RestartOnConfigChange = true
-		s.Apply(o, settings(s, `{a: "2"}`)).Gives(wait.TimedOut).Says("ConfigMap settings (a) is new, and is not deleted")
+		s.Apply(o, settings(s, `{a: "2"}`)).Gives(wait.TimedOut).Says("To delete what was created: kubectl delete configmap/settings -n")
 	})
 }
 
@@ -140,7 +140,7 @@ func TestGateDoesNotPassOnAReferenceThatCouldNotBeRead(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		readsKey("a")(s.Next)
 		s.Refuse(http.StatusBadGateway, "down", scene.Resource("configmaps"))
-		s.Apply(rollout.ApplyOptions{Apply: apply.Options{DryRun: cmdutil.DryRunServer}, RefuseOn: []status.Reason{status.MissingReference}}).Fails(status.Unreachable)
+		s.Apply(rollout.ApplyOptions{Apply: release.Options{DryRun: cmdutil.DryRunServer}, RefuseOn: []status.Reason{status.MissingReference}}).Fails(status.Unreachable)
 	})
 }
 
@@ -170,5 +170,43 @@ func TestRestartThatIsLeftOutIsNamed(t *testing.T) {
 		if !errors.Is(s.Err, context.Canceled) {
 			s.T.Errorf("the error is %v", s.Err)
 		}
+	})
+}
+
+func TestOnlyKeysThatTheApplyWritesCountAsChanged(t *testing.T) {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		another(s, "reader", func(model *unstructured.Unstructured) {
+			scene.Container(model)["envFrom"] = []any{map[string]any{"secretRef": map[string]any{"name": "bucket"}}}
+		})
+		serverSide := rollout.ApplyOptions{Apply: release.Options{ServerSide: true}}
+		s.Apply(serverSide, secret(s, "MTIzNDU2")).Gives()
+		s.ApplyAs("theirs", s.Object(`{apiVersion: v1, kind: Secret, metadata: {name: bucket}, data: {b: MQ==}}`))
+		s.Apply(serverSide, secret(s, `"MTIz\nNDU2\n"`)).Gives().Omits("ConfigChanged")
+		s.Apply(serverSide, s.Object(`{apiVersion: v1, kind: Secret, metadata: {name: bucket}}`)).Gives().Says("Secret bucket (a),")
+	})
+}
+
+func TestPreviewSaysWhichModelsWouldRestart(t *testing.T) {
+	for mode, says := range map[cmdutil.DryRunStrategy]string{cmdutil.DryRunServer: "its pods are restarted", cmdutil.DryRunClient: "reader  would restart"} {
+		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+			s.Put(settings(s, `{a: "1"}`))
+			another(s, "reader", readsKey("a"))
+			o := rollout.ApplyOptions{Apply: release.Options{DryRun: mode, Validation: "Ignore"}, RestartOnConfigChange: true, Rollback: true}
+			s.Apply(o, settings(s, `{a: "2"}`)).Gives().Says(says).Omits("ConfigChanged", "churn").Wrote(0)
+		})
+	}
+}
+
+func TestMissingKeyAndMissingClaim(t *testing.T) {
+	gate := rollout.ApplyOptions{RefuseOn: []status.Reason{status.MissingReference}}
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Apply(rollout.ApplyOptions{}, settings(s, `{a: "1", b: "1"}`))
+		readsKey("c")(s.Next)
+		s.Apply(gate).Gives(wait.Failed).Says("the key c of ConfigMap settings").Wrote(1)
+		readsKey("b")(s.Next)
+		s.Apply(gate, settings(s, `{a: "1"}`), s.Next).Gives(wait.Failed).Says("the key b of ConfigMap settings").Wrote(1)
+		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["graph"].(map[string]any)["modelUri"] = "pvc://models/churn"
+		s.Apply(gate).Gives(wait.Failed).Says("PersistentVolumeClaim models,").Wrote(1)
+		s.Apply(gate, s.Next, s.Object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: models}}`)).Gives().Wrote(3)
 	})
 }

@@ -107,3 +107,31 @@ func ambassadorWarnings(s *sdep.SeldonDeployment, others []*unstructured.Unstruc
 	}
 	return all
 }
+
+// removedServices names the Services that callers may be using, and that the operator deletes for good.
+func removedServices(from, to *sdep.SeldonDeployment) (all []status.Warning) {
+	if from == nil {
+		return nil
+	}
+	stays := func(name string) bool {
+		return slices.ContainsFunc(to.Spec.Predictors, func(p sdep.Predictor) bool {
+			return to.ServiceName(&p) == name || p.HasExplainer() && to.ExplainerName(&p) == name
+		})
+	}
+	warn := func(name, advice string) {
+		if !stays(name) {
+			all = append(all, status.Warning{Reason: status.ServiceRemoved, Message: "this spec deletes Service " + name + ", so whoever calls it gets no answer. " + advice})
+		}
+	}
+	for _, p := range from.Spec.Predictors {
+		advice := "To keep it, keep a predictor named " + p.Name
+		if slices.ContainsFunc(to.Spec.Predictors, func(next sdep.Predictor) bool { return next.Name == p.Name }) {
+			advice = "To keep it, leave the annotation " + sdep.ServiceNameAnnotation + " of predictor " + p.Name + " as it is"
+		}
+		warn(from.ServiceName(&p), advice)
+		if p.HasExplainer() {
+			warn(from.ExplainerName(&p), "It is that of the explainer of predictor "+p.Name)
+		}
+	}
+	return all
+}

@@ -1,4 +1,4 @@
-package apply
+package release
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,112 +21,11 @@ import (
 	"k8s.io/client-go/rest"
 	kubectlapply "k8s.io/kubectl/pkg/cmd/apply"
 	kubectldelete "k8s.io/kubectl/pkg/cmd/delete"
-	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/pkg/status"
 )
-
-// An Outcome is what became of one object.
-type Outcome struct {
-	Manifest manifest.Object
-	// Name is kubectl's: seldondeployment.machinelearning.seldon.io/churn.
-	Name string
-	// Operation is kubectl's word, such as created, configured or unchanged, and Answer the stored object. Both are empty if Err is set.
-	Operation string
-	Answer    *unstructured.Unstructured
-	// DryRun is what kubectl adds to the Operation if nothing was stored.
-	DryRun   string
-	Warnings []string
-	Err      *cmderror.Error
-	// With Err, Tried is set if a request was made at all, and InDoubt if a write was sent and never answered.
-	Tried, InDoubt bool
-}
-
-// Apply writes the objects, and reports on each in their order. Like kubectl, it goes on after one is refused.
-// What the server says goes through the masker. Even with none, a refusal does not repeat the object's own secrets.
-func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Outcome)) []Outcome {
-	var outcomes []Outcome
-	var gaveUp atomic.Pointer[cmderror.Error]
-	for rest := p.items; len(rest) > 0; {
-		// Other kinds may be needed by what follows them. SeldonDeployments in a row need nothing of each other.
-		n := 1
-		for sdep.Is(rest[0]) && n < len(rest) && sdep.Is(rest[n]) {
-			n++
-		}
-		batch, results := rest[:n], make(chan chan Outcome, parallelism-1)
-		go func() {
-			defer close(results)
-			for _, it := range batch {
-				result := make(chan Outcome, 1)
-				results <- result
-				go func() { result <- p.applyOne(ctx, it, &gaveUp) }()
-			}
-		}()
-		for result := range results {
-			outcomes = append(outcomes, masked(<-result, masker))
-			report(outcomes[len(outcomes)-1])
-		}
-		rest = rest[n:]
-	}
-	return outcomes
-}
-
-func masked(o Outcome, masker *redact.Masker) Outcome {
-	if masker == nil && (o.Err != nil || o.Manifest.GetKind() == "Secret") {
-		masker = redact.New(o.Manifest.Unstructured)
-	}
-	o.Warnings = masker.Lines(o.Warnings)
-	if o.Err != nil {
-		o.Err.Message = masker.Text(o.Err.Message)
-	}
-	return o
-}
-
-// applyOne sets gaveUp if the server stays out of order, so that the remaining objects do not each wait for it.
-func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmderror.Error]) Outcome {
-	outcome := Outcome{Manifest: it.Object, Name: strings.ToLower(it.mapping.GroupVersionKind.GroupKind().String()) + "/" + it.GetName()}
-	if earlier := gaveUp.Load(); earlier != nil || ctx.Err() != nil {
-		outcome.Err = cmderror.New(status.Unreachable, "%s: %s was not tried", it.Source, outcome.Name)
-		if earlier != nil {
-			outcome.Err.Reason = earlier.Reason
-		}
-		return outcome
-	}
-	outcome.Tried = true
-	var a *attempt
-	err := cluster.Retry(ctx, worthRetrying, func() error {
-		a = &attempt{ctx: ctx, next: p.client.HTTP.Transport}
-		err := p.run(a, it)
-		outcome.InDoubt = outcome.InDoubt || a.unanswered
-		return err
-	})
-	outcome.Warnings = a.warnings
-	if err != nil {
-		outcome.Err = p.explain(it, outcome, err)
-		if worthRetrying(err) {
-			gaveUp.Store(new(*outcome.Err))
-		}
-		return outcome
-	}
-	outcome.Operation, outcome.Answer = a.operation, a.answer
-	if outcome.InDoubt && a.operation == "unchanged" {
-		outcome.Operation = "configured"
-		outcome.Warnings = append(outcome.Warnings, "the answer to the write of "+outcome.Name+" was lost; the object was then found to be as in the manifest")
-	}
-	outcome.InDoubt = false
-	outcome.DryRun = map[cmdutil.DryRunStrategy]string{cmdutil.DryRunClient: "(dry run)", cmdutil.DryRunServer: "(server dry run)"}[p.options.DryRun]
-	return outcome
-}
-
-// worthRetrying leaves out a conflict between field managers, which kubectl reports in an error of its own.
-func worthRetrying(err error) bool {
-	return cluster.IsTransient(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-}
 
 // An attempt is one run of kubectl's apply. As its transport it supplies the context that
 // kubectl has no place for, and keeps the error whose type kubectl would throw away.
@@ -137,6 +35,7 @@ type attempt struct {
 
 	lost       error
 	unanswered bool
+	writes     int64
 	operation  string
 	answer     *unstructured.Unstructured
 	warnings   []string
@@ -150,6 +49,9 @@ func (a *attempt) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	gatewayFailed := err == nil && (response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout)
 	a.unanswered = a.unanswered || request.Method != http.MethodGet && (err != nil || gatewayFailed)
+	if request.Method != http.MethodGet && (err != nil || gatewayFailed || response.StatusCode < http.StatusMultipleChoices) {
+		a.writes++
+	}
 	return response, err
 }
 

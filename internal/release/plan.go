@@ -1,6 +1,7 @@
-// Package apply writes manifests with kubectl's own apply, so that the two can take
-// turns on one object. It adds retries, and leaves out the download of OpenAPI schemas.
-package apply
+// Package release makes all writes to a release's objects. A Plan puts manifests in order, and writes them with
+// kubectl's own apply, so that the two can take turns on one object. A Journal keeps what each write changed, and
+// a Reversal of it is how a release comes back. Every write but the apply is a Rewrite, which has a precondition.
+package release
 
 import (
 	"context"
@@ -20,6 +21,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
@@ -28,7 +30,7 @@ import (
 // parallelism is how many requests are under way at once.
 const parallelism = 8
 
-// Options are kubectl's flags of the same names.
+// Options start with kubectl's flags of the same names.
 type Options struct {
 	ServerSide, ForceConflicts bool
 	FieldManager               string
@@ -36,9 +38,11 @@ type Options struct {
 	// Validation is a field validation directive. Validator does the job for a server too old to.
 	Validation string
 	Validator  func() (validation.Schema, error)
+	// Reversible reads each object before it is written, as far as the user may. Atomic insists on that, and stops at the first refusal.
+	Reversible, Atomic bool
 }
 
-// A Plan is a manifest whose kinds the server is known to serve.
+// A Plan is manifests in the order of their writes, whose kinds the server serves or is about to.
 type Plan struct {
 	client  *cluster.Client
 	options Options
@@ -48,7 +52,11 @@ type Plan struct {
 type item struct {
 	manifest.Object
 	mapping *meta.RESTMapping
+	// awaitsCRD is set if its kind is defined in the same manifests, and not served yet.
+	awaitsCRD bool
 }
+
+func (it item) ref() Ref { return Ref{kube.KeyOf(it), it.mapping.Resource} }
 
 // NewPlan finds each object's resource and namespace. It writes nothing.
 func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Object, namespace manifest.Namespace, o Options) (*Plan, error) {
@@ -57,9 +65,10 @@ func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Obj
 	if err != nil {
 		return nil, client.Explain(err)
 	}
+	defined := definedIn(objects)
 	for _, object := range objects {
 		gvk := object.GroupVersionKind()
-		resources := served[gvk.GroupVersion()]
+		resources := slices.Concat(served[gvk.GroupVersion()], defined[gvk.GroupVersion()])
 		i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") })
 		if i < 0 && sdep.Is(object) {
 			return nil, client.NotInstalled()
@@ -74,8 +83,9 @@ func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Obj
 		} else if err := namespace.Place(object); err != nil {
 			return nil, err
 		}
-		p.items = append(p.items, item{object, mapping})
+		p.items = append(p.items, item{object, mapping, i >= len(served[gvk.GroupVersion()])})
 	}
+	slices.SortStableFunc(p.items, func(a, b item) int { return stageOf(a.Object) - stageOf(b.Object) })
 	if (validates && o.DryRun != cmdutil.DryRunClient) || o.Validation == metav1.FieldValidationIgnore {
 		return p, nil
 	}
@@ -150,7 +160,7 @@ func (p *Plan) denied(ctx context.Context, it item) []cluster.Need {
 		need := cluster.Need{Verb: verb, Resource: it.mapping.Resource.GroupResource(), Namespace: it.GetNamespace()}
 		named := need
 		named.Name = it.GetName()
-		needless := verb == "get" && p.options.ServerSide || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
+		needless := verb == "get" && p.options.ServerSide && !p.options.Atomic || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
 		if needless || p.client.Allows(ctx, need) || verb != "create" && p.client.Allows(ctx, named) {
 			continue
 		}

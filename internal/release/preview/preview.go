@@ -30,19 +30,20 @@ const (
 	Return // to an old ReplicaSet, whose pods stay
 	MayRoll
 	Roll
+	Restart // for a changed ConfigMap or Secret
 	Create
 	Remove
 	Recreate
 )
 
 func (a Action) String() string {
-	return [...]string{"Settings", "Traffic", "Scale", "Return", "MayRoll", "Roll", "Create", "Remove", "Recreate"}[a]
+	return [...]string{"Settings", "Traffic", "Scale", "Return", "MayRoll", "Roll", "Restart", "Create", "Remove", "Recreate"}[a]
 }
 
 // An Effect is one Action.
 type Effect struct {
 	Action Action
-	// Deployment is empty for Reroute.
+	// Deployment is empty for Reroute and Restart.
 	Deployment string
 	Message    string
 }
@@ -56,7 +57,7 @@ type Preview struct {
 
 var headlines = map[Action]string{
 	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", Return: "a return to pods that still run",
-	MayRoll: "perhaps a rolling update", Roll: "a rolling update",
+	MayRoll: "perhaps a rolling update", Roll: "a rolling update", Restart: "a restart",
 	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a recreation, which takes the model down",
 }
 
@@ -113,7 +114,7 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	}
 	p.traffic()
 	p.findWarnings(workloads)
-	p.Warnings = slices.Concat(p.Warnings, memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now.Others))
+	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now.Others))
 	return p.Preview, nil
 }
 

@@ -1,4 +1,4 @@
-package apply
+package release
 
 import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"

@@ -1,0 +1,58 @@
+package podconfig
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// ChangedKeys lists the keys whose values differ between two versions of a ConfigMap or Secret. The previous one may be nil.
+func ChangedKeys(previous, next *unstructured.Unstructured) []string {
+	from, to := Values(previous), Values(next)
+	return slices.DeleteFunc(sets.List(sets.KeySet(from).Union(sets.KeySet(to))), func(key string) bool {
+		old, was := from[key]
+		value, is := to[key]
+		return was == is && old == value
+	})
+}
+
+// Values returns those of a ConfigMap or Secret as a pod gets them. The object may be nil.
+func Values(object *unstructured.Unstructured) map[string]string {
+	all := map[string]string{}
+	if object == nil {
+		return all
+	}
+	for _, field := range []string{"data", "binaryData", "stringData"} {
+		values, _ := object.Object[field].(map[string]any)
+		for key, value := range values {
+			all[key], _ = value.(string)
+			if field == "binaryData" || field == "data" && object.GetKind() == Secret {
+				decoded, _ := base64.StdEncoding.DecodeString(all[key]) // the API server refuses what cannot be decoded
+				all[key] = string(decoded)
+			}
+		}
+	}
+	return all
+}
+
+// LastWrite returns who last wrote to the values of a ConfigMap or Secret, and when. It needs only the metadata.
+// A write that only removes keys leaves no time there.
+func LastWrite(object metav1.Object) (manager string, at time.Time) {
+	at = object.GetCreationTimestamp().Time
+	for _, e := range object.GetManagedFields() {
+		var fields map[string]any
+		if e.Time == nil || e.FieldsV1 == nil || json.Unmarshal(e.FieldsV1.GetRawBytes(), &fields) != nil {
+			continue
+		}
+		if cmp.Or(fields["f:data"] != nil, fields["f:binaryData"] != nil, fields["f:stringData"] != nil) && !e.Time.Time.Before(at) {
+			manager, at = e.Manager, e.Time.Time
+		}
+	}
+	return manager, at
+}

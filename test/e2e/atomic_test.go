@@ -1,0 +1,82 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// owners returns who owns which of an object's fields, but for its status.
+func (u *user) owners(object string) string {
+	u.t.Helper()
+	var stored metav1.PartialObjectMetadata
+	u.parse(u.kubectl("get", object, "--show-managed-fields", "-o", "json"), &stored)
+	var all []string
+	for _, e := range stored.ManagedFields {
+		if e.Subresource == "" {
+			all = append(all, e.Manager+" "+string(e.Operation)+" "+e.FieldsV1.GetRawString())
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(all, "\n")
+}
+
+func TestAtomicReleaseComesBackWhole(t *testing.T) {
+	for _, modes := range [][2]string{{"false", "false"}, {"true", "true"}, {"false", "true"}} {
+		t.Run("server-side "+modes[0]+", then "+modes[1], func(t *testing.T) {
+			u := newUser(t)
+			release := func(mode string, documents ...any) result {
+				return u.seldon("apply", "--atomic", "--server-side="+mode, "--debounce=1s", "-f", u.manifest(documents...))
+			}
+			const service = `{apiVersion: v1, kind: Service, metadata: {name: cache}, spec: {ports: [{port: %d}]}}`
+			const secret = `{apiVersion: v1, kind: Secret, type: example.com/keys, metadata: {name: keys}, stringData: {%s}}`
+			reads := "envFrom: [{secretRef: {name: keys}}]"
+			good := []any{model{container: reads}, strings.Replace(workload("Deployment", "1"), "selector:", "replicas: 2, selector:", 1), fmt.Sprintf(service, 80), fmt.Sprintf(secret, "A: first")}
+			release(modes[0], good...).exits(0)
+			u.kubectl("apply", "--server-side", "--field-manager=theirs", "-f",
+				u.manifest(`{apiVersion: v1, kind: Secret, metadata: {name: keys, labels: {theirs: x}}, data: {THEIRS: MQ==}}`))
+			state := func() (all []string) {
+				for _, object := range []string{"sdep/churn", "deployment/cache", "service/cache", "secret/keys"} {
+					all = append(all, u.get(object, `{.spec}{.data}{.metadata.labels}{.metadata.annotations.kubectl\.kubernetes\.io/last-applied-configuration}`), u.owners(object))
+				}
+				return all
+			}
+			want := state()
+
+			release(modes[1], model{tag: "sim-slow", container: reads}, strings.Replace(workload("Deployment", "sim-missing"), "containers:", "serviceAccountName: default, containers:", 1),
+				fmt.Sprintf(service, 81), fmt.Sprintf(secret, "A: second, ADDED: added")).
+				exits(3).says("stopped because of deployment/cache", "old again: service/cache, secret/keys, churn, deployment/cache", "and the release was rolled back")
+			if diff := cmp.Diff(want, state()); diff != "" {
+				t.Errorf("(-before +after):\n%s", diff)
+			}
+			u.onlyRuns("1", 3)
+			u.seldon("undo", "churn").exits(1).says("left by going back", "--to")
+			u.seldon("history", "churn").exits(0).says("reverted", "a return to this revision").omits("<unknown>")
+		})
+	}
+}
+
+func TestRefusedObjectTakesAnAtomicReleaseBack(t *testing.T) {
+	u := newUser(t)
+	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {a: %s}}`
+	u.deploy(model{}, fmt.Sprintf(settings, "a", "old"))
+	u.seldon("apply", "--atomic", "-f", u.manifest(model{tag: "2"}, fmt.Sprintf(settings, "a", "new"), fmt.Sprintf(settings, "b", "new"), fmt.Sprintf(settings, "c", "1"))).
+		exits(1).says("old again: configmap/a\n", "not applied: configmap/c, churn\n", "kubectl delete configmap/b -n", "what it created is still there")
+	if got := u.get("configmap/a", "{.data.a}"); got != "old" {
+		t.Errorf("the value is %s", got)
+	}
+}
+
+func TestKindMayBeDefinedInTheSameManifests(t *testing.T) {
+	u := newUser(t)
+	u.seldon("apply", "-f", u.manifest(`{apiVersion: example.com/v1, kind: Gauge, metadata: {name: a}}`,
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gauges.example.com}, spec: {group: example.com, scope: Namespaced,
+		names: {kind: Gauge, plural: gauges}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)).
+		exits(0).says("gauge.example.com/a created")
+}
