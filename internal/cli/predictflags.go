@@ -12,29 +12,30 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
-var predictFlagNames = []string{"predict", "predict-expect", "predict-tolerance", "predict-timeout"}
+var predictFlagNames = []string{"predict", "predict-expect", "predict-tolerance", "predict-timeout", "predict-path"}
 
 // predictFlags say what to ask new pods.
 type predictFlags struct {
-	requestFiles, expectFiles []string
-	tolerance                 float64
-	answerTimeout             time.Duration
+	requestFiles, expectFiles, paths []string
+	tolerance                        float64
+	answerTimeout                    time.Duration
 	// read has the files that have been read.
 	read []string
 }
 
 func (f *predictFlags) addTo(s *pflag.FlagSet) {
-	s.StringArrayVar(&f.requestFiles, "predict", nil, "Send the JSON request in `[NAME=]FILE` to every new pod, and fail on a bad answer; repeat it for several models")
+	s.StringArrayVar(&f.requestFiles, "predict", nil, "Send the JSON request in `[NAME=]FILE` to every new pod, and fail on a bad answer; NAME is a model, or MODEL/PREDICTOR; may be repeated")
 	s.StringArrayVar(&f.expectFiles, "predict-expect", nil, "The answer must contain all of the JSON in `[NAME=]FILE`; may be repeated")
+	s.StringArrayVar(&f.paths, "predict-path", nil, "Post to `[NAME=]PATH`, in place of the protocol's own route; may be repeated")
 	s.Float64Var(&f.tolerance, "predict-tolerance", predict.DefaultTolerance, "How far a number may be from the expected one, as a `fraction` of it")
 	s.DurationVar(&f.answerTimeout, "predict-timeout", predict.DefaultTimeout, "How long a model may take to answer")
 }
@@ -57,25 +58,52 @@ func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (roll
 	if err != nil {
 		return nil, err
 	}
+	paths, err := byName("--predict-path", f.paths, func(path string) (string, error) { return path, nil })
+	if err != nil {
+		return nil, err
+	}
 	requests := rollout.Requests{}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(bodies)), slices.Collect(maps.Keys(expected))) {
-		body := cmp.Or(bodies[name], bodies[""])
-		if body == "" && name != "" {
-			return nil, fmt.Errorf("--predict-expect names %s, for which --predict gives no request", name)
-		} else if body != "" {
-			requests[name] = &wait.Request{Request: []byte(body), Expect: []byte(cmp.Or(expected[name], expected[""])), Tolerance: f.tolerance, Timeout: f.answerTimeout}
+	for name := range sets.KeySet(bodies).Union(sets.KeySet(expected)).Union(sets.KeySet(paths)) {
+		if body := nearest(bodies, name); body != nil {
+			requests[name] = predict.Check{Request: body, Expect: nearest(expected, name), Path: nearest(paths, name), Tolerance: f.tolerance, Timeout: f.answerTimeout}
+		} else if name != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(bodies)), func(other string) bool { return strings.HasPrefix(other, name+"/") }) {
+			return nil, fmt.Errorf("--predict gives no request for %s, which another --predict flag names", name)
 		}
 	}
 	return requests, nil
 }
 
-func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string) (map[string]string, error) {
-	all := map[string]string{}
-	for _, argument := range arguments {
-		name, path := splitName(argument)
-		if all[name] != "" {
-			return nil, fmt.Errorf("%s is given twice for %s", flag, cmp.Or(name, "all models: write NAME=FILE"))
+// nearest returns what is given for a predictor, or else for its model, or else for all.
+func nearest[T any](given map[string]T, name string) T {
+	model, _, _ := strings.Cut(name, "/")
+	for _, name := range []string{name, model} {
+		if value, ok := given[name]; ok {
+			return value
 		}
+	}
+	return given[""]
+}
+
+// byName reads a flag's arguments, each of which may start with NAME=.
+func byName[T any](flag string, arguments []string, read func(string) (T, error)) (map[string]T, error) {
+	all := map[string]T{}
+	for _, argument := range arguments {
+		name, rest := splitName(argument)
+		if _, given := all[name]; given {
+			return nil, fmt.Errorf("%s is given twice for %s", flag, cmp.Or(name, "all models: put NAME= before each"))
+		}
+		value, err := read(rest)
+		if err != nil {
+			return nil, err
+		}
+		all[name] = value
+	}
+	return all, nil
+}
+
+func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string) (map[string][]byte, error) {
+	return byName(flag, arguments, func(path string) ([]byte, error) {
+		f.read = append(f.read, path)
 		var content []byte
 		read := make(chan error, 1)
 		go func() { // it may be a pipe
@@ -90,17 +118,16 @@ func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []s
 			if err != nil {
 				return nil, cmderror.New(status.Usage, "%s: %v", flag, err)
 			}
+			return content, nil
 		}
-		all[name], f.read = string(content), append(f.read, path)
-	}
-	return all, nil
+	})
 }
 
 // splitName takes the whole for a file if there is one, since folders such as date=2026-12-01 are common.
 func splitName(argument string) (name, path string) {
 	name, path, found := strings.Cut(argument, "=")
 	_, err := os.Stat(argument)
-	if !found || err == nil || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !found || err == nil || len(validation.IsDNS1123Subdomain(strings.Replace(name, "/", ".", 1))) > 0 {
 		return "", argument
 	}
 	return name, path

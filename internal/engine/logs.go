@@ -15,14 +15,20 @@ type LogReader func(ctx context.Context, key kube.Key, s status.Snapshot, p stat
 // ClusterLogs reads them from the cluster. The masker also learns the secrets in the Snapshot's spec.
 func ClusterLogs(client *cluster.Client, masker *redact.Masker) LogReader {
 	return func(ctx context.Context, key kube.Key, s status.Snapshot, p status.Problem) []string {
-		container := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
-		return client.LastLogs(ctx, container, p.PreviousLogs, masker.With(s.SeldonDeployment, s.Workload))
+		read := func(c cluster.Container) []string {
+			return client.LastLogs(ctx, c, p.PreviousLogs, masker.With(s.SeldonDeployment, s.Workload))
+		}
+		named := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
+		if p.Reason == status.BadPrediction {
+			return logOfFailedNode(named, s, p, read)
+		}
+		return read(named)
 	}
 }
 
 // logs are those of one wait.
 type logs struct {
-	// asked has the runs of containers whose lines have been asked for, and lines the newest for each problem.
+	// asked has the runs of containers whose lines have been asked for, and lines the newest for each container.
 	asked map[run]bool
 	lines map[string][]string
 	// holdResult is set while the result waits for its lines.
@@ -30,13 +36,15 @@ type logs struct {
 }
 
 type run struct {
-	problem  string
-	restarts int32
+	container string
+	restarts  int32
 }
 
 func newLogs() logs { return logs{asked: map[run]bool{}, lines: map[string][]string{}} }
 
-func (l logs) of(p status.Problem) []string { return l.lines[p.Key] }
+func (l logs) of(p status.Problem) []string { return l.lines[containerOf(p)] }
+
+func containerOf(p status.Problem) string { return p.Pod + "/" + p.Container }
 
 // publish shows an Update: at once, unless it is a result whose logs have yet to be fetched.
 func (l *loop) publish(w *oneWait, u update) {
@@ -53,11 +61,12 @@ func (l *loop) publish(w *oneWait, u update) {
 		return
 	}
 	u.show(w.logs.of)
-	if !l.LiveLogs || l.Logs == nil || w.state.Ended {
+	// A Job deletes its pod as it fails, so by then the lines must be here.
+	if !l.LiveLogs && w.key.Kind != kube.Job || l.Logs == nil || w.state.Ended {
 		return
 	}
 	for _, p := range w.state.Report.Problems {
-		if this := (run{p.Key, p.Restarts}); p.Crashed && !w.logs.asked[this] {
+		if this := (run{containerOf(p), p.Restarts}); p.Crashed && !w.logs.asked[this] {
 			w.logs.asked[this] = true
 			l.fetchLogs(w, p, func() { w.changed = true })
 		}
@@ -74,7 +83,7 @@ func (l *loop) fetchLogs(w *oneWait, p status.Problem, then func()) {
 		lines := l.Logs(ctx, w.key, snapshot, p)
 		l.InLoop(func() {
 			if len(lines) > 0 {
-				w.logs.lines[p.Key] = lines
+				w.logs.lines[containerOf(p)] = lines
 			}
 			then()
 		})

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -27,24 +29,56 @@ type Predictions struct {
 	// Ask is that of a predict.Asker.
 	Ask    func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer
 	Masker *redact.Masker
-	checks map[kube.Key]predict.Check
+	// now is the API server's clock.
+	now    func() time.Time
+	checks map[kube.Key]Checks
 	asking map[kube.Key]bool
 }
 
 // NewPredictions has nothing to ask yet.
 func NewPredictions(client *cluster.Client, masker *redact.Masker) *Predictions {
-	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, checks: map[kube.Key]predict.Check{}, asking: map[kube.Key]bool{}}
+	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, now: client.Now, checks: map[kube.Key]Checks{}, asking: map[kube.Key]bool{}}
 }
 
-// Add notes a model's request, if it suits the protocol of its spec. That may be nil.
-func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, check predict.Check) error {
-	p.checks[key] = check
+// Checks are those of one model, by predictor. The name "" is for all that have no other.
+type Checks map[string]predict.Check
+
+// Of returns a predictor's, and whether it has one.
+func (c Checks) Of(predictor string) (predict.Check, bool) {
+	check, ok := c[predictor]
+	if !ok {
+		check, ok = c[""]
+	}
+	return check, ok
+}
+
+// Add notes a model's checks, if they could prove something of its spec. That may be nil.
+func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, checks Checks, ignoreFields []string) error {
+	p.checks[key] = checks
 	if spec == nil {
 		return nil
 	}
-	protocol, _, _ := unstructured.NestedString(spec.Object, "spec", "protocol")
-	if err := check.Validate(protocol); err != nil {
-		return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, err)
+	s, err := sdep.Decode(spec)
+	if err != nil {
+		return nil // the verdict reports it
+	}
+	refusal := func(why any) error {
+		return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, why)
+	}
+	for _, name := range slices.Sorted(maps.Keys(checks)) {
+		if name != "" && !slices.ContainsFunc(s.Spec.Predictors, func(p sdep.Predictor) bool { return p.Name == name }) {
+			return refusal("it has no predictor " + name)
+		}
+		if err := checks[name].Validate(s.Spec.Protocol); err != nil {
+			return refusal(err)
+		}
+	}
+	s.Spec.Predictors = slices.DeleteFunc(s.Spec.Predictors, func(p sdep.Predictor) bool {
+		_, asked := checks.Of(p.Name)
+		return !asked
+	})
+	if skipped := preview.NeverCalled(s, ignoreFields); len(skipped) > 0 {
+		return cmderror.New(status.NeverCalled, "a good answer of %s would prove nothing: %s", key.Name, skipped[0].Message)
 	}
 	return nil
 }
@@ -62,7 +96,8 @@ type attempt struct {
 	of       kube.Key
 	last     status.Prediction
 	endpoint sdep.Entrypoint
-	check    predict.Check
+	// check has no Request if the pod's predictor is not to be asked.
+	check predict.Check
 	// readySince is by the cluster's clock.
 	readySince time.Time
 }
@@ -79,14 +114,15 @@ func (p *Predictions) attempts(key kube.Key, report status.Report, s status.Snap
 	if err != nil {
 		return nil // then the report has no pods to ask
 	}
-	workloads, check := spec.Workloads(), p.checks[key]
-	check.Mask = p.Masker.With(s.SeldonDeployment).Text
+	workloads, mask := spec.Workloads(), p.Masker.With(s.SeldonDeployment).Text
 	for _, last := range open {
 		pod := s.Pods[slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == last.Pod })]
 		name := deploymentOf(report, pod.Name)
 		for _, d := range s.Deployments {
 			if workload := sdep.Find(workloads, name); d.Name == name && workload != nil && kube.IsReady(pod) {
 				endpoint, _ := sdep.EntrypointOf(workload, &d.Spec.Template.Spec, pod.Name)
+				check, _ := p.checks[key].Of(workload.Predictor.Name)
+				check.Mask = mask
 				all = append(all, attempt{key, last, endpoint, check, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time})
 				break
 			}
@@ -111,11 +147,19 @@ func deploymentOf(report status.Report, pod string) string {
 }
 
 func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
-	answer := p.Ask(ctx, a.endpoint, a.check)
+	answer := predict.Answer{Outcome: status.PredictionSkipped}
+	if a.check.Request != nil {
+		answer = p.Ask(ctx, a.endpoint, a.check)
+	}
+	if answer.Refused && a.last.Outcome == status.PredictionFailed { // the tunnel has been seen to work, so the request has brought the model down
+		answer = predict.Answer{Outcome: status.PredictionFailed, Fault: "the model refused the connection"}
+	}
 	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: answer.Outcome,
-		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: time.Now().UTC()}
-	if answer.Outcome == status.PredictionFailed {
+		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: p.now().UTC()}
+	if answer.Outcome == status.PredictionFailed && a.last.Outcome != status.PredictionUnreachable {
 		outcome.FailingSince = kube.Earlier(a.last.FailingSince, outcome.Time)
+	} else if answer.Outcome == status.PredictionFailed || answer.Refused {
+		outcome.FailingSince = outcome.Time
 	}
 	return store.NewPrediction(a.of, outcome)
 }
@@ -132,7 +176,7 @@ func (p *Predictions) Task(look Look) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(time.Until(a.last.Time.Add(askAgainAfter))):
+			case <-time.After(a.last.Time.Add(askAgainAfter).Sub(p.now())):
 			}
 			outcome := p.ask(ctx, a)
 			if ctx.Err() != nil {

@@ -38,6 +38,9 @@ func applyContainerDefaults(c *corev1.Container, hostNetwork bool) {
 	for _, v := range c.Env {
 		if v.ValueFrom != nil {
 			applyFieldRefDefaults(v.ValueFrom.FieldRef)
+			if file := v.ValueFrom.FileKeyRef; file != nil {
+				file.Optional = cmp.Or(file.Optional, ptr.To(false))
+			}
 		}
 	}
 	for _, probe := range []*corev1.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe} {
@@ -113,6 +116,9 @@ func DefaultVolume(v *corev1.Volume) {
 			if source.DownwardAPI != nil {
 				items(source.DownwardAPI.Items)
 			}
+			if certificate := source.PodCertificate; certificate != nil {
+				certificate.MaxExpirationSeconds = cmp.Or(certificate.MaxExpirationSeconds, ptr.To[int32](86400))
+			}
 			if token := source.ServiceAccountToken; token != nil {
 				token.ExpirationSeconds = cmp.Or(token.ExpirationSeconds, ptr.To[int64](3600))
 			}
@@ -122,6 +128,8 @@ func DefaultVolume(v *corev1.Volume) {
 	case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
 		claim := &v.Ephemeral.VolumeClaimTemplate.Spec
 		claim.VolumeMode = cmp.Or(claim.VolumeMode, ptr.To(corev1.PersistentVolumeFilesystem))
+	case v.ScaleIO != nil:
+		v.ScaleIO.StorageMode, v.ScaleIO.FSType = cmp.Or(v.ScaleIO.StorageMode, "ThinProvisioned"), cmp.Or(v.ScaleIO.FSType, "xfs")
 	case v.ISCSI != nil:
 		v.ISCSI.ISCSIInterface = cmp.Or(v.ISCSI.ISCSIInterface, "default")
 	case v.RBD != nil:

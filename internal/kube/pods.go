@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // PodCondition returns one, or the zero value if the pod has none of this type.
@@ -34,10 +35,13 @@ func ContainerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
-// IsMoving reports whether the pod is starting or terminating, and so may soon free quota. One that is stuck is not.
+// IsMoving reports whether the pod is starting, terminating or working for a Job, and so may soon free quota. One that is stuck is not.
 func IsMoving(pod *corev1.Pod) bool {
 	if !IsActive(pod) {
 		return !IsFinished(pod)
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == Job && IsReady(pod) {
+		return true
 	}
 	return !IsReady(pod) && !slices.ContainsFunc(ContainerStatuses(pod), func(c corev1.ContainerStatus) bool {
 		waiting := c.State.Waiting

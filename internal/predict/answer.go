@@ -26,7 +26,7 @@ const (
 // An Answer is the result of asking one pod.
 type Answer struct {
 	Outcome status.PredictionOutcome
-	// Status is the HTTP status of the model's last answer, or 0 if it gave none.
+	// Status is the HTTP status of the model's last answer, or 0 if it gave none. With Unreachable, it is 403 if the port-forward is forbidden.
 	Status int
 	// Latency is that of the slower request, without the time to open the port-forward.
 	Latency time.Duration
@@ -35,8 +35,8 @@ type Answer struct {
 	// Detail is one bounded line: the model's message, the path and values that differ, or the network's error.
 	// It is untrusted, and must not be stored in a trace.
 	Detail string
-	// Forbidden marks an Unreachable for which the API server refused the port-forward. Asking again will not help.
-	Forbidden bool
+	// Refused marks an Unreachable at whose port nothing listens, as far as a port-forward can tell.
+	Refused bool
 }
 
 // A reply is what came back for one request. Its body has at most one byte more than MaxAnswerSize.
@@ -66,7 +66,7 @@ func (c Check) judge(p *protocol, r reply) Answer {
 	case !p.predicts(body):
 		return failed("the answer has no prediction in it", string(r.body))
 	}
-	difference := c.compare(body)
+	difference := c.compare(p, body)
 	if difference != "" {
 		return Answer{Outcome: status.PredictionWrong, Status: r.status, Fault: "the answer is not the expected one", Detail: difference}
 	}
@@ -97,10 +97,39 @@ func message(body object, raw []byte) string {
 	for _, path := range messageFields {
 		text, _ := field(body, path...).(string)
 		if text != "" {
-			return text
+			return lastOfTraceback(text)
 		}
 	}
-	return string(bytes.TrimSpace(raw))
+	if faults := validationErrors(body["detail"]); len(faults) > 0 {
+		return strings.Join(faults, "; ")
+	}
+	return lastOfTraceback(string(bytes.TrimSpace(raw)))
+}
+
+// validationErrors reads what FastAPI, and so MLServer, says of a malformed request.
+func validationErrors(detail any) (all []string) {
+	list, _ := detail.([]any)
+	for _, item := range list {
+		text, _ := field(item, "msg").(string)
+		steps, _ := field(item, "loc").([]any)
+		var place []string
+		for _, step := range steps {
+			place = append(place, fmt.Sprint(step))
+		}
+		if text != "" {
+			all = append(all, strings.TrimPrefix(strings.TrimPrefix(strings.Join(place, "."), "body.")+": "+text, ": "))
+		}
+	}
+	return all
+}
+
+// lastOfTraceback returns the line of a Python traceback that has the cause, and any other text as it is.
+func lastOfTraceback(text string) string {
+	if !strings.Contains(text, "Traceback (most recent call last):") {
+		return text
+	}
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 
 // excerpt makes untrusted text safe to show, and cuts it to about limit bytes.

@@ -17,7 +17,7 @@ import (
 	"example.com/kubectl-seldon/test/fuzztest"
 )
 
-// A recording is one line of exchanges.jsonl.
+// A recording is one line of a file in testdata/predictions.
 type recording struct {
 	About, To string
 	Serves    bool
@@ -28,8 +28,8 @@ type recording struct {
 	}
 }
 
-func recordedPosts(t testing.TB) []recording {
-	text, err := os.ReadFile("../../testdata/predictions/exchanges.jsonl")
+func recordedPosts(t testing.TB, name string) []recording {
+	text, err := os.ReadFile("../../testdata/predictions/" + name + ".jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func TestRecordedExchanges(t *testing.T) {
 		"the second request":                                                         {"500", "MICROSERVICE_INTERNAL_ERROR"},
 		"the model's process is gone":                                                {"500", "connection refused"},
 	}
-	posts := recordedPosts(t)
+	posts := recordedPosts(t, "exchanges")
 	if len(posts) <= len(failures) {
 		t.Fatalf("only %d exchanges were read", len(posts))
 	}
@@ -95,9 +95,43 @@ func TestRecordedExchanges(t *testing.T) {
 	}
 }
 
+func TestRealServers(t *testing.T) {
+	details := map[string]string{
+		"MLServer 1.3.5: input without datatype":             "inputs.0.shape: field required; inputs.0.datatype: field required",
+		"MLServer 1.3.5: NaN probabilities":                  "ValueError: Out of range float values are not JSON compliant",
+		"Python wrapper 1.17.1: own model raises ValueError": "feature store is down",
+	}
+	posts := recordedPosts(t, "real-servers")
+	for _, r := range posts {
+		t.Run(r.About+" to the "+r.To, func(t *testing.T) {
+			e, check := churn, Check{Request: []byte(r.Request.Body)}
+			if r.To == "model" {
+				e.Node = "classifier"
+			}
+			if strings.HasPrefix(r.Request.Path, "/v2/") {
+				e.Protocol = "v2"
+			}
+			if strings.Contains(r.Request.Path, "/iris/") {
+				check.Path = r.Request.Path
+			}
+			got := clusterWith(t, r.ServeHTTP).Ask(t.Context(), e, check)
+			if detail, ok := details[r.About]; (got.Outcome == status.PredictionGood) != r.Serves || got.Status != r.Response.Status || ok && got.Detail != detail {
+				t.Errorf("got %+v", got)
+			}
+			// Any answer to the same request, saved from a later image, will do as the expected one.
+			for _, saved := range posts {
+				check.Expect = []byte(strings.ReplaceAll(saved.Response.Body, ":1.17.1", ":2"))
+				if r.Serves && saved.Serves && saved.About == r.About {
+					want(t, judged(t, check, e.Protocol, http.StatusOK, r.Response.Body), status.PredictionGood, "", "")
+				}
+			}
+		})
+	}
+}
+
 func TestModelThatAnswersOnce(t *testing.T) {
 	var turns []recording
-	for _, r := range recordedPosts(t) {
+	for _, r := range recordedPosts(t, "exchanges") {
 		if strings.HasSuffix(r.About, "first request") || strings.HasSuffix(r.About, "second request") {
 			turns = append(turns, r)
 		}
@@ -183,7 +217,8 @@ func TestModelsMessage(t *testing.T) {
 	for body, detail := range map[string]string{
 		`{"error": "unknown input"}`:                "unknown input",
 		`{"detail": "Not Found"}`:                   "Not Found",
-		`{"detail": [{"msg": "required"}]}`:         `{"detail": [{"msg": "required"}]}`,
+		`{"detail": [{"msg": "required"}]}`:         "required",
+		`{"detail": [1]}`:                           `{"detail": [1]}`,
 		`{"error": "one\ntwo \u001b[31mred\u202e"}`: "one two red",
 		"upstream \xff error\r\n":                   "upstream  error",
 		padding + "s3cr3t-t0ken" + "bcdefg":         padding + "***bcd…",
@@ -219,6 +254,9 @@ func TestExpectedAnswer(t *testing.T) {
 		{scores, `{"data": {"tensor": {}}}`, 0, "data.tensor is missing, expected an object"},
 		{scores, `{"data": true}`, 0, "data is an object, expected true"},
 		{scores, `{"meta": {"tags": {"note": null, "zero": -0.0}}}`, DefaultTolerance, ""},
+		{scores, `{"data": {"ndarray": [[0, 900]]}}`, 0.2, ""},
+		{scores, `{"data": {"ndarray": [[0, 900]]}}`, 0.01, "data.ndarray[0][0] is 0.1, expected 0"},
+		{scores, `{"meta": {"puid": "a"}}`, 0, `meta.puid is missing, expected "a"`},
 		{scores, `{"meta": {"tags": {"other": null}}}`, 0, "meta.tags.other is missing, expected null"},
 		{scores, `{"meta": {"tags": {"id": 9007199254740992}}}`, 0, "meta.tags.id is 9007199254740993, expected 9007199254740992"},
 		{named, `{"outputs": [{"name": "score", "data": [0.9]}]}`, 0, ""},
@@ -247,7 +285,7 @@ func FuzzAnswer(f *testing.F) {
 		[]byte("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n13\r\n{\"predictions\":[1]}\r\n0\r\n\r\n"),
 		[]byte("HTTP/1.1 200 OK\r\n\r\n" + `{"outputs": [{"name": "a", "datatype": "FP32", "data": [0.1]}, {"name": "b", "data": ["NaN"]}]}`),
 	}
-	for _, r := range recordedPosts(f) {
+	for _, r := range recordedPosts(f, "exchanges") {
 		samples = append(samples, fmt.Appendf(nil, "HTTP/1.1 %d OK\r\n\r\n%s", r.Response.Status, r.Response.Body))
 	}
 	fuzztest.Seed(f, 500, samples...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -51,7 +52,7 @@ func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
 	t, err := a.dialer.dial(ctx, e.Namespace, e.Pod)
 	if errors.Is(err, errForbidden) {
 		answer := c.unreachable("you may not port-forward to the pod", err)
-		answer.Forbidden = true
+		answer.Status = http.StatusForbidden
 		return answer
 	}
 	if err != nil {
@@ -64,6 +65,9 @@ func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
 		return first
 	}
 	second := c.askOnce(ctx, t, e, p)
+	if second.Refused { // the tunnel has been seen to work
+		second = Answer{Outcome: status.PredictionFailed, Fault: errRefused.Error()}
+	}
 	second.Latency = max(first.Latency, second.Latency)
 	if second.Outcome == status.PredictionFailed || second.Outcome == status.PredictionWrong {
 		second.Fault += ", on the second request"
@@ -83,7 +87,7 @@ func (c Check) askOnce(ctx context.Context, t *tunnel, e sdep.Entrypoint, p *pro
 	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	done := make(chan exchange, 1)
-	go func() { done <- post(conn, e, p.path(e.Node), c.Request) }()
+	go func() { done <- post(conn, e, cmp.Or(c.Path, p.path(e.Node)), c.Request) }()
 
 	select {
 	case x := <-done:
@@ -123,10 +127,14 @@ func (c Check) conclude(ctx context.Context, conn *connection, p *protocol, x ex
 	return answer
 }
 
-// unanswered takes an error of the tunnel. Only two of those are the model's doing.
+// unanswered takes an error of the tunnel. Only one of those is known to be the model's doing.
 func (c Check) unanswered(err error) Answer {
-	if errors.Is(err, errRefused) || errors.Is(err, errClosed) {
+	switch {
+	case errors.Is(err, errClosed):
 		return Answer{Outcome: status.PredictionFailed, Fault: err.Error()}
+	case errors.Is(err, errRefused):
+		return Answer{Outcome: status.PredictionUnreachable, Refused: true,
+			Fault: "it is Ready, but refuses a port-forward. So does a healthy pod under gVisor or Kata, or one that listens only on its own address"}
 	}
 	return c.unreachable("the port-forward broke", err)
 }

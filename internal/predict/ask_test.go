@@ -81,8 +81,8 @@ func TestHowAConnectionEnds(t *testing.T) {
 		outcome       status.PredictionOutcome
 		fault, detail string
 	}{
-		"refused":        {fails("failed to connect to localhost:8000: dial tcp4 127.0.0.1:8000: connect: connection refused"), status.PredictionFailed, "refused the connection", ""},
-		"refused, socat": {fails("exit status 1: socat[7] E connect(5, AF=2 127.0.0.1:8000, 16): Connection refused"), status.PredictionFailed, "refused the connection", ""},
+		"refused":        {fails("failed to connect to localhost:8000: dial tcp4 127.0.0.1:8000: connect: connection refused"), status.PredictionUnreachable, "gVisor", ""},
+		"refused, socat": {fails("exit status 1: socat[7] E connect(5, AF=2 127.0.0.1:8000, 16): Connection refused"), status.PredictionUnreachable, "gVisor", ""},
 		"reset":          {writes("", errors.New("read: connection reset by peer")), status.PredictionFailed, "closed the connection", ""},
 		"closed":         {writes("", nil), status.PredictionFailed, "closed the connection", ""},
 		"half an answer": {writes(half, nil), status.PredictionFailed, "closed the connection", ""},
@@ -143,7 +143,7 @@ func TestRefusedPortForward(t *testing.T) {
 		cluster.refusal.Store(code)
 		got := cluster.Ask(t.Context(), churn, irisCheck)
 		want(t, got, status.PredictionUnreachable, "port-forward", "not today")
-		if got.Forbidden != (code == http.StatusForbidden) || got.Status != 0 {
+		if (got.Status != 0) != (code == http.StatusForbidden) {
 			t.Errorf("%d gave %+v", code, got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"time"
 )
 
@@ -20,24 +21,14 @@ type Check struct {
 	Request []byte
 	// Expect, if not empty, is JSON that the answer must contain.
 	Expect []byte
-	// Tolerance is how far a number may be from the expected one, relative to it. Zero means that they must be equal.
+	// Tolerance is how far a number may be from the expected one, relative to it or, from 0, absolute. Zero means that they must be equal.
 	Tolerance float64
 	// Timeout bounds each of the two requests. Zero means DefaultTimeout.
 	Timeout time.Duration
+	// Path, if set, takes the place of the protocol's route.
+	Path string
 	// Mask, if set, hides secret values in an Answer's Detail. It runs before the text is cut, which may be in mid-value.
 	Mask func(string) string
-}
-
-// A Request is a Check's own part, as package wait exports it.
-type Request struct {
-	Request, Expect []byte
-	Tolerance       float64
-	Timeout         time.Duration
-}
-
-// Check returns one with no Mask.
-func (r Request) Check() Check {
-	return Check{Request: r.Request, Expect: r.Expect, Tolerance: r.Tolerance, Timeout: r.Timeout}
 }
 
 // Validate reports why the check cannot be used for a SeldonDeployment with this spec.protocol.
@@ -51,6 +42,9 @@ func (c Check) Validate(protocolName string) error {
 	}
 	if c.Timeout < 0 {
 		return fmt.Errorf("the timeout for a prediction must not be negative, but is %s", c.Timeout)
+	}
+	if route, err := url.ParseRequestURI(c.Path); c.Path != "" && (err != nil || route.Host != "" || c.Path[0] != '/') {
+		return fmt.Errorf("the path must be one such as /predict, not %q", c.Path)
 	}
 	err = validateBody(c.Request, p, func(p *protocol) []string { return p.requestFields })
 	if err != nil {
@@ -71,7 +65,7 @@ func validateBody(text []byte, p *protocol, fields func(*protocol) []string) err
 	if len(text) > MaxFileSize {
 		return errFileTooLarge
 	}
-	body, err := parseObject(text)
+	body, err := parseOwn(text)
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,8 @@ func TestValidate(t *testing.T) {
 		{"kfserving", sends(`{"inputs": [{"name": "x"}]}`), ""},
 		{"", Check{Request: request, Expect: []byte(irisAnswer)}, ""},
 		{"", Check{}, "the request is empty"},
+		{"", sends(`{"data": {"ndarray": [1], "ndarray": [2]}}`), `has a duplicate field "data.ndarray"`},
+		{"", Check{Request: request, Path: "predict"}, "such as /predict"},
 		{"", sends(`{"inputs": []}`), "the request does not fit the seldon protocol: it needs data, jsonData, strData or binData (it would fit spec.protocol tensorflow or v2)"},
 		{"v2", irisCheck, "does not fit the v2 protocol: it needs inputs (it would fit spec.protocol seldon)"},
 		{"", sends(`{"data": null}`), "does not fit"},

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -28,13 +29,16 @@ func (d *difference) under(step string) *difference {
 
 // compare describes the first place, with keys in alphabetical order, where the answer lacks
 // something that is expected. It returns "" if there is none.
-func (c Check) compare(answer object) string {
+func (c Check) compare(p *protocol, answer object) string {
 	if len(c.Expect) == 0 {
 		return ""
 	}
 	want, err := parseObject(c.Expect)
 	if err != nil {
 		return c.excerpt("the expected answer "+err.Error(), maxDetailLength)
+	}
+	if p.predicts(want) { // a saved answer. A file with nothing but these fields is there to check them
+		dropIncidentals(want)
 	}
 	d := c.differ(withOutputsByName(want, answer))
 	if d == nil {
@@ -43,6 +47,17 @@ func (c Check) compare(answer object) string {
 	slices.Reverse(d.steps)
 	path := strings.TrimPrefix(strings.Join(d.steps, ""), ".")
 	return fmt.Sprintf("%s is %s, expected %s", c.excerpt(path, maxValueLength), c.describe(d.got), c.describe(d.want))
+}
+
+// dropIncidentals removes what differs from one good answer to the next: the request's ID, and the images that served it.
+func dropIncidentals(answer object) {
+	meta, _ := answer["meta"].(object)
+	delete(answer, "id")
+	delete(meta, "puid")
+	delete(meta, "requestPath")
+	if len(meta) == 0 {
+		delete(answer, "meta")
+	}
 }
 
 // withOutputsByName keys the outputs of both by name, where both have named ones as in the v2 protocol.
@@ -133,7 +148,7 @@ func (c Check) near(want, got json.Number) bool {
 			return wantInt == gotInt
 		}
 	}
-	return !overflows(want) && math.Abs(float(got)-float(want)) <= c.Tolerance*math.Abs(float(want))
+	return !overflows(want) && math.Abs(float(got)-float(want)) <= c.Tolerance*cmp.Or(math.Abs(float(want)), 1)
 }
 
 func (c Check) describe(value any) string {

@@ -42,6 +42,6 @@ func readJSON(path string) ([]byte, error) {
 	if len(text) > MaxFileSize {
 		return nil, errFileTooLarge
 	}
-	_, err = parseObject(text)
+	_, err = parseOwn(text)
 	return text, err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	strictjson "sigs.k8s.io/json"
 )
 
 // An object is decoded JSON whose numbers are json.Numbers. The model decides its shape.
@@ -38,6 +40,18 @@ func parseObject(text []byte) (object, error) {
 	err = decoder.Decode(&body)
 	if err != nil || body == nil {
 		return nil, errors.New("is not a JSON object")
+	}
+	return body, nil
+}
+
+// parseOwn is for the user's JSON, in which a key that is there twice is a slip: only one of its values would count.
+func parseOwn(text []byte) (object, error) {
+	body, err := parseObject(text)
+	if err != nil {
+		return nil, err
+	}
+	if twice, _ := strictjson.UnmarshalStrict(text, new(any), strictjson.DisallowDuplicateFields); len(twice) > 0 {
+		return nil, fmt.Errorf("has a %w", twice[0])
 	}
 	return body, nil
 }

@@ -4,9 +4,13 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,7 +45,9 @@ func New(objects ...*unstructured.Unstructured) *Masker {
 			continue
 		}
 		secrets, names := secretsOf(object)
-		m.values = append(m.values, secrets...)
+		for _, secret := range secrets {
+			m.values = append(m.values, spellings(secret)...)
+		}
 		for _, name := range names {
 			m.names.Insert(name).Insert(strings.Split(name, "-")...)
 		}
@@ -150,4 +156,20 @@ func (m *Masker) Lines(lines []string) []string {
 		lines[i] = m.Text(lines[i])
 	}
 	return lines
+}
+
+// spellings returns a value as it is, and as Go, Python and PHP write it in a JSON string.
+func spellings(value string) []string {
+	escaped, _ := json.Marshal(value) // text always encodes
+	html := string(escaped[1 : len(escaped)-1])
+	plain := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(html)
+	var ascii strings.Builder
+	for _, unit := range utf16.Encode([]rune(plain)) {
+		if unit < utf8.RuneSelf {
+			ascii.WriteRune(rune(unit))
+		} else {
+			fmt.Fprintf(&ascii, `\u%04x`, unit)
+		}
+	}
+	return []string{value, html, plain, ascii.String(), strings.ReplaceAll(ascii.String(), "/", `\/`)}
 }

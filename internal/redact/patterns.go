@@ -38,14 +38,23 @@ var (
 	// harmless are the parameters that pick a version of a model.
 	harmless   = regexp.MustCompile(`(?i)^(version(id)?|rev(ision)?|ref|generation)$`)
 	assignment = regexp.MustCompile(`([\w.-]+)(=)("[^"]*"|'[^']*'|[^\s"'\\,;&=][^\s"'\\,;&]*)`)
+	// members are those of JSON, of JSON inside a JSON string, and of a Python dict. The groups are a name, a separator and a value.
+	members = []*regexp.Regexp{
+		regexp.MustCompile(`("[\w.-]+)("\s*:\s*")((?:[^"\\]|\\.)*)`),
+		regexp.MustCompile(`("[\w.-]+)(\\"\s*:\s*\\")((?:[^"\\]|\\\\\\.|\\[^"])*)`),
+		regexp.MustCompile(`('[\w.-]+)('\s*:\s*')([^']*)`),
+	}
 	spacedFlag = regexp.MustCompile(`(--[\w-]+)( +)([^\s"'\\-][^\s"'\\]*)`)
 	scheme     = regexp.MustCompile(`((?i:authorization: *\w+)|Bearer)( +)([\w.~+/=-]+)`)
 )
 
-// inText hides what is a credential by its form: in a URL, after a name or a flag, or in a header.
+// inText hides what is a credential by its form: in a URL, after a name or a flag, in JSON, or in a header.
 func inText(text string, hide hider) string {
 	if !strings.ContainsAny(text, "=:") && !strings.Contains(text, "--") && !strings.Contains(text, "Bearer") {
 		return text
+	}
+	for _, member := range members {
+		text = replaceValues(member, text, ifCredential(hide))
 	}
 	// URLs are set apart, so that nothing in one is hidden twice.
 	var out strings.Builder
@@ -68,12 +77,16 @@ func outsideURLs(text string, hide hider) string {
 		return replaceValues(assignment, value, named) // as in --set=token=...
 	}
 	text = replaceValues(assignment, text, named)
-	return replaceValues(spacedFlag, text, func(name, value string) string {
+	return replaceValues(spacedFlag, text, ifCredential(hide))
+}
+
+func ifCredential(hide hider) func(name, value string) string {
+	return func(name, value string) string {
 		if isCredential(name, value) {
 			return hide(value)
 		}
 		return value
-	})
+	}
 }
 
 // replaceValues is for a pattern whose groups are a name, a separator and a value.

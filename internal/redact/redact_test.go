@@ -18,6 +18,7 @@ var texts = map[string]string{
 	"postgres://u:SE@CRET@db/x":                                                                                     "postgres://u:(hidden)@db/x",
 	":s3,secret_access_key=SECRET,region=eu:bucket":                                                                 ":s3,secret_access_key=(hidden),region=eu:bucket",
 	"serve --token=SECRET --db-password SECRET --set=apiKey=SECRET --port=80":                                       "serve --token=(hidden) --db-password (hidden) --set=apiKey=(hidden) --port=80",
+	`--config={"host": "db", "password": "SECRET\"x"}`:                                                              `--config={"host": "db", "password": "(hidden)"}`,
 	"curl -H 'Authorization: Basic SECRET=='":                                                                       "curl -H 'Authorization: Basic (hidden)'",
 	`patch: Invalid value: "{\"data\":{\"a\":\"SECRET\"}}": json: bad`:                                              "patch: Invalid value: {…}: json: bad",
 	`[a: Invalid value: v1.T{M:map[string]string{"k":"SECRET}"}}: immutable, b: Invalid value: {"k":"SECRET"}: no]`: "[a: Invalid value: {…}: immutable, b: Invalid value: {…}: no]",
@@ -63,6 +64,15 @@ func TestLearntValuesAreHiddenWhereverTheyTurnUp(t *testing.T) {
 	got := m.Text("classifier: SECRET-annotation SECRET-password SECRET-setting SECRET argument SECRET-line-2 SECRET-header SECRET-a U0VDUkVULWE= U0VDUkVULWI=")
 	if want := "classifier:" + strings.Repeat(" (hidden)", 9); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestSecretIsHiddenWhereItIsEscaped(t *testing.T) {
+	m := New(object(t, `{apiVersion: v1, kind: Secret, stringData: {a: 'p"ä<s/\word'}}`))
+	for _, escaped := range []string{`p\"ä<s/\\word`, `p\"\u00e4<s/\\word`, `p\"ä\u003cs/\\word`} {
+		if got := m.Text("got " + escaped); got != "got (hidden)" {
+			t.Error(got)
+		}
 	}
 }
 

@@ -154,9 +154,7 @@ func (a *application) furtherNeeds() (needs []cluster.Need) {
 	}
 	for _, model := range a.bystandersToRestart() {
 		needs = append(needs, release.RefOf(kube.KeyOf(model)).Needs()...)
-		if a.o.Requests[model.GetName()] != nil {
-			needs = append(needs, engine.PredictionNeeds(model.GetNamespace())...)
-		}
+		needs = append(needs, a.o.Requests.named().needs(kube.KeyOf(model))...)
 	}
 	return append(needs, a.o.Requests.needs(keysOf(a.awaited)...)...)
 }

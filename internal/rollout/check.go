@@ -21,7 +21,7 @@ import (
 
 // EarlyWarnings lists the warnings that only an apply gives, before it writes. ApplyOptions.RefuseOn takes them, and those of a preview.
 func EarlyWarnings() []status.Reason {
-	return []status.Reason{status.StaleExport, status.ConfigChanged, status.NotWaitedFor, status.ServiceRemoved}
+	return []status.Reason{status.StaleExport, status.ConfigChanged, status.NotWaitedFor, status.ServiceRemoved, status.NeverCalled}
 }
 
 // A forecast is what an apply would do to one SeldonDeployment.
@@ -103,6 +103,7 @@ func (a *application) check(ctx context.Context) (forecasts []forecast, err erro
 	if a.o.Wait && len(a.others) > 0 {
 		forecasts = append(forecasts, forecast{Preview: preview.Preview{Warnings: []status.Warning{notWaitedFor(a.others)}}})
 	}
+	forecasts = append(forecasts, a.keptAccounts()...)
 	for _, f := range forecasts {
 		for _, warning := range f.Warnings {
 			a.warn(f.key, warning)
@@ -110,6 +111,16 @@ func (a *application) check(ctx context.Context) (forecasts []forecast, err erro
 		}
 	}
 	return forecasts, err
+}
+
+// keptAccounts warns of each workload whose ServiceAccount the apply would leave as it is, against its manifest.
+func (a *application) keptAccounts() (all []forecast) {
+	for _, object := range a.awaited {
+		if warnings := preview.KeptAccount(object.Unstructured, a.stored(object)); warnings != nil {
+			all = append(all, forecast{key: kube.KeyOf(object), Preview: preview.Preview{Warnings: warnings}})
+		}
+	}
+	return all
 }
 
 // completed adds what depends on other objects. It refuses a spec that would take another model down.
@@ -127,7 +138,7 @@ func (a *application) completed(ctx context.Context, forecasts []forecast, withR
 // keepForResults passes over the warnings that the wait itself gives, if they come true.
 func (r *run) keepForResults(key kube.Key, w status.Warning) {
 	for _, result := range r.Results {
-		if slices.Contains(EarlyWarnings(), w.Reason) && (key == kube.Key{} || key == result.Key()) {
+		if (slices.Contains(EarlyWarnings(), w.Reason) || !key.IsModel()) && (key == kube.Key{} || key == result.Key()) {
 			r.warnings[result.Key()] = append(r.warnings[result.Key()], status.Warning{Reason: w.Reason, Message: r.masker.Text(w.Message)})
 		}
 	}
@@ -136,7 +147,9 @@ func (r *run) keepForResults(key kube.Key, w status.Warning) {
 // failOnWarnings records a failure for each model with a warning in RefuseOn, and reports whether there is one.
 func (a *application) failOnWarnings(forecasts []forecast) (failed bool) {
 	for _, f := range forecasts {
-		i := slices.IndexFunc(f.Warnings, func(w status.Warning) bool { return slices.Contains(a.o.RefuseOn, w.Reason) })
+		i := slices.IndexFunc(f.Warnings, func(w status.Warning) bool {
+			return slices.Contains(a.o.RefuseOn, w.Reason) || !f.key.IsModel() && slices.Contains(a.o.FailOn, w.Reason) // the wait repeats only a model's
+		})
 		if i >= 0 {
 			failed = true
 			result := ended(f.key, wait.Failed, f.Warnings[i].Reason, a.masker.Text(f.Warnings[i].Message))
@@ -170,6 +183,10 @@ func (a *application) preview(ctx context.Context) error {
 			f.Warnings[i].Message = a.masker.Text(f.Warnings[i].Message)
 		}
 		a.view.Previewed(f.key, f.Preview)
+	}
+	for _, f := range a.keptAccounts() {
+		a.warn(f.key, f.Warnings[0])
+		forecasts = append(forecasts, f)
 	}
 	a.failOnWarnings(forecasts)
 	return a.applyError(ctx, outcomes)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,20 +17,31 @@ import (
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// Requests are the predictions to ask for, by the model's name. The name "" is for all that have no other.
-type Requests map[string]*wait.Request
+// Requests are the predictions to ask for, by NAME or NAME/PREDICTOR. The name "" is for all models that have no other.
+type Requests map[string]predict.Check
 
-func (r Requests) of(key kube.Key) *wait.Request {
-	if !key.IsModel() {
-		return nil
+// of returns those of a model, or none.
+func (r Requests) of(key kube.Key) engine.Checks {
+	checks := engine.Checks{}
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		if model, predictor, _ := strings.Cut(name, "/"); key.IsModel() && (model == key.Name || name == "") {
+			checks[predictor] = r[name]
+		}
 	}
-	return cmp.Or(r[key.Name], r[""])
+	return checks
+}
+
+// named leaves out the request that has no name, which is not meant for a model that only shares a ConfigMap with those in the manifests.
+func (r Requests) named() Requests {
+	named := maps.Clone(r)
+	delete(named, "")
+	return named
 }
 
 // needs returns the rights that asking these models takes.
 func (r Requests) needs(keys ...kube.Key) (needs []cluster.Need) {
 	for _, key := range keys {
-		if r.of(key) != nil {
+		if len(r.of(key)) > 0 {
 			needs = append(needs, engine.PredictionNeeds(key.Namespace)...)
 		}
 	}
@@ -49,17 +61,24 @@ func (r *run) preparePredictions(specs []*unstructured.Unstructured, bystanders 
 	}
 	var names []string
 	for i, spec := range slices.Concat(specs, bystanders) {
-		if spec == nil || requests.of(kube.KeyOf(spec)) == nil || i >= len(specs) && requests[spec.GetName()] == nil {
+		meant := requests
+		if i >= len(specs) {
+			meant = requests.named()
+		}
+		if spec == nil || len(meant.of(kube.KeyOf(spec))) == 0 {
 			continue
 		}
 		key := kube.KeyOf(spec)
-		names, r.requests[key] = append(names, key.Name, ""), requests.of(key)
-		if err := r.predictions.Add(key, spec, predict.Request(*requests.of(key)).Check()); err != nil {
+		names, r.requests[key] = append(names, key.Name), &wait.Request{}
+		if i < len(specs) {
+			names = append(names, "")
+		}
+		if err := r.predictions.Add(key, spec, meant.of(key), r.options.IgnoreFields); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		if !slices.Contains(names, name) { // a slip must not pass for a check
+		if name, _, _ = strings.Cut(name, "/"); !slices.Contains(names, name) { // a slip must not pass for a check
 			return cmderror.New(status.Usage, "there is no SeldonDeployment %s here to ask for a prediction", cmp.Or(name, "at all"))
 		}
 	}

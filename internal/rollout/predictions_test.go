@@ -2,7 +2,9 @@ package rollout_test
 
 import (
 	"context"
+	"net/http"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,7 +21,7 @@ import (
 )
 
 var (
-	request     = &wait.Request{Request: []byte(`{"data": {"ndarray": [[1]]}}`)}
+	request     = predict.Check{Request: []byte(`{"data": {"ndarray": [[1]]}}`)}
 	good        = predict.Answer{Outcome: status.PredictionGood, Status: 200, Latency: 3 * time.Millisecond}
 	failed      = predict.Answer{Outcome: status.PredictionFailed, Status: 500, Fault: "it answered 500", Detail: "the model's own words"}
 	wrong       = predict.Answer{Outcome: status.PredictionWrong, Status: 200, Fault: "its answer differs", Detail: "data.ndarray[0] is 1"}
@@ -133,4 +135,41 @@ func TestOneShotStatusAsksEveryPodNow(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPodThatCannotBeReachedEndsTheWaitWithNoRollback(t *testing.T) {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		refused := predict.Answer{Outcome: status.PredictionUnreachable, Refused: true, Fault: "as under gVisor"}
+		s.Apply(asking(wait.Options{}, refused, time.Hour, &atomic.Int32{})).Gives(wait.TimedOut).Says("TimedOut Unreachable", "gVisor").Wrote(1)
+		if s.Results[0].Elapsed > 2*time.Minute {
+			t.Errorf("it took %s", s.Results[0].Elapsed)
+		}
+	})
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		forbidden := predict.Answer{Outcome: status.PredictionUnreachable, Status: http.StatusForbidden}
+		s.Apply(asking(wait.Options{}, forbidden, time.Hour, &atomic.Int32{})).Gives(wait.Error).Says("Error Forbidden").Wrote(1)
+	})
+}
+
+func TestRequestForOnePredictorGoesToNoOther(t *testing.T) {
+	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
+		o := scene.WithRollback(wait.Options{})
+		o.Ask = func(_ context.Context, e sdep.Entrypoint, _ predict.Check) predict.Answer {
+			if !strings.Contains(e.Pod, "canary") {
+				t.Errorf("%s was asked", e.Pod)
+			}
+			return good
+		}
+		o.Requests = rollout.Requests{"churn/cnaary": request}
+		s.Apply(o).Fails(status.Usage).Says("no predictor cnaary")
+		o.Requests = rollout.Requests{"churn/canary": request}
+		s.Apply(o).Gives(wait.Available).Says("gave a good prediction")
+	})
+}
+
+func TestModelThatIsNeverCalledIsNotApplied(t *testing.T) {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["graph"].(map[string]any)["type"] = "model"
+		s.Apply(asking(wait.Options{}, good, 0, &atomic.Int32{})).Fails(status.NeverCalled).Wrote(0)
+	})
 }

@@ -98,7 +98,7 @@ type run struct {
 	masker  *redact.Masker
 	// hasSecrets is set once the masker has learnt a Secret.
 	hasSecrets bool
-	// predictions is nil unless there are any to ask for, and requests has them by model.
+	// predictions is nil unless there are any to ask for, and requests marks the Targets of those models.
 	predictions *engine.Predictions
 	requests    map[kube.Key]*wait.Request
 	Summary

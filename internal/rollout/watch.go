@@ -70,13 +70,13 @@ func (r *run) prepareStatus(ctx context.Context, o StatusOptions) (selected, err
 	}
 	keys, missing := o.Selection.resolve(c.Store)
 	s := selected{cluster: c, missing: missing}
+	if missing == nil || len(keys) > 1 {
+		err = r.withDenials(ctx, r.preparePredictions(stored(c, keys...)), o.Requests.needs(keys...)...)
+	}
 	for _, key := range keys {
-		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Predict: o.Requests.of(key)})
+		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Predict: r.requests[key]})
 	}
-	if missing != nil && len(keys) <= 1 {
-		return s, nil
-	}
-	return s, r.withDenials(ctx, r.preparePredictions(stored(c, keys...)), o.Requests.needs(keys...)...)
+	return s, err
 }
 
 func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, error) {
@@ -98,7 +98,7 @@ func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, erro
 	s := selected{cluster: c}
 	for _, object := range awaited {
 		key := kube.KeyOf(object)
-		target := wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.options.Requests.of(key)}
+		target := wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.requests[key]}
 		if key.IsModel() {
 			target.Dropped = &wait.DroppedFields{Paths: c.Dropped(ctx, key, object.Unstructured)}
 		}

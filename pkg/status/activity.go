@@ -13,6 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/words"
 )
 
 // describe sums up a pod, with what it is doing.
@@ -55,7 +56,9 @@ type activity struct {
 
 func activityOf(pod *corev1.Pod, podEvents events, modelURIs map[string]string) activity {
 	scheduled := kube.PodCondition(pod, corev1.PodScheduled)
-	switch {
+	switch ended, running := partlyEnded(pod); {
+	case len(ended) > 0 && kube.IsActive(pod):
+		return activity{what: ended[0].Name + " has ended, but " + words.Some(running, 3) + " runs on", since: ended[0].lastRun().FinishedAt.Time, container: running[0]}
 	case kube.IsFinished(pod) || kube.IsReady(pod):
 		return activity{}
 	case pod.DeletionTimestamp != nil: // which is the end of the grace period
@@ -111,6 +114,8 @@ func (c container) activity(modelURI string) activity {
 		return activity{what: "running init container " + c.Name, since: running.StartedAt.Time}
 	case running != nil:
 		return activity{what: "started, waiting for the readiness probe of " + c.Name, since: running.StartedAt.Time}
+	case c.hasEndedForGood():
+		return activity{what: c.Name + " has ended", since: ended}
 	case c.State.Terminated != nil || c.isBackingOff() || c.failedToStart():
 		return activity{what: "waiting to restart " + c.Name, since: ended}
 	case slices.Contains(failedPullReasons, c.waiting().Reason):

@@ -3,6 +3,7 @@ package status
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
@@ -42,8 +43,12 @@ func Changes(old, next *unstructured.Unstructured, o Options) ([]Change, error) 
 }
 
 func (o Options) changes(from, to *sdep.SeldonDeployment) []Change {
+	return o.asChanges(sdep.Changes(from, to))
+}
+
+func (o Options) asChanges(differences []fieldpath.Difference) []Change {
 	var all []Change
-	for _, d := range sdep.Changes(from, to) {
+	for _, d := range differences {
 		d = o.shown(d)
 		all = append(all, Change{Path: d.Path, From: d.Got, To: d.Want})
 	}

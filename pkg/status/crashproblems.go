@@ -46,6 +46,9 @@ func crashProblem(g *podGroup, c container) *Problem {
 	if c.restartsInWait() >= g.options.MaxRestarts {
 		p.Tries = Tries{}
 	}
+	if g.job != nil && (c.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure || !c.isSidecar()) {
+		p.Patience = Never // the Job counts these tries against its own backoffLimit
+	}
 	if p.Message == "" {
 		p.Message = "container " + c.Name + " has exited"
 		if p.Patience == AtOnce {
@@ -169,6 +172,9 @@ func (c container) exitSummary() string {
 		if ended.Reason != "" && ended.Reason != "Error" {
 			how += " (" + ended.Reason + ")"
 		}
+	}
+	if c.RestartCount == 0 {
+		return how
 	}
 	return how + ", " + words.Count(c.RestartCount, "restart")
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -24,7 +25,10 @@ const (
 	// PredictionWrong is an answer that is not the expected one.
 	PredictionWrong PredictionOutcome = "Wrong"
 	// PredictionUnreachable is a port-forward that failed, which says nothing of the model.
+	// With the Status 403 it is forbidden, and with a FailingSince the pod has been refusing it.
 	PredictionUnreachable PredictionOutcome = "Unreachable"
+	// PredictionSkipped is for a pod whose predictor has no request.
+	PredictionSkipped PredictionOutcome = "Skipped"
 )
 
 // A Prediction is how one pod stands with the request for one.
@@ -66,7 +70,9 @@ func (ev *evaluation) findPredictions() (all []askedPod) {
 		}
 		for _, pod := range r.active {
 			last := ev.lastPrediction(pod.Name, ev.basis(r, pod, endpoint.CallsOtherPods))
-			if kube.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
+			if last.Outcome == PredictionSkipped {
+				ev.note("predictor " + r.view.Predictor + " was not asked for a prediction, since no request is for it")
+			} else if kube.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
 				all = append(all, askedPod{last, r.view, endpoint.Container})
 			}
 		}
@@ -143,6 +149,12 @@ func (ev *evaluation) badPrediction() []Problem {
 	if pod.Outcome == PredictionFailed { // models warm up
 		p.Patience, p.Since, p.Tries = OneDebounce, pod.FailingSince, Tries{Needed: true, First: pod.FailingSince, Last: pod.Time}
 		p.Next = ev.kubectl("logs %s -c %s", pod.Pod, pod.container)
+		if graph := sdep.Find(ev.current.workloads, pod.deployment.Name).Predictor.Graph; len(graph.Children) > 0 || graph.Name != pod.container {
+			p.Next = ev.kubectl("seldon logs %s --predictor %s", ev.current.Name, pod.deployment.Predictor)
+		}
+	}
+	if pod.Status == http.StatusNotFound {
+		p.Next = "if the server has another route, or another name for the model, give it with --predict-path, such as /predict or /v2/models/NAME/infer"
 	}
 	return []Problem{p.of(pod.deployment)}
 }

@@ -11,6 +11,7 @@ type failureRule func(*evaluation) []Problem
 
 // failureRules is the table "Failed" of docs/reasons.md, with the most direct causes first.
 var failureRules = []failureRule{
+	eachPodGroup(jobHeldBySidecar),                // JobFailed
 	eachPodGroup(podProblems),                     // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload
 	eachPodGroup(jobFailed),                       // JobFailed
 	eachPodGroup(failingWhenScaledAway),           // the same, once KEDA has removed the pods

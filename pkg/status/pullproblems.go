@@ -1,6 +1,8 @@
 package status
 
 import (
+	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,10 +24,11 @@ func backOffAfter(failures int32) time.Duration {
 var (
 	failedPullReasons = []string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "SignatureValidationFailed"}
 
-	// containerd starts every error at a token service with "failed to authorize", a network error too.
-	notAnAnswer      = regexp.MustCompile(`failed to authorize|https?://\S+`)
+	// containerd starts every error at a token service with "failed to authorize", a network error too. It words a denial as if the image might be missing.
+	notAnAnswer      = regexp.MustCompile(`failed to authorize|https?://\S+|repository does not exist or may require`)
 	passingPullError = regexp.MustCompile(`(?i)time(d )?out|deadline exceeded|too ?many ?requests|rate limit|qps exceeded|\b(429|5\d\d) [A-Z][a-z]|connection re|dial tcp|\bEOF\b`)
 	missingImage     = regexp.MustCompile(`(?i)not ?found|manifest unknown|name unknown|does not exist|no match for platform|no matching manifest`)
+	quotedImage      = regexp.MustCompile(`image "([^"]+)"`)
 	deniedPull       = regexp.MustCompile(`(?i)denied|unauthorized|forbidden|authoriz|authentication`)
 )
 
@@ -44,6 +47,10 @@ func (c container) awaitsFirstPull() bool {
 
 func pullProblem(g *podGroup, c container) *Problem {
 	waiting := c.waiting()
+	// The error of an image volume is reported on the container that mounts it.
+	if named := quotedImage.FindStringSubmatch(waiting.Message); named != nil && !strings.Contains(named[1], path.Base(cmp.Or(c.spec.Image, c.Image))) {
+		c.Image = named[1]
+	}
 	p := &Problem{Reason: ImagePull, Message: "image " + c.Image + " cannot be pulled", Details: []string{waiting.Message}}
 	switch {
 	case waiting.Reason == "InvalidImageName":

@@ -63,6 +63,7 @@ const (
 	ConfigChanged    Reason = "ConfigChanged"
 	MissingReference Reason = "MissingReference"
 	ServiceRemoved   Reason = "ServiceRemoved"
+	NeverCalled      Reason = "NeverCalled"
 )
 
 // Why a wait lost its target.

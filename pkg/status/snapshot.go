@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +43,9 @@ type Snapshot struct {
 	Outage string
 	// ConnectionNote says what is unusual about the way in which the cluster is read, if anything.
 	ConnectionNote string
-	// PodsMoving is set while any watched pod of the namespace is starting or terminating, which may free quota.
+	// ClockOffset is how far the API server's clock, which dates the objects, is ahead of the caller's.
+	ClockOffset time.Duration
+	// PodsMoving is set while any watched pod of the namespace is starting, terminating or working for a Job, which may free quota.
 	PodsMoving bool
 }
 

@@ -3,6 +3,8 @@ package status
 import (
 	"fmt"
 	"strings"
+
+	"example.com/kubectl-seldon/internal/operator/drift"
 )
 
 // loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
@@ -18,6 +20,7 @@ var warningRules = []struct {
 	{MixedDigests, (*evaluation).mixedDigests},
 	{ScaledToZero, (*evaluation).scaledToZero},
 	{ValueIgnored, (*evaluation).valueIgnored},
+	{ValueIgnored, (*evaluation).zeroWeightLost},
 }
 
 func (ev *evaluation) findWarnings() []Warning {
@@ -82,4 +85,13 @@ func (ev *evaluation) scaledToZero(r *rollout) string {
 		return ""
 	}
 	return fmt.Sprintf("Deployment %s is at zero replicas, so no pod has tried this spec", r.view.Name)
+}
+
+// zeroWeightLost is about all predictors, and so is given for the first Deployment only.
+func (ev *evaluation) zeroWeightLost(r *rollout) string {
+	lost := drift.LostZeroWeight(ev.current.SeldonDeployment)
+	if lost == "" || r != ev.rollouts[0] || ev.options.ignores("traffic") || len(drift.Weights(ev.current.SeldonDeployment, drift.Service, ev.snapshot.Others)) == 0 {
+		return ""
+	}
+	return lost
 }

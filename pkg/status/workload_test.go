@@ -22,7 +22,10 @@ func TestManifestOfAWorkloadDiffersByWhatItRemovesButNotByDefaults(t *testing.T)
 		manifest, stored, storedPod string
 		differs                     bool
 	}{
-		{"", "imagePullPolicy: Always, terminationMessagePath: /x, resources: {}", "dnsPolicy: ClusterFirst, securityContext: {}", false},
+		{"", "imagePullPolicy: Always, terminationMessagePath: /dev/termination-log, resources: {}", "dnsPolicy: ClusterFirst, securityContext: {}", false},
+		{"", "terminationMessagePath: /x", "", true},
+		{"stdin: false", "stdin: true", "", true},
+		{"securityContext: {runAsUser: 0}", "securityContext: {runAsUser: 1}", "", true},
 		{"ports: [{containerPort: 1}]", "ports: [{containerPort: 1, protocol: TCP}]", "", false},
 		{"livenessProbe: {tcpSocket: {port: 1}}", "livenessProbe: {tcpSocket: {port: 1}, periodSeconds: 10}", "", false},
 		{"", "env: [{name: A, value: b}]", "", true},

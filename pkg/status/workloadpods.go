@@ -26,6 +26,8 @@ type workloadPods struct {
 	pending string
 	old     []*revision
 	wanted  int32
+	// spare is how many up-to-date pods may stay beyond those.
+	spare int32
 	// onDelete is set if the controller replaces no pod by itself.
 	onDelete bool
 	// counted is set once its status says what kubectl rollout status waits for. That covers minReadySeconds, and pods that the watch has not shown yet.
@@ -56,6 +58,10 @@ func (d *plainDeployment) sortPods(w *workloadPods) (notes []string) {
 			w.old = append(w.old, w.revisionOf(rs))
 		}
 	}
+	if w.current != nil && w.wanted == 0 && len(w.current.pods) > 0 {
+		w.old = append(w.old, &revision{name: w.current.name, hash: w.current.hash, pods: w.current.pods, stale: scaledDown})
+		w.current.pods = nil
+	}
 	// With no revision history, an old ReplicaSet goes before its last pod does.
 	for _, pod := range w.snapshot.Pods {
 		owner, hash := metav1.GetControllerOfNoCopy(pod), pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
@@ -67,7 +73,11 @@ func (d *plainDeployment) sortPods(w *workloadPods) (notes []string) {
 	return nil
 }
 
-const notObserved = "has a spec that its controller has not seen yet"
+const (
+	notObserved = "has a spec that its controller has not seen yet"
+	// scaledDown is why a pod is stale that must have stopped before anyone, say, restores its data.
+	scaledDown = "it is beyond the replica count"
+)
 
 func (set *statefulSet) sortPods(w *workloadPods) (notes []string) {
 	w.wanted, w.pending = ptr.Deref(set.Spec.Replicas, 1), notObserved
@@ -77,8 +87,11 @@ func (set *statefulSet) sortPods(w *workloadPods) (notes []string) {
 		w.current = &revision{name: update, hash: hashOf(update), template: &set.Spec.Template.Spec}
 	}
 	kept := 0
+	surplus := &revision{name: set.Name, stale: scaledDown}
 	for _, pod := range controlledBy(w.snapshot.Pods, set.UID) {
 		switch name := pod.Labels[appsv1.ControllerRevisionHashLabelKey]; {
+		case w.current != nil && name == w.current.name && pod.DeletionTimestamp != nil && !set.wants(pod):
+			surplus.hash, surplus.pods = w.current.hash, append(surplus.pods, pod)
 		case w.current != nil && name == w.current.name:
 			w.current.pods = append(w.current.pods, pod)
 		case w.current != nil && set.belowPartition(pod):
@@ -86,6 +99,9 @@ func (set *statefulSet) sortPods(w *workloadPods) (notes []string) {
 		default:
 			w.addOld(name, hashOf(name), pod)
 		}
+	}
+	if len(surplus.pods) > 0 {
+		w.old = append(w.old, surplus)
 	}
 	if kept > 0 {
 		w.wanted -= int32(kept)
@@ -105,22 +121,29 @@ func (set *statefulSet) countsAll(replicas int32) bool {
 	return status.UpdateRevision == status.CurrentRevision
 }
 
+// index is a pod's ordinal, counted from the StatefulSet's first. It is negative for a pod before that.
+func (set *statefulSet) index(pod *corev1.Pod) int {
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
+	if err != nil {
+		return -1
+	}
+	return ordinal - int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+}
+
+func (set *statefulSet) wants(pod *corev1.Pod) bool {
+	return set.index(pod) >= 0 && set.index(pod) < int(ptr.Deref(set.Spec.Replicas, 1))
+}
+
 // belowPartition reports whether the spec itself keeps a pod from being updated.
 func (set *statefulSet) belowPartition(pod *corev1.Pod) bool {
 	update := set.Spec.UpdateStrategy.RollingUpdate
-	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
-	if update == nil || err != nil {
-		return false
-	}
-	if set.Spec.Ordinals != nil {
-		ordinal -= int(set.Spec.Ordinals.Start)
-	}
-	return ordinal >= 0 && ordinal < int(min(ptr.Deref(update.Partition, 0), ptr.Deref(set.Spec.Replicas, 1)))
+	return update != nil && set.wants(pod) && set.index(pod) < int(ptr.Deref(update.Partition, 0))
 }
 
 func (d *daemonSet) sortPods(w *workloadPods) (notes []string) {
 	w.wanted, w.pending = d.Status.DesiredNumberScheduled, notObserved
 	w.onDelete, w.counted = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType, min(d.Status.UpdatedNumberScheduled, d.Status.NumberAvailable) >= w.wanted
+	w.spare = d.Status.NumberMisscheduled // a pod stays on a node that has since been tainted NoSchedule
 	own := controlledBy(w.snapshot.Pods, d.UID)
 	if d.Status.ObservedGeneration >= d.Generation {
 		w.current = &revision{name: d.Name + "-" + d.Annotations[appsv1.DeprecatedTemplateGeneration], hash: d.currentHash(own), template: &d.Spec.Template.Spec}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 
 	"example.com/kubectl-seldon/internal/kube"
@@ -50,19 +51,26 @@ func (w *workloadPods) countPods() {
 	counts.Wanted, w.lacksPods = w.wanted, counts.Updated < w.wanted
 	// Edited pods, and those that wait to be deleted, hold places that no new pod can take. They are awaited as stale ones.
 	if len(w.edited) == 0 && (!w.onDelete || counts.Old == 0) {
-		w.awaitsPods = w.awaitedCount(w.wanted)
+		w.awaitsPods = w.awaitedCount(w.wanted + w.spare)
 	}
 	// A StatefulSet does not replace a pod that an earlier, broken spec has left unready.
 	if i := slices.IndexFunc(w.stale, func(p Pod) bool { return !p.Ready && !p.Terminating && !p.Finished }); i >= 0 && w.view.Kind == kube.StatefulSet {
 		w.fix = w.kubectl("delete pod %s", w.stale[i].Name) + ", since the StatefulSet waits for that old pod to be ready"
+		if w.stale[i].Failing && w.awaitsPods != "" && w.current != nil {
+			w.awaitsPods += fmt.Sprintf("; it is stuck on its old pod %s (%s), which it does not replace by itself. Delete that pod", w.stale[i].Name, w.stale[i].State)
+		}
 	}
 }
 
 func (ev *evaluation) awaitedTemplate() (message, next string) {
-	if w := ev.plain; w.current == nil {
+	switch w := ev.plain; {
+	case w.current != nil:
+		return "", ""
+	case w.deployment != nil && w.deployment.Spec.Paused:
+		return w.title() + " " + w.pending, w.kubectl("rollout resume deployment %s", w.view.Name)
+	default:
 		return w.title() + " " + w.pending, w.describeCommand()
 	}
-	return "", ""
 }
 
 func (ev *evaluation) awaitedController() (message, next string) {

@@ -62,7 +62,7 @@ func (t *Tracker) weigh(u *Update, p status.Problem) Pending {
 	pending := Pending{Problem: p, Lasted: t.watched - e.began}
 	limit, limited := t.patience(p), true
 	if p.Tries.Needed {
-		patienceEnds := u.Time.Add(e.counting.at + limit - t.watched)
+		patienceEnds := u.Time.Add(t.clockOffset + e.counting.at + limit - t.watched)
 		limit, limited = limit+nextTryWithin(p.Tries, patienceEnds), p.Tries.LongestGap > 0
 	}
 	if e.counting.holds && !p.Tries.UnderWay {
@@ -111,11 +111,11 @@ func nextTryWithin(tries status.Tries, after time.Time) time.Duration {
 
 // outlook says what will decide a problem, or is empty.
 func (t *Tracker) outlook(u *Update, p Pending, ends bool) string {
-	switch tries := p.Tries; {
+	switch tries, now := p.Tries, u.Time.Add(t.clockOffset); {
 	case tries.UnderWay && tries.Past:
 		return "that was before this wait, and a new try is under way"
-	case tries.Past && tries.Next.After(u.Time):
-		return "that was before this wait; the next try is due in about " + words.Duration(tries.Next.Sub(u.Time).Round(time.Second))
+	case tries.Past && tries.Next.After(now):
+		return "that was before this wait; the next try is due in about " + words.Duration(tries.Next.Sub(now).Round(time.Second))
 	case tries.Past:
 		return "that was before this wait, so the next try decides"
 	case !ends || p.Patience <= status.AtOnce:
@@ -139,7 +139,7 @@ func (t *Tracker) clear(u *Update, e *episode) {
 
 // weighWarnings collects the warnings, and returns the first that was asked to be a failure.
 func (t *Tracker) weighWarnings(u *Update) (failure *status.Problem) {
-	warnings := slices.Concat(u.Report.Warnings, restarting(u.Report, u.Time))
+	warnings := slices.Concat(u.Report.Warnings, restarting(u.Report, u.Time.Add(t.clockOffset)))
 	failsOn := func(reason status.Reason) bool { return slices.Contains(t.options.FailOn, reason) }
 	t.silent.set(u.Report.Operator.Silence != "", t.watched)
 	if t.lasted(u, t.silent, t.options.Debounce, failsOn(status.OperatorSilent)) {

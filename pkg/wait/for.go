@@ -15,7 +15,6 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -111,7 +110,9 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 	err = live.Prepare(ctx)
 	if target.Predict != nil {
 		x.Predictions = engine.NewPredictions(client, x.Masker)
-		unfit := x.Predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, live.Store.Find(target.key())), predict.Request(*target.Predict).Check())
+		r := target.Predict
+		checks := engine.Checks{"": {Request: r.Request, Expect: r.Expect, Tolerance: r.Tolerance, Timeout: r.Timeout, Path: r.Path}}
+		unfit := x.Predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, live.Store.Find(target.key())), checks, o.IgnoreFields)
 		err = cluster.JoinDenials(err, unfit, client.Require(ctx, engine.PredictionNeeds(target.Namespace)...))
 	}
 	switch {

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -56,4 +58,10 @@ func TestForEndsWithItsTimeoutOrItsContext(t *testing.T) {
 			t.Errorf("%s, %v", result.Outcome, err)
 		}
 	})
+}
+
+func TestWrittenKnowsATypedWorkload(t *testing.T) {
+	if target, err := wait.Written(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "cache", UID: "a"}}, nil); err != nil || target.Kind != "Deployment" {
+		t.Errorf("%+v, %v", target, err)
+	}
 }

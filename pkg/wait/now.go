@@ -9,10 +9,10 @@ import (
 
 // Now gives the verdict on a single Snapshot, in an Update that has a Result: Available, Failed,
 // Progressing, or an Error if the SeldonDeployment does not exist. With no time of its own to
-// debounce in, it goes by the cluster's timestamps.
+// debounce in, it goes by the cluster's timestamps, so now should be by the cluster's clock.
 func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
 	t := NewTracker(target, nil, now, Options{Options: o.Options, Debounce: o.Debounce})
-	t.oneShot = true
+	t.oneShot, s.ClockOffset = true, 0
 	u := t.Observe(now, s)
 	if u.Result != nil {
 		return u

@@ -17,10 +17,10 @@ func (t *Tracker) awaitsOperator(u *Update) bool {
 	if written.IsZero() {
 		return false
 	}
-	from := written.Add(time.Second) // the API server rounds the time down
+	from := written.Add(time.Second - t.clockOffset) // the API server rounds the time down
 	if t.evaluator.Changed() {
 		// This spec was seen to arrive, which shows how far the server's clock is from ours.
-		from = t.specArrived.Add(from.Sub(drift.SpecWrite(t.target.spec).Time))
+		from = t.specArrived.Add(time.Second + written.Sub(drift.SpecWrite(t.target.spec).Time))
 	}
 	if from.After(t.specArrived) {
 		from = t.specArrived

@@ -54,6 +54,8 @@ func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
 	rewritten.Deployments[0].ResourceVersion = "101"
 	serviceWritten := unseen()
 	serviceWritten.Others[0].SetManagedFields([]metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at+time.Second)})
+	runnerAhead := written(healthy(t), at-21*time.Second, longAgo)
+	runnerAhead.ClockOffset = -21 * time.Second
 	looping := unseen()
 	looping.Deployments[0].ManagedFields, looping.Deployments[0].ResourceVersion = rewritten.Deployments[0].ManagedFields, "99"
 	for name, c := range map[string]struct {
@@ -64,6 +66,7 @@ func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
 		"no evidence":                   {unseen(), 16 * time.Second, true},
 		"no evidence, long ago":         {written(healthy(t), longAgo, 2*longAgo), 0, true},
 		"a server whose clock is ahead": {written(healthy(t), time.Hour, longAgo), 20 * time.Second, true},
+		"a runner whose clock is ahead": {runnerAhead, 16 * time.Second, true},
 		"no managedFields":              {healthy(t), 0, false},
 		"a later status":                {written(healthy(t), at, at+time.Second), 0, false},
 		"a status in the same second":   {written(healthy(t), at, at), 16 * time.Second, true},

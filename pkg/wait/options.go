@@ -15,8 +15,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -51,12 +53,17 @@ func (d *DroppedFields) paths() []string {
 	return d.Paths
 }
 
-// Written returns the Target for a SeldonDeployment that the caller has created or updated, given the
+// Written returns the Target for a SeldonDeployment or another workload that the caller has created or updated, given the
 // API server's answer and the object as it was before, or nil. They may be typed or unstructured.
 func Written(answer, previous runtime.Object) (Target, error) {
 	convert := func(object runtime.Object) (*unstructured.Unstructured, error) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
-		return &unstructured.Unstructured{Object: content}, err
+		converted := &unstructured.Unstructured{Object: content}
+		// A typed client leaves the kind out. Seldon's own types are not in this scheme.
+		if kinds, _, _ := scheme.Scheme.ObjectKinds(object); len(kinds) > 0 {
+			converted.SetGroupVersionKind(kinds[0])
+		}
+		return converted, err
 	}
 	if isNil(answer) {
 		return Target{}, errors.New("the API server's answer is nil")
@@ -71,6 +78,8 @@ func Written(answer, previous runtime.Object) (Target, error) {
 	target := Target{Namespace: applied.GetNamespace(), Name: applied.GetName(), Applied: applied}
 	if kube.IsWorkload(applied) {
 		target.Kind = applied.GetKind()
+	} else if kind := applied.GetKind(); kind != "" && kind != sdep.Kind {
+		return Target{}, fmt.Errorf("a %s cannot be waited for", kind)
 	}
 	if !isNil(previous) {
 		target.Previous, err = convert(previous)

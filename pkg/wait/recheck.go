@@ -16,7 +16,9 @@ func (t *Tracker) Recheck(now time.Time, s status.Snapshot) Update {
 	if t.last.Result == nil {
 		return t.Observe(now, s)
 	}
-	if t.last.Outcome != Available || t.target.Kind == kube.Job || s.Outage != "" || t.stillAvailable(s) {
+	// A Job that passed on an event is judged again if one of its name turns up.
+	finalJob := t.target.Kind == kube.Job && (t.evaluator != nil || s.Workload == nil)
+	if t.last.Outcome != Available || finalJob || s.Outage != "" || t.stillAvailable(s) {
 		return t.last
 	}
 	t.last.Result, t.last.Outcome, t.stable = nil, Progressing, stability{}

@@ -31,6 +31,8 @@ type trackedTarget struct {
 	changes  []status.Change
 	// superseded is set once another spec has replaced it.
 	superseded *targetState
+	// sawOther is set once an object of the manifest's name has been seen.
+	sawOther bool
 }
 
 // A targetState says why a Snapshot does not have the spec that is waited for.
@@ -171,6 +173,12 @@ func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Ch
 }
 
 func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
+	// Once a Job with another spec has been seen, the events are known to be of that one.
+	t.sawOther = t.sawOther || live != nil
+	if t.jobTTL() && !t.sawOther {
+		t.before = &s
+		return missingJob(s)
+	}
 	if why := t.differsFromManifest(live); why != "" {
 		t.before = &s
 		return notApplied(why)
@@ -181,7 +189,7 @@ func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unst
 
 func (t *trackedTarget) differsFromManifest(live *unstructured.Unstructured) string {
 	if live == nil {
-		return "the " + t.key().Kind + " does not exist yet"
+		return "the " + t.key().Kind + " does not exist yet in namespace " + t.Namespace
 	}
 	// A CRD may store fields that its schema lacks, so those are left out of both sides.
 	differences, err := status.CompareManifest(crd.Without(t.Manifest, t.Dropped.paths()), crd.Without(live, t.Dropped.paths()), t.options)

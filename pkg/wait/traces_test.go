@@ -1,10 +1,8 @@
 package wait_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -102,14 +100,8 @@ func delayKinds(tr *tracetest.Trace, random *rand.Rand) *tracetest.Trace {
 	return &delayed
 }
 
-// The corpus is made from Seldon's own examples, so it is not part of this repository.
 func TestSeldonsExamplesAreAvailableAtRest(t *testing.T) {
-	corpus := cmp.Or(os.Getenv("SELDON_CORPUS"), filepath.Join(tracetest.Root(t), "..", "shared", "corpus"))
-	paths, _ := filepath.Glob(filepath.Join(corpus, "at-rest", "*.jsonl.gz"))
-	if len(paths) == 0 {
-		t.Skipf("there are no recordings in %s; set SELDON_CORPUS", corpus)
-	}
-	for _, path := range paths {
+	for _, path := range tracetest.Corpus(t, "at-rest/*.jsonl.gz") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			tr := tracetest.Read(t, path)
 			run := tr.Run(t, wait.Options{})

@@ -22,6 +22,8 @@ type Tracker struct {
 	// evaluator is that of the spec which the timers below are about.
 	evaluator   *status.Evaluator
 	specArrived time.Time
+	// clockOffset turns the time of an Update into that of the cluster's timestamps.
+	clockOffset time.Duration
 	// oneShot is set for a verdict on a single Snapshot.
 	oneShot  bool
 	timeline timeline
@@ -33,12 +35,12 @@ type Tracker struct {
 	specBegan time.Duration
 
 	problems map[string]*episode
-	// reacted and silent are when, by that clock, each condition began.
-	reacted, silent since
-	stable          stability
-	sawOldPods      bool
-	unreachable     time.Duration
-	reconciling     time.Duration
+	// reacted, silent and refusing are when, by that clock, each condition began.
+	reacted, silent, refusing since
+	stable                    stability
+	sawOldPods                bool
+	unreachable               time.Duration
+	reconciling               time.Duration
 }
 
 // since is the start of a condition, if it holds.
@@ -74,7 +76,7 @@ func (t *Tracker) Observe(now time.Time, s status.Snapshot) Update {
 	u := t.advance(now)
 	t.timeline.connection(&u, t.last.Outage, s.Outage)
 	t.timeline.connectionNote(&u, s.ConnectionNote)
-	u.Outage = s.Outage
+	u.Outage, t.clockOffset = s.Outage, s.ClockOffset
 	if u.Outage != "" {
 		u.Outcome, u.Reason, u.Message = Progressing, status.Unreachable, u.Outage
 		u.Problems = paused(u.Problems)
@@ -200,6 +202,7 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 		t.end(u, Failed, failure.Reason, failure.Message, failure)
 	case u.Report.Available && u.Report.UnreadableShift != "" && t.refusesUnreadableShift():
 		t.refuseShift(u)
+	case t.cannotAsk(u):
 	case u.Report.Available && t.awaitsOperator(u):
 	case stable:
 		t.end(u, Available, "", t.success(u), nil)

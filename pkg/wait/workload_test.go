@@ -94,6 +94,16 @@ func jobEnds(condition batchv1.JobConditionType) func(*plain) {
 	}
 }
 
+func besideSidecar(exitCode int32) func(*plain) {
+	return func(p *plain) {
+		pod := p.Pods[0]
+		pod.Spec.RestartPolicy, pod.Spec.Containers = corev1.RestartPolicyNever, append(pod.Spec.Containers, corev1.Container{Name: "proxy"})
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: "cache", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: exitCode}}},
+			{Name: "proxy", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	}
+}
+
 func TestWorkloadVerdicts(t *testing.T) {
 	const long = "Deployment StatefulSet DaemonSet"
 	oldPod := func(p *plain) { p.Pods[0] = p.pod(0, "1") }
@@ -108,13 +118,18 @@ func TestWorkloadVerdicts(t *testing.T) {
 		reason  status.Reason
 		says    string
 	}{
-		"at rest":            {long, func(*plain) {}, wait.Available, "", "2 pods ready"},
-		"an old pod":         {long, oldPod, wait.TimedOut, status.PodsNotReady, "1 of 2"},
-		"an old pod leaving": {long, leaving, wait.TimedOut, status.StalePods, "terminating"},
-		"no history":         {"Deployment", func(p *plain) { leaving(p); p.ReplicaSets = p.ReplicaSets[1:] }, wait.TimedOut, status.StalePods, "cache-2"},
-		"a pod too many":     {long, func(p *plain) { p.Pods = append(p.Pods, p.pod(2, "2")) }, wait.TimedOut, status.PodsNotReady, "scaling down"},
-		"a crash loop":       {long + " Job", func(p *plain) { crashing(p.Pods[0]) }, wait.Failed, status.CrashLoop, "exited 1"},
-		"an old crash loop":  {long, func(p *plain) { oldPod(p); crashing(p.Pods[0]) }, wait.TimedOut, status.PodsNotReady, "1 of 2"},
+		"at rest":                   {long, func(*plain) {}, wait.Available, "", "2 pods ready"},
+		"an old pod":                {long, oldPod, wait.TimedOut, status.PodsNotReady, "1 of 2"},
+		"an old pod leaving":        {long, leaving, wait.TimedOut, status.StalePods, "terminating"},
+		"no history":                {"Deployment", func(p *plain) { leaving(p); p.ReplicaSets = p.ReplicaSets[1:] }, wait.TimedOut, status.StalePods, "cache-2"},
+		"a pod too many":            {long, func(p *plain) { p.Pods = append(p.Pods, p.pod(2, "2")) }, wait.TimedOut, status.PodsNotReady, "scaling down"},
+		"a crash loop":              {long, func(p *plain) { crashing(p.Pods[0]) }, wait.Failed, status.CrashLoop, "exited 1"},
+		"restarts within the limit": {"Job", func(p *plain) { crashing(p.Pods[0]); p.Pods[0].Spec.RestartPolicy = corev1.RestartPolicyOnFailure }, wait.TimedOut, status.JobNotComplete, "exited 1"},
+		"failed beside a sidecar":   {"Job", besideSidecar(1), wait.Failed, status.JobFailed, "not tried again while proxy runs on"},
+		"done beside a sidecar":     {"Job", besideSidecar(0), wait.TimedOut, status.JobNotComplete, "if proxy is a sidecar"},
+		"scaled down":               {"StatefulSet", func(p *plain) { leaving(p); p.Pods[2].Labels = p.Pods[0].Labels }, wait.TimedOut, status.StalePods, "cache-2"},
+		"a pod on a tainted node":   {"DaemonSet", func(p *plain) { p.Pods, p.daemons.Status.NumberMisscheduled = append(p.Pods, p.pod(2, "2")), 1 }, wait.Available, "", ""},
+		"an old crash loop":         {long, func(p *plain) { oldPod(p); crashing(p.Pods[0]) }, wait.TimedOut, status.PodsNotReady, "1 of 2"},
 		"an image set by hand": {long, func(p *plain) {
 			p.Pods[0].Spec.Containers[0].Image = "cache:1"
 			p.Pods[0].ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-set", FieldsV1: metav1.NewFieldsV1(`{"f:containers":{},"f:image":{}}`)}}
@@ -211,7 +226,7 @@ func TestWorkloadManifestIsASubsetOfTheStoredObject(t *testing.T) {
 	stored.deployment.Spec.Strategy.Type, stored.ReplicaSets[1].Spec.Template = "RollingUpdate", stored.deployment.Spec.Template
 
 	s := newStory(t, wait.Target{Kind: "Deployment", Manifest: manifest.snapshot(t).Workload}, nil, wait.Options{}).at(0, status.Snapshot{})
-	if s.last.Message != "the Deployment does not exist yet" {
+	if s.last.Message != "the Deployment does not exist yet in namespace "+s.last.Namespace {
 		t.Error(s.last.Message)
 	}
 	if s.at(time.Second, old.snapshot(t)).last.Reason != status.NotApplied {
@@ -229,4 +244,34 @@ func TestRefusedStatefulSetFailsOnATryAfterTheDebounce(t *testing.T) {
 		s.at(at, p.snapshot(t))
 	}
 	s.ended(wait.Failed, status.PodsForbidden, 40*time.Second)
+}
+
+func TestFailedJobKeepsTheCauseOfItsDeletedPod(t *testing.T) {
+	p := newPlain("Job")
+	crashing(p.Pods[0])
+	p.Pods[0].Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	s := newStory(t, wait.Target{Kind: p.kind}, nil, wait.Options{}).at(0, p.snapshot(t))
+	jobEnds(batchv1.JobFailed)(p)
+	p.Pods = nil
+	if r := s.at(time.Minute, p.snapshot(t)).ended(wait.Failed, status.JobFailed, time.Minute); !strings.Contains(fmt.Sprint(r.Message, r.Problem), "exited 1") {
+		t.Errorf("%s %+v", r.Message, r.Problem)
+	}
+}
+
+func TestJobThatItsTTLRemovedPassesOnItsOwnEvent(t *testing.T) {
+	p := newPlain("Job")
+	p.job.Spec.TTLSecondsAfterFinished = new(int32(0))
+	event := func(uid types.UID, reason string) *corev1.Event {
+		return &corev1.Event{Reason: reason, InvolvedObject: corev1.ObjectReference{Kind: "Job", Name: "cache", UID: uid}}
+	}
+	for says, events := range map[string][]*corev1.Event{
+		"by its event":  {event("a", "SuccessfulCreate"), event("a", "Completed")},
+		"no event says": {event("a", "Completed"), event("b", "BackoffLimitExceeded")},
+		"ttlSecondsAfterFinished has removed it, and": nil,
+	} {
+		u := newStory(t, wait.Target{Kind: p.kind, Manifest: p.snapshot(t).Workload}, nil, wait.Options{}).at(0, status.Snapshot{Events: events}).last
+		if !strings.Contains(u.Message, says) || (u.Outcome == wait.Available) != (says == "by its event") {
+			t.Errorf("%s: %s", u.Outcome, u.Message)
+		}
+	}
 }

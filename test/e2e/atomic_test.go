@@ -29,7 +29,7 @@ func (u *user) owners(object string) string {
 
 func TestAtomicReleaseComesBackWhole(t *testing.T) {
 	for _, modes := range [][2]string{{"false", "false"}, {"true", "true"}, {"false", "true"}} {
-		t.Run("server-side "+modes[0]+", then "+modes[1], func(t *testing.T) {
+		t.Run("server-side "+modes[0]+" then "+modes[1], func(t *testing.T) {
 			u := newUser(t)
 			release := func(mode string, documents ...any) result {
 				return u.seldon("apply", "--atomic", "--server-side="+mode, "--debounce=1s", "-f", u.manifest(documents...))

@@ -36,7 +36,10 @@ func TestOperatorRestartsMidRollout(t *testing.T) {
 	p.wait().exits(0)
 }
 
-func (u *user) firstPod() string { return "pod/" + u.get("pods", "{.items[0].metadata.name}") }
+// firstPod passes over a pod that has stopped, and is about to disappear.
+func (u *user) firstPod() string {
+	return "pod/" + u.kubectl("get", "pods", "--field-selector=status.phase!=Failed,status.phase!=Succeeded", "-o", "jsonpath={.items[0].metadata.name}")
+}
 
 func TestPodThatStaysTerminatingIsStale(t *testing.T) {
 	u := newUser(t)

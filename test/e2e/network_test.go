@@ -244,7 +244,7 @@ func TestApplyGivesUpOnAWebhookThatStaysDown(t *testing.T) {
 		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "seldondeployments") && refuse(w, 500, "failed calling webhook")
 	})
 	p.user.seldon("apply", "--wait", "-f", u.manifest("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", model{}, "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}")).
-		exits(1).says("(Rejected)", "Applied: configmap/a\n", "Not applied: seldondeployment.machinelearning.seldon.io/churn, configmap/b\n", "check that the operator")
+		exits(1).says("(Rejected)", "Applied: configmap/a, configmap/b\n", "Not applied: seldondeployment.machinelearning.seldon.io/churn\n", "check that the operator")
 }
 
 func TestLostAnswerIsFoundOut(t *testing.T) {

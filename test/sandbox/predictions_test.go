@@ -45,7 +45,7 @@ func predictionCases() map[string]func(namespace) {
 		"wrongpredict": answers("sim-wrongpredict", status.PredictionWrong, "data.ndarray[0][0] is 0.9, expected 0.1"),
 		"nan":          answers("sim-nan", status.PredictionFailed, "NaN or infinity"),
 		"empty":        answers("sim-empty", status.PredictionFailed, "no prediction"),
-		"refuse":       answers("sim-refuse", status.PredictionFailed, "refused the connection"),
+		"refuse":       answers("sim-refuse", status.PredictionUnreachable, "refuses a port-forward"),
 		"hangup":       answers("sim-hangup", status.PredictionFailed, "closed the connection"),
 		"badpredict": func(n namespace) {
 			answers("sim-badpredict", status.PredictionFailed, "expects 5")(n)
@@ -153,7 +153,7 @@ func needsRights(n namespace) {
 		config.Impersonate.UserName = user
 		return predict.NewAsker(config).Ask(ctx, e, irisCheck)
 	}
-	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || !got.Forbidden || !strings.Contains(got.Detail, "pods/portforward") {
+	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || got.Status != http.StatusForbidden || !strings.Contains(got.Detail, "pods/portforward") {
 		n.Errorf("a user with no rights got %+v", got)
 	}
 	for _, verb := range predict.Verbs {

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // A Connection says how far the objects of a namespace can be believed.
@@ -16,11 +17,13 @@ type Connection struct {
 	// Unreadable and NotInstalled list the kinds that are left out.
 	Unreadable   []string `json:"unreadable,omitempty"`
 	NotInstalled []string `json:"notInstalled,omitempty"`
+	// ClockOffset is how far the API server's clock is ahead.
+	ClockOffset time.Duration `json:"clockOffset,omitempty"`
 }
 
 // Equal reports whether the two say the same.
 func (c Connection) Equal(other Connection) bool {
-	return c.Reading == other.Reading && c.Outage == other.Outage && c.Note == other.Note &&
+	return c.Reading == other.Reading && c.Outage == other.Outage && c.Note == other.Note && c.ClockOffset == other.ClockOffset &&
 		slices.Equal(c.Unreadable, other.Unreadable) && slices.Equal(c.NotInstalled, other.NotInstalled)
 }
 
@@ -34,5 +37,6 @@ func (s *Store) Connections() map[string]Connection { return s.connections }
 func (s *Store) Connection(namespace string) Connection {
 	own, all := s.connections[namespace], s.connections[""]
 	return Connection{Reading: own.Reading || all.Reading, Outage: cmp.Or(own.Outage, all.Outage), Note: cmp.Or(own.Note, all.Note),
-		Unreadable: slices.Concat(own.Unreadable, all.Unreadable), NotInstalled: slices.Concat(own.NotInstalled, all.NotInstalled)}
+		Unreadable: slices.Concat(own.Unreadable, all.Unreadable), NotInstalled: slices.Concat(own.NotInstalled, all.NotInstalled),
+		ClockOffset: cmp.Or(own.ClockOffset, all.ClockOffset)}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/kube"
@@ -23,4 +24,8 @@ func deploymentOf(object kube.Object) (kube.Key, bool) {
 	owner, _ := ownerOf(object)
 	name, ok := strings.CutSuffix(owner.Name, "-"+object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey])
 	return kube.Key{Kind: kube.Deployment, Namespace: owner.Namespace, Name: name}, ok && owner.Kind == "ReplicaSet"
+}
+
+func subjectOf(event *corev1.Event) kube.Key {
+	return kube.Key{Kind: event.InvolvedObject.Kind, Namespace: event.Namespace, Name: event.InvolvedObject.Name}
 }

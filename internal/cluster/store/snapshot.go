@@ -18,7 +18,7 @@ import (
 func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 	connection := s.Connection(key.Namespace)
 	snapshot := status.Snapshot{Outage: connection.Outage, ConnectionNote: connection.Note, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
-		PodsMoving: len(s.moving[key.Namespace]) > 0}
+		ClockOffset: connection.ClockOffset, PodsMoving: len(s.moving[key.Namespace]) > 0}
 	if key.IsModel() {
 		snapshot.SeldonDeployment = s.Find(key)
 	} else {

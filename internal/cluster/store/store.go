@@ -57,7 +57,7 @@ type Store struct {
 	// labels are those that each SeldonDeployment's pods have ever had, and readers is the reverse.
 	labels  map[kube.Key]sets.Set[label]
 	readers map[label]sets.Set[kube.Key]
-	// By namespace: the pods that are starting or terminating, the ReplicaSets that cannot create any, and the quotas.
+	// By namespace: the pods that are starting or terminating, the ReplicaSets and events that tell of pods that cannot be created, and the quotas.
 	moving, refused, quotas index[string]
 
 	connections map[string]Connection
@@ -87,8 +87,11 @@ func (s *Store) Apply(change Change) {
 	}
 	_, isQuota := change.Object.(*corev1.ResourceQuota)
 	if isQuota || wasMoving != (len(s.moving[namespace]) > 0) {
-		for _, rs := range s.refused[namespace] {
-			s.touch(rs)
+		for _, refusal := range s.refused[namespace] {
+			if event, ok := refusal.(*corev1.Event); ok {
+				s.dirty.Insert(subjectOf(event))
+			}
+			s.touch(refusal)
 		}
 	}
 	if s.OnChange != nil {
@@ -101,8 +104,10 @@ func (s *Store) file(object kube.Object, present bool) {
 	key, namespace := kube.KeyOf(object), object.GetNamespace()
 	switch o := object.(type) {
 	case *corev1.Event:
-		about := kube.Key{Kind: o.InvolvedObject.Kind, Namespace: namespace, Name: o.InvolvedObject.Name}
+		about := subjectOf(o)
 		s.events.put(about, o, present)
+		s.refused.put(namespace, o, present && o.Reason == "FailedCreate") // only a Deployment has a condition for that
+		s.dirty.Insert(about)
 		if subject := s.named[about]; subject != nil {
 			s.touch(subject)
 		}
@@ -234,7 +239,7 @@ func (s *Store) All() iter.Seq[kube.Object] { return maps.Values(s.objects) }
 // Get returns the object with this UID, or nil.
 func (s *Store) Get(uid types.UID) kube.Object { return s.objects[uid] }
 
-// PodsRefusedIn lists the namespaces in which a ReplicaSet cannot create its pods.
+// PodsRefusedIn lists the namespaces in which pods cannot be created.
 func (s *Store) PodsRefusedIn() []string { return slices.Sorted(maps.Keys(s.refused)) }
 
 func byAge[T kube.Object](a, b T) int {

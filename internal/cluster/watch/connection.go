@@ -21,7 +21,7 @@ func (w *Watcher) setConnections(now time.Time, note string) (due time.Time) {
 	requiredBehind := slices.ContainsFunc(w.streams, func(s *stream) bool { return s.importance == required && s.err != nil })
 	for _, s := range w.streams {
 		c := connections[s.namespace]
-		c.Note = note
+		c.Note, c.ClockOffset = note, w.client.ClockOffset().Round(time.Second)
 		behind := now.Sub(s.behind)
 		skippable := s.importance == optional && !s.needed && !requiredBehind && s.err != nil && cluster.IsServerFault(s.err)
 		s.skipped = skippable && behind >= skipAfter

@@ -45,6 +45,9 @@ func podsAddUp(objects *store.Store) bool {
 // needsHistory reports whether past events could bear on a verdict: those of a pod that is not ready
 // or has restarted, and those of a SeldonDeployment whose status may be older than its spec.
 func (w *Watcher) needsHistory(s *stream) bool {
+	if s.about == kube.Job { // they are all that is left of one that its TTL has removed
+		return true
+	}
 	for object := range w.Store.All() {
 		if !s.covers(object.GetNamespace()) || object.GetObjectKind().GroupVersionKind().Kind != s.about {
 			continue

@@ -38,6 +38,8 @@ type kind struct {
 	usedWith schema.GroupVersion
 	// about is the kind that events are about.
 	about string
+	// keepsWriters is set where all of managedFields is read.
+	keepsWriters bool
 }
 
 func resource(group, version, name string) schema.GroupVersionResource {
@@ -86,7 +88,7 @@ func workloadKinds(workload *unstructured.Unstructured) []kind {
 	name := workload.GetKind()
 	own := fixed(selectors{labels: podSelector(workload)})
 	all := []kind{
-		{name: name, resource: kube.Resource(name), narrow: fixed(selectors{fields: "metadata.name=" + fields.EscapeValue(workload.GetName())})},
+		{name: name, resource: kube.Resource(name), keepsWriters: true, narrow: fixed(selectors{fields: "metadata.name=" + fields.EscapeValue(workload.GetName())})},
 		{name: "Pod", resource: podResource, narrow: own},
 	}
 	if name == "Deployment" {

@@ -36,7 +36,9 @@ func (k kind) trim(object runtime.Object) kube.Object {
 		}
 	}
 	kept := object.(kube.Object)
-	kept.SetManagedFields(drift.SummarizeWriters(kept.GetManagedFields()))
+	if !k.keepsWriters {
+		kept.SetManagedFields(drift.SummarizeWriters(kept.GetManagedFields()))
+	}
 	kept.GetObjectKind().SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.name))
 	return kept
 }

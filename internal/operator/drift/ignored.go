@@ -13,7 +13,7 @@ import (
 // ignoredValues returns the paths of the spec's values that the template lacks, although the
 // comparison accepts it. Those are what the operator is known to overwrite or to leave out.
 func (c *comparison) ignoredValues() []string {
-	paths := slices.Concat(c.missingFromPod(), c.shadowedEnv(), c.overwrittenLabels(), c.ignored)
+	paths := slices.Concat(c.missingFromPod(), c.shadowedEnv(), c.overwrittenLabels(), c.unservedPorts(), c.ignored)
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		// A server's metrics port is gone from its list, but is still announced in a variable.
 		return c.differsAround(path) || strings.HasSuffix(path, ".ports[metrics]")
@@ -75,6 +75,23 @@ func overwrittenEndpoints(want, recorded *sdep.Predictor) []string {
 		for _, d := range fieldpath.Diff(fieldpath.Key("graph", n.Name)+".endpoint", n.Endpoint, got.Endpoint) {
 			if !d.Extra() && want.HasContainer(n.Name) {
 				paths = append(paths, d.Path)
+			}
+		}
+	}
+	return paths
+}
+
+// unservedPorts compares the nodes' ports with their containers', for a predictor with no executor to hold a record.
+func (c *comparison) unservedPorts() (paths []string) {
+	for i, container := range c.template.Spec.Containers {
+		n := c.Predictor.Node(container.Name)
+		if n == nil || !c.Predictor.HasNoExecutor() {
+			continue
+		}
+		http, grpc := sdep.PortNumber(&c.template.Spec.Containers[i], "http"), sdep.PortNumber(&c.template.Spec.Containers[i], "grpc")
+		for field, asked := range map[string]int32{"service_port": n.Endpoint.ServicePort, "httpPort": n.Endpoint.HTTPPort, "grpcPort": n.Endpoint.GRPCPort} {
+			if asked != 0 && asked != http && asked != grpc {
+				paths = append(paths, fieldpath.Key("graph", n.Name)+".endpoint."+field)
 			}
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // The API server notes in managedFields who last wrote what, to the second. These are the fields that tell writers apart.
 var tellingFields = []string{"spec", "status", "ownerReferences", "containers", "initContainers", "image", LastAppliedAnnotation}
 
-func owns(entry metav1.ManagedFieldsEntry, field string) bool {
+// Owns reports whether an entry has a field of this name, anywhere in the object.
+func Owns(entry metav1.ManagedFieldsEntry, field string) bool {
 	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
 }
 
@@ -21,7 +22,7 @@ func SummarizeWriters(entries []metav1.ManagedFieldsEntry) []metav1.ManagedField
 	for _, entry := range entries {
 		var fields []string
 		for _, field := range tellingFields {
-			if owns(entry, field) {
+			if Owns(entry, field) {
 				fields = append(fields, `"f:`+field+`":{}`)
 			}
 		}
@@ -50,12 +51,12 @@ func lastWrite(object metav1.Object, counts func(metav1.ManagedFieldsEntry) bool
 
 // SpecWrite returns the last write by anyone who owns a part of the spec. It may have changed only a label.
 func SpecWrite(object metav1.Object) Write {
-	return lastWrite(object, func(e metav1.ManagedFieldsEntry) bool { return owns(e, "spec") && !owns(e, "status") })
+	return lastWrite(object, func(e metav1.ManagedFieldsEntry) bool { return Owns(e, "spec") && !Owns(e, "status") })
 }
 
 // StatusWrite returns the last write that changed the status.
 func StatusWrite(object metav1.Object) Write {
-	return lastWrite(object, func(e metav1.ManagedFieldsEntry) bool { return owns(e, "status") })
+	return lastWrite(object, func(e metav1.ManagedFieldsEntry) bool { return Owns(e, "status") })
 }
 
 // OperatorWrite returns the operator's last write to an object that it has made.
@@ -63,16 +64,16 @@ func OperatorWrite(object metav1.Object) Write { return lastWrite(object, byCrea
 
 // byCreator knows the operator by what else it writes, since its name as a manager is that of its binary.
 func byCreator(entry metav1.ManagedFieldsEntry) bool {
-	return owns(entry, "ownerReferences") || owns(entry, LastAppliedAnnotation)
+	return Owns(entry, "ownerReferences") || Owns(entry, LastAppliedAnnotation)
 }
 
 // IsHandEdit reports whether an entry records a write to the containers by someone other than the
 // object's controller. Unlike a webhook's work, such an edit is not what the controller asked for.
 func IsHandEdit(entry metav1.ManagedFieldsEntry) bool {
-	return (owns(entry, "containers") || owns(entry, "initContainers")) && !byCreator(entry)
+	return (Owns(entry, "containers") || Owns(entry, "initContainers")) && !byCreator(entry)
 }
 
 // IsImageEdit reports whether an entry records such a write to an image.
 func IsImageEdit(entry metav1.ManagedFieldsEntry) bool {
-	return IsHandEdit(entry) && owns(entry, "image")
+	return IsHandEdit(entry) && Owns(entry, "image")
 }

@@ -1,6 +1,7 @@
 package drift_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -73,5 +74,33 @@ func TestPortVariableOnAPrepackagedServerIsNamedAsTheCause(t *testing.T) {
 	got := status.Evaluate(tracetest.AtRest(t, "reported/mlserver-port-advice"), status.Options{}).Problems
 	if len(got) != 1 || got[0].Reason != status.SpecNotHonoured || !strings.HasPrefix(got[0].Next, "remove MLSERVER_HTTP_PORT") {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestEveryOverwrittenValueIsNamed(t *testing.T) {
+	paths := map[string]string{
+		"endpoint-host": "endpoint.service_host", "endpoint-port": "endpoint.httpPort", "endpoint-port-no-engine": "endpoint.httpPort",
+		"endpoint-port-prepackaged": "endpoint.service_port", "label-seldon-app": "labels[seldon-app]", "label-managed-by": "managed-by]",
+		"podinfo-mount": "volumeMounts[", "mlserver-port": "ports[admin]", "mlserver-probe": "livenessProbe", "mlserver-name": "env[MLSERVER_MODEL_NAME]",
+		"triton-port": "ports[admin]", "proxy-image": ".image", "prepackaged-parameters": "env[PREDICTIVE_UNIT_PARAMETERS]",
+		"prepackaged-account": "serviceAccountName", "explainer-args": ".args", "explainer-env": "env[A]",
+		// The server still gets these.
+		"mlserver-metrics-port": "", "prepackaged-no-account": "",
+	}
+	ignored := func(r tracetest.Rendering) string {
+		report := status.Evaluate(r.Snapshot(), status.Options{})
+		if len(report.Drift) > 0 {
+			t.Errorf("%s would wait for ever: %v", r.Base, report.Drift)
+		}
+		return fmt.Sprint(slices.DeleteFunc(report.Warnings, func(w status.Warning) bool { return w.Reason != status.ValueIgnored }))
+	}
+	for _, r := range tracetest.Renderings(t, "overwritten") {
+		if got, want := ignored(r), paths[r.Base]; !strings.Contains(got, want) || (got == "[]") != (want == "") {
+			t.Errorf("%s: got %s, want %q", r.Base, got, want)
+		}
+	}
+	old := tracetest.Renderings(t, "1.13.1")
+	if got := ignored(old[slices.IndexFunc(old, func(r tracetest.Rendering) bool { return r.Field == "pod.securityContext" })]); !strings.Contains(got, "securityContext") {
+		t.Errorf("before 1.17: %s", got)
 	}
 }

@@ -120,3 +120,17 @@ func (p Predictor) withServers() *Predictor {
 
 // HasNoExecutor reports whether requests go straight to the predictor's model.
 func (p *Predictor) HasNoExecutor() bool { return isTrue(p.Annotations[NoExecutorAnnotation]) }
+
+// calledFor are the methods for which the executor calls a node on the way to a prediction.
+var calledFor = []string{"TRANSFORM_INPUT", "TRANSFORM_OUTPUT", "ROUTE", "AGGREGATE"}
+
+// NeverCalled returns the nodes that the executor passes by although they have a container, or stand where a model should.
+func (p *Predictor) NeverCalled() (all []*Node) {
+	for n := range p.Graph.All() {
+		called := TypeLabels[n.EffectiveType()] != "" || slices.ContainsFunc(n.Methods, func(method string) bool { return slices.Contains(calledFor, method) })
+		if !called && !p.HasNoExecutor() && n.Implementation != "RANDOM_ABTEST" && (p.HasContainer(n.Name) || len(n.Children) == 0) {
+			all = append(all, n)
+		}
+	}
+	return all
+}

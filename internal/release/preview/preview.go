@@ -114,7 +114,8 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 	}
 	p.traffic()
 	p.findWarnings(workloads)
-	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now.Others))
+	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now),
+		NeverCalled(p.to, o.IgnoreFields))
 	return p.Preview, nil
 }
 

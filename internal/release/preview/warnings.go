@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
@@ -91,18 +93,25 @@ func memoryWarnings(path string, value any) []status.Warning {
 	return all
 }
 
-// ambassadorWarnings is for Ambassador v1, which shows in the annotations of the present Services.
-func ambassadorWarnings(s *sdep.SeldonDeployment, others []*unstructured.Unstructured) []status.Warning {
-	if len(drift.Weights(s, drift.Service, others)) == 0 || s.Annotation("seldon.io/ambassador-config") != "" {
-		return nil
+// ambassadorWarnings is for Ambassador v1, which shows in the annotations of the present Services. Before a first apply there are none,
+// and it is enough that Ambassador is installed.
+func ambassadorWarnings(s *sdep.SeldonDeployment, now status.Snapshot) (all []status.Warning) {
+	mayBeV1 := now.SeldonDeployment == nil && !slices.Contains(now.NotInstalled, drift.Mapping)
+	if lost := drift.LostZeroWeight(s); lost != "" && (mayBeV1 || len(drift.Weights(s, drift.Service, now.Others)) > 0) {
+		all = append(all, status.Warning{Reason: status.ValueIgnored, Message: lost})
 	}
-	var all []status.Warning
-	for i, p := range s.Spec.Predictors {
-		// The first predictor never has a weight, and takes what the others leave.
-		if i > 0 && p.Traffic == 0 && !p.Shadow && s.Spec.Predictors[0].Traffic > 0 {
-			all = append(all, status.Warning{Reason: status.ValueIgnored, Message: fmt.Sprintf(
-				"with Ambassador v1 the operator leaves out a weight of 0, so predictor %s shares the traffic of %s evenly. Remove the predictor instead",
-				p.Name, s.Spec.Predictors[0].Name)})
+	return all
+}
+
+// NeverCalled warns of each node that the executor would pass by, unless IgnoreFields has its type.
+func NeverCalled(s *sdep.SeldonDeployment, ignoreFields []string) (all []status.Warning) {
+	for _, p := range s.Spec.Predictors {
+		for _, n := range p.NeverCalled() {
+			if path := fieldpath.Key("graph", n.Name) + ".type"; !fieldpath.MatchesAny(ignoreFields, path) {
+				all = append(all, status.Warning{Reason: status.NeverCalled, Message: fmt.Sprintf(
+					"the executor never calls %s of predictor %s, and passes its input on as the answer. Set its type to MODEL or another, in capitals, or pass --ignore-field '%s'",
+					n.Name, p.Name, path)})
+			}
 		}
 	}
 	return all
@@ -134,4 +143,22 @@ func removedServices(from, to *sdep.SeldonDeployment) (all []status.Warning) {
 		}
 	}
 	return all
+}
+
+// KeptAccount warns of a workload that drops serviceAccountName, or changes only the older serviceAccount.
+// The API server fills in each from the other, so the account stays. Stored may be nil.
+func KeptAccount(manifest, stored *unstructured.Unstructured) []status.Warning {
+	if stored == nil {
+		return nil
+	}
+	account := func(object *unstructured.Unstructured, field string) string {
+		name, _, _ := unstructured.NestedString(object.Object, "spec", "template", "spec", field)
+		return name
+	}
+	kept, wanted := account(stored, "serviceAccountName"), cmp.Or(account(manifest, "serviceAccount"), "default")
+	if account(manifest, "serviceAccountName") != "" || kept == "" || kept == wanted {
+		return nil
+	}
+	return []status.Warning{{Reason: status.ValueIgnored, Message: fmt.Sprintf(
+		"%s keeps the ServiceAccount %s, since the API server puts it back. Set serviceAccountName: %s", kube.KeyOf(stored).Label(), kept, wanted)}}
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -54,7 +55,7 @@ func TestWeightOfZeroUnderAmbassadorV1(t *testing.T) {
 		now    status.Snapshot
 		canary int
 		warns  bool
-	}{{v1, 0, true}, {v1, 10, false}, {v1, 100, false}, {status.Snapshot{}, 0, false}} {
+	}{{v1, 0, true}, {v1, 10, false}, {v1, 100, false}, {status.Snapshot{}, 0, true}, {status.Snapshot{NotInstalled: []string{drift.Mapping}}, 0, false}} {
 		got := warningsOf(t, model(t, "churn", "models", predictorWith("main", 100-c.canary, "1Gi"), predictorWith("canary", c.canary, "1Gi")), c.now)
 		if strings.Contains(got, "weight of 0") != c.warns {
 			t.Errorf("with %d%%: %s", c.canary, got)
@@ -81,6 +82,30 @@ func TestDeploymentNameOfAnotherModelIsRefused(t *testing.T) {
 			if (err != nil) != c.refused || err != nil && (cmderror.From(err, "").Reason != status.Rejected || !strings.Contains(err.Error(), "SeldonDeployment churn-eu")) {
 				t.Errorf("%s: %v", name, err)
 			}
+		}
+	}
+}
+
+func TestNeverCalled(t *testing.T) {
+	for graph, warns := range map[string]bool{
+		"{name: a}": false, "{name: a, type: MODEL}": false, "{name: a, methods: [TRANSFORM_INPUT]}": false,
+		"{name: a, type: model}": true, "{name: a, implementation: SKLEARN_SERVER, modelUri: 'gs://m', type: model}": false, // the operator sets a prepackaged server's type
+		"{name: r, implementation: RANDOM_ABTEST, children: [{name: a}, {name: b, type: Model}]}": true,
+	} {
+		next := model(t, "churn", "models", "{name: main, graph: "+graph+", componentSpecs: [{spec: {containers: [{name: a}, {name: b}]}}]}")
+		if got := warningsOf(t, next, status.Snapshot{}); strings.Contains(got, "never calls") != warns {
+			t.Errorf("%s: %s", graph, got)
+		}
+		if p, _ := preview.Of(next, status.Snapshot{}, status.Options{IgnoreFields: []string{"graph[a].type", "graph[b].type"}}); len(p.Warnings) > 0 {
+			t.Errorf("%s, waived: %v", graph, p.Warnings)
+		}
+	}
+}
+
+func TestSeldonsExamplesCallTheirModels(t *testing.T) {
+	for file, object := range tracetest.Examples(t) {
+		if got := warningsOf(t, object, status.Snapshot{}); strings.Contains(got, "never calls") {
+			t.Errorf("%s: %s", file, got)
 		}
 	}
 }

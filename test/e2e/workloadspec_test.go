@@ -1,0 +1,79 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"reflect"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/yaml"
+
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// Each field is applied to the real API server, which fills in its defaults. A manifest must match what is stored
+// for it, and must not match what is stored for the other value, unless the server stores the same for both.
+func TestWorkloadManifestsAreComparedAsTheServerWould(t *testing.T) {
+	type edit struct{ place, from, to string }
+	edits := []edit{
+		{"spec", "minReadySeconds: 5", "minReadySeconds: 0"},
+		{"spec", "revisionHistoryLimit: 3", "revisionHistoryLimit: 0"},
+		{"pod", "hostNetwork: true", "hostNetwork: false"},
+		{"pod", "hostPID: true", ""},
+		{"pod", "serviceAccount: a", "serviceAccount: b"},
+		{"pod", "serviceAccountName: a", "serviceAccount: a"},
+		{"pod", "automountServiceAccountToken: true", "automountServiceAccountToken: false"},
+		{"pod", "enableServiceLinks: false", ""},
+		{"pod", "terminationGracePeriodSeconds: 30", ""},
+		{"pod", "terminationGracePeriodSeconds: 0", ""},
+		{"pod", "dnsPolicy: Default", ""},
+		{"pod", "securityContext: {runAsUser: 1}", "securityContext: {runAsUser: 0}"},
+		{"pod", "tolerations: [{operator: Exists}]", "tolerations: []"},
+		{"pod", "initContainers: [{name: b, image: 'b:1'}]", ""},
+		{"pod", "volumes: [{name: a, configMap: {name: a}}]", "volumes: [{name: a, configMap: {name: a, defaultMode: 0}}]"},
+		{"pod", "volumes: [{name: a, secret: {secretName: a}}]", "volumes: [{name: a, hostPath: {path: /a}}]"},
+		{"pod", "volumes: [{name: a}]", "volumes: [{name: a, emptyDir: {}}]"},
+		{"pod", "volumes: [{name: a, projected: {sources: [{serviceAccountToken: {path: a}}]}}]", "volumes: [{name: a, downwardAPI: {items: [{path: a, fieldRef: {fieldPath: metadata.name}}]}}]"},
+		{"pod", "volumes: [{name: a, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]", ""},
+		{"container", "stdin: true", "stdin: false"},
+		{"container", "securityContext: {privileged: true}", "securityContext: {privileged: false}"},
+		{"container", "securityContext: {readOnlyRootFilesystem: true}", ""},
+		{"container", "env: [{name: A, value: a}]", "env: [{name: A, value: ''}]"},
+		{"container", "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]", "env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]"},
+		{"container", "resources: {limits: {cpu: 0.5, memory: 1024Mi}}", "resources: {limits: {cpu: 500m, memory: 1Gi}}"},
+		{"container", "resources: {limits: {cpu: 1}}", "resources: {}"},
+		{"container", "ports: [{containerPort: 80}]", "ports: [{containerPort: 80, protocol: UDP}]"},
+		{"container", "readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 5}", "readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 0}"},
+		{"container", "livenessProbe: {grpc: {port: 80}, periodSeconds: 5}", "livenessProbe: {grpc: {port: 80}}"},
+		{"container", "lifecycle: {preStop: {httpGet: {port: 80}}}", ""},
+	}
+	u := newUser(t)
+	server := dynamic.NewForConfigOrDie(box.Config())
+	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
+		render := func(place, field string) (manifest, stored *unstructured.Unstructured) {
+			manifest, fields := &unstructured.Unstructured{}, map[string]string{place: field}
+			u.must(yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: apps/v1, kind: %s, metadata: {name: a}, spec: {selector: {matchLabels: {a: a}},
+				template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: "a:1", %s}], %s}}, %s}}`, kind, fields["container"], fields["pod"], fields["spec"]), manifest))
+			stored, err := server.Resource(kube.Resource(kind)).Namespace(u.namespace).Create(t.Context(), manifest, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			u.must(err)
+			return manifest, stored
+		}
+		for _, e := range edits {
+			from, storedFrom := render(e.place, e.from)
+			to, storedTo := render(e.place, e.to)
+			for _, manifest := range [][2]*unstructured.Unstructured{{from, storedFrom}, {to, storedTo}} {
+				for _, stored := range []*unstructured.Unstructured{storedFrom, storedTo} {
+					drift, err := status.CompareManifest(manifest[0], stored, status.Options{})
+					if same := reflect.DeepEqual(manifest[1].Object["spec"], stored.Object["spec"]); err != nil || same != (len(drift) == 0) {
+						t.Errorf("%s, %+v: the server stores the same: %t; the differences: %v %v", kind, e, same, drift, err)
+					}
+				}
+			}
+		}
+	}
+}
