@@ -54,6 +54,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzAnswer -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzDocuments -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzValidate -fuzztime $(FUZZTIME)
 
 # golangci-lint caches findings with the absolute paths of the checkout that it first saw them in.
@@ -68,7 +69,7 @@ bench: ## Measure speed and scale against kubectl
 		go test ./test/e2e -run '^$$' -bench "^$$name$$" -benchtime 1x -timeout 30m || exit; \
 	done
 
-demo: build ## Show a first rollout, an upgrade and a broken upgrade on a sandbox
+demo: build ## Show rollouts, tries and going back on a sandbox
 	@$(SANDBOX) run -- hack/demo.sh
 
 sandbox: build ## Run a sandbox until Ctrl-C

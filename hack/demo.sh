@@ -16,7 +16,10 @@ step "A first rollout" 0 kubectl seldon apply --wait -f examples/models/churn-v1
 # As a real operator may: react late, and say Failed for a moment.
 kubectl annotate namespace default sandbox.test/delay=2s sandbox.test/flip=1s >/dev/null
 step "An upgrade, with a busy operator that still says Available of the old pods" 0 kubectl seldon apply --wait -f examples/models/churn-v2.yaml
-step "A model that is Ready and cannot predict is caught, and rolled back" 3 \
-  kubectl seldon apply --wait -f examples/models/churn-cannot-predict.yaml --predict examples/models/request.json --debounce 5s --rollback-on-failure
-step "A broken upgrade: the model cannot be downloaded" 3 kubectl seldon apply --wait -f examples/models/churn-broken.yaml
+kubectl annotate namespace default sandbox.test/delay- sandbox.test/flip- >/dev/null
+step "A model that is Ready and cannot predict is stopped, and the live one is not touched" 3 \
+  kubectl seldon apply --atomic --try-first -f examples/models/churn-cannot-predict.yaml --predict examples/models/requests.jsonl --debounce 5s
+step "A retrained model is compared with the live one" 0 \
+  kubectl seldon try -f examples/models/churn-retrained.yaml --predict examples/models/requests.jsonl --compare
+step "A broken upgrade that was not tried first: the model cannot be downloaded" 3 kubectl seldon apply --wait -f examples/models/churn-broken.yaml
 step "Going back to the revision that still serves" 0 kubectl seldon undo churn --wait

@@ -18,9 +18,12 @@ type sourceFlags struct {
 	allWorkloads bool
 }
 
-func (f *sourceFlags) addTo(cmd *cobra.Command, waiting *pflag.FlagSet) {
+func (f *sourceFlags) addAllWorkloads(cmd *cobra.Command, waiting *pflag.FlagSet) {
 	waiting.BoolVar(&f.allWorkloads, "all-workloads", false, "Also wait for the Deployments, StatefulSets, DaemonSets and Jobs in the manifests")
 	cmd.Flags().AddFlagSet(waiting)
+}
+
+func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.Files, "filename", "f", nil, "A manifest: a `file`, a folder, a URL, or - for standard input; may be repeated")
 	cmd.Flags().StringVarP(&f.Kustomize, "kustomize", "k", "", "A `folder` with a kustomization")
 	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "Read subfolders too")

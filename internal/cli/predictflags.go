@@ -33,8 +33,8 @@ type predictFlags struct {
 }
 
 func (f *predictFlags) addTo(s *pflag.FlagSet) {
-	s.StringArrayVar(&f.requestFiles, "predict", nil, "Send the JSON request in `[NAME=]FILE` to every new pod, and fail on a bad answer; NAME is a model, or MODEL/PREDICTOR; may be repeated")
-	s.StringArrayVar(&f.expectFiles, "predict-expect", nil, "The answer must contain all of the JSON in `[NAME=]FILE`; may be repeated")
+	s.StringArrayVar(&f.requestFiles, "predict", nil, "Ask for predictions with the JSON, JSON Lines or folder `[NAME=]FILE`: a copy gets all requests, and each new pod the first; NAME is a model, or MODEL/PREDICTOR; may be repeated")
+	s.StringArrayVar(&f.expectFiles, "predict-expect", nil, "Each answer must contain its part of `[NAME=]FILE`, paired by line or by file name; may be repeated")
 	s.StringArrayVar(&f.paths, "predict-path", nil, "Post to `[NAME=]PATH`, in place of the protocol's own route; may be repeated")
 	s.Float64Var(&f.tolerance, "predict-tolerance", predict.DefaultTolerance, "How far a number may be from the expected one, as a `fraction` of it")
 	s.DurationVar(&f.answerTimeout, "predict-timeout", predict.DefaultTimeout, "How long a model may take to answer")
@@ -65,7 +65,12 @@ func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (roll
 	requests := rollout.Requests{}
 	for name := range sets.KeySet(bodies).Union(sets.KeySet(expected)).Union(sets.KeySet(paths)) {
 		if body := nearest(bodies, name); body != nil {
-			requests[name] = predict.Check{Request: body, Expect: nearest(expected, name), Path: nearest(paths, name), Tolerance: f.tolerance, Timeout: f.answerTimeout}
+			cases, err := predict.Pair(body, nearest(expected, name))
+			if err != nil {
+				return nil, fmt.Errorf("--predict-expect: %w", err)
+			}
+			requests[name] = predict.Check{Cases: cases, Request: cases[0].Request.Text, Expect: cases[0].Expect.Text,
+				Path: nearest(paths, name), Tolerance: f.tolerance, Timeout: f.answerTimeout}
 		} else if name != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(bodies)), func(other string) bool { return strings.HasPrefix(other, name+"/") }) {
 			return nil, fmt.Errorf("--predict gives no request for %s, which another --predict flag names", name)
 		}
@@ -101,14 +106,13 @@ func byName[T any](flag string, arguments []string, read func(string) (T, error)
 	return all, nil
 }
 
-func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string) (map[string][]byte, error) {
-	return byName(flag, arguments, func(path string) ([]byte, error) {
-		f.read = append(f.read, path)
-		var content []byte
+func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string) (map[string]*predict.Documents, error) {
+	return byName(flag, arguments, func(path string) (*predict.Documents, error) {
+		var content *predict.Documents
 		read := make(chan error, 1)
 		go func() { // it may be a pipe
 			var err error
-			content, err = predict.ReadFile(path)
+			content, err = predict.Read(path)
 			read <- err
 		}()
 		select {
@@ -118,6 +122,10 @@ func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []s
 			if err != nil {
 				return nil, cmderror.New(status.Usage, "%s: %v", flag, err)
 			}
+			for _, document := range content.All {
+				f.read = append(f.read, document.Path)
+			}
+			f.read = slices.Compact(f.read)
 			return content, nil
 		}
 	})

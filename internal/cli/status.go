@@ -69,7 +69,8 @@ func (c *command) statusCommand() *cobra.Command {
 		},
 	}
 	f.waitFlags.addTo(cmd, wait.Warnings())
-	f.sourceFlags.addTo(cmd, f.set)
+	f.sourceFlags.addTo(cmd)
+	f.addAllWorkloads(cmd, f.set)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Wait until the rollouts have finished or failed")
 	flags.BoolVar(&f.follow, "follow", false, "Keep watching until interrupted, as a dashboard")
@@ -151,14 +152,18 @@ func (c *command) report(ctx context.Context, f *statusFlags) error {
 	}
 	var outcomes []wait.Outcome
 	for _, row := range report.Rows {
-		outcomes = append(outcomes, row.Outcome)
+		if row.Report.CopyOf == "" || len(f.names) > 0 {
+			outcomes = append(outcomes, row.Outcome)
+		}
 	}
 	if report.Missing != nil {
 		outcomes = append(outcomes, wait.Error)
 	}
 	c.code = exitCode(outcomes)
 	if f.problems && len(report.Rows) > 0 {
-		report.Rows = slices.DeleteFunc(report.Rows, func(r rollout.Row) bool { return r.Outcome == wait.Available })
+		report.Rows = slices.DeleteFunc(report.Rows, func(r rollout.Row) bool {
+			return r.Outcome == wait.Available || r.Report.CopyOf != "" && len(f.names) == 0
+		})
 		if len(report.Rows) == 0 && report.Missing == nil {
 			report.Remark = "all are Available"
 		}

@@ -29,6 +29,10 @@ type Predictions struct {
 	// Ask is that of a predict.Asker.
 	Ask    func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer
 	Masker *redact.Masker
+	// NewExam, if set, has each pod sent all the Cases of its check, as for a copy. Otherwise it gets the first.
+	NewExam func(of kube.Key, predictor string) *predict.Exam
+	examine func(context.Context, sdep.Entrypoint, predict.Check, *predict.Exam) predict.Answer
+	exams   map[kube.Key]*predict.Exam
 	// now is the API server's clock.
 	now    func() time.Time
 	checks map[kube.Key]Checks
@@ -37,7 +41,9 @@ type Predictions struct {
 
 // NewPredictions has nothing to ask yet.
 func NewPredictions(client *cluster.Client, masker *redact.Masker) *Predictions {
-	return &Predictions{Ask: predict.NewAsker(client.Config).Ask, Masker: masker, now: client.Now, checks: map[kube.Key]Checks{}, asking: map[kube.Key]bool{}}
+	asker := predict.NewAsker(client.Config)
+	return &Predictions{Ask: asker.Ask, examine: asker.Examine, Masker: masker, now: client.Now,
+		checks: map[kube.Key]Checks{}, asking: map[kube.Key]bool{}, exams: map[kube.Key]*predict.Exam{}}
 }
 
 // Checks are those of one model, by predictor. The name "" is for all that have no other.
@@ -100,6 +106,9 @@ type attempt struct {
 	check predict.Check
 	// readySince is by the cluster's clock.
 	readySince time.Time
+	predictor  string
+	// exam is nil unless the pod gets all the requests.
+	exam *predict.Exam
 }
 
 // attempts returns one for each ready pod that has not answered well, and is not being asked.
@@ -123,7 +132,7 @@ func (p *Predictions) attempts(key kube.Key, report status.Report, s status.Snap
 				endpoint, _ := sdep.EntrypointOf(workload, &d.Spec.Template.Spec, pod.Name)
 				check, _ := p.checks[key].Of(workload.Predictor.Name)
 				check.Mask = mask
-				all = append(all, attempt{key, last, endpoint, check, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time})
+				all = append(all, attempt{key, last, endpoint, check, kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.Time, workload.Predictor.Name, nil})
 				break
 			}
 		}
@@ -148,14 +157,19 @@ func deploymentOf(report status.Report, pod string) string {
 
 func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
 	answer := predict.Answer{Outcome: status.PredictionSkipped}
-	if a.check.Request != nil {
+	if a.exam != nil {
+		answer = p.examine(ctx, a.endpoint, a.check, a.exam)
+	} else if a.check.Request != nil {
 		answer = p.Ask(ctx, a.endpoint, a.check)
 	}
 	if answer.Refused && a.last.Outcome == status.PredictionFailed { // the tunnel has been seen to work, so the request has brought the model down
 		answer = predict.Answer{Outcome: status.PredictionFailed, Fault: "the model refused the connection"}
 	}
 	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: answer.Outcome,
-		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Time: p.now().UTC()}
+		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Reason: answer.Reason, Time: p.now().UTC()}
+	if a.exam != nil && len(a.check.Cases) > 1 {
+		outcome.Requests, outcome.Sent = len(a.check.Cases), a.exam.Sent
+	}
 	if answer.Outcome == status.PredictionFailed && a.last.Outcome != status.PredictionUnreachable {
 		outcome.FailingSince = kube.Earlier(a.last.FailingSince, outcome.Time)
 	} else if answer.Outcome == status.PredictionFailed || answer.Refused {
@@ -171,7 +185,7 @@ func (p *Predictions) Task(look Look) {
 	}
 	for _, a := range p.attempts(look.Key, look.State.Report, look.Snapshot) {
 		pod := podKey(a.of, a.last.Pod)
-		p.asking[pod] = true
+		p.asking[pod], a.exam = true, p.examFor(look, a)
 		look.Go(func(ctx context.Context) {
 			select {
 			case <-ctx.Done():
@@ -183,11 +197,26 @@ func (p *Predictions) Task(look Look) {
 				return
 			}
 			look.InLoop(func() {
-				delete(p.asking, pod)
+				p.asking[pod] = a.exam != nil && outcome.Prediction.Outcome == status.PredictionWrong // production has been asked enough
 				look.objects.Apply(store.Change{Object: outcome})
 			})
 		})
 	}
+}
+
+// examFor returns the pod's, which lasts from one attempt to the next, or nil.
+func (p *Predictions) examFor(look Look, a attempt) *predict.Exam {
+	pod := podKey(a.of, a.last.Pod)
+	if p.NewExam == nil || len(a.check.Cases) == 0 {
+		return nil
+	} else if p.exams[pod] == nil {
+		p.exams[pod] = p.NewExam(a.of, a.predictor)
+	}
+	p.exams[pod].Progress = func(sent int) {
+		progress := store.NewPrediction(a.of, status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Requests: len(a.check.Cases), Sent: sent, Time: p.now().UTC()})
+		look.InLoop(func() { look.objects.Apply(store.Change{Object: progress}) })
+	}
+	return p.exams[pod]
 }
 
 // AskOnce is for a single look. A pod that fails is taken to have done so since it became ready.

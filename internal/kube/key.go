@@ -21,6 +21,9 @@ type Object interface {
 // A Key identifies an object. One with only a namespace stands for all that is in it, and the zero Key for no object in particular.
 type Key struct{ Kind, Namespace, Name string }
 
+// Copy is the Kind under which a copy that is being tried is shown, with its model's name.
+const Copy = "Copy"
+
 // ModelKey returns that of a SeldonDeployment.
 func ModelKey(namespace, name string) Key { return Key{sdep.Kind, namespace, name} }
 
@@ -49,6 +52,9 @@ func (k Key) IsModel() bool { return k.Kind == sdep.Kind }
 func (k Key) Label() string {
 	if k.IsModel() || k.Name == "" {
 		return k.Name
+	}
+	if k.Kind == Copy {
+		return "copy of " + k.Name
 	}
 	return strings.ToLower(k.Kind) + "/" + k.Name
 }

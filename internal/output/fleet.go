@@ -78,6 +78,9 @@ func predictorNames(r rollout.Row) string {
 
 // cause is the problem that explains the others. A missed deadline, which may be the row's reason, comes after it.
 func cause(r rollout.Row) string {
+	if r.Report.CopyOf != "" {
+		return "CopyOf:" + r.Report.CopyOf
+	}
 	if len(r.Report.Problems) > 0 {
 		return string(r.Report.Problems[0].Reason)
 	}

@@ -6,10 +6,12 @@ import (
 	"html"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -30,7 +32,13 @@ func (g GitHub) Finish(e Ending) error {
 	commands := printer{out: g.Commands}
 	var names names
 	names.coverResults(e)
-	for _, r := range e.Results {
+	results := e.Results
+	if !e.Untouched { // the copies have passed, perhaps with warnings
+		for _, t := range e.Trials {
+			results = append(slices.Clip(results), *t.Result)
+		}
+	}
+	for _, r := range results {
 		name := names.of(r.Key())
 		if r.Outcome != wait.Available && r.Outcome != wait.Error && r.Outcome != wait.Progressing {
 			commands.raw(annotation("error", name+" "+verdict(r.Result), append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
@@ -93,9 +101,16 @@ func (g GitHub) summarize(e Ending) error {
 			block(name, explanation(r, g.Now(), 0))
 		}
 	}
+	for _, t := range e.Trials {
+		name := t.Model.String() + " (copy)"
+		row(name, *t.Result)
+		block(name+", compared", comparisonLines(t, t.Key().Label()))
+	}
 	for _, r := range e.Results {
 		name := strings.Trim(r.Namespace+"/"+r.Key().Label(), "/")
-		row(name, r)
+		if r.Kind != kube.Copy {
+			row(name, r)
+		}
 		if r.Rollback != nil {
 			row(name+" (rollback)", rollout.Result{Result: *r.Rollback})
 		}
@@ -104,6 +119,9 @@ func (g GitHub) summarize(e Ending) error {
 		var names names
 		names.coverResults(e)
 		block("Live now", append(liveLines(e.Live, &names), e.lastWord(&names)))
+	}
+	if e.Untouched {
+		details.WriteString("\nThe live model was not touched.\n")
 	}
 	if e.Err != nil {
 		block("Error", errorLines(e.Err))

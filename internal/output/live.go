@@ -45,21 +45,29 @@ func liveLines(live *rollout.Live, names *names) (lines []string) {
 	return append(lines, live.Next...)
 }
 
-// lastWord says why a release that could be rolled back has ended, and how much of it went back.
-func (e Ending) lastWord(names *names) string {
-	var causes, rollbacks []string
+// cause says why a command has not gone well.
+func (e Ending) cause(names *names) string {
+	var causes []string
 	for _, r := range e.Results {
-		if r.Outcome != wait.Available && r.Outcome != wait.Progressing && r.Outcome != wait.Error && r.Name != "" {
+		if r.Outcome != wait.Available && r.Outcome != wait.Progressing && (r.Outcome != wait.Error || e.Err == nil) && r.Name != "" {
 			causes = append(causes, names.of(r.Key())+" "+verdict(r.Result))
-		}
-		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
-			rollbacks = append(rollbacks, "the rollback of "+names.of(r.Key())+" ended as "+verdict(*r.Rollback))
 		}
 	}
 	if e.Err != nil {
 		causes = append(causes, fmt.Sprintf("the command ended with an error (%s)", e.Err.Reason))
 	}
-	cause := cmp.Or(words.Some(causes, maxListed), "the apply was cut short")
+	return cmp.Or(words.Some(causes, maxListed), "the command was cut short")
+}
+
+// lastWord says why a release that could be rolled back has ended, and how much of it went back.
+func (e Ending) lastWord(names *names) string {
+	var rollbacks []string
+	for _, r := range e.Results {
+		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
+			rollbacks = append(rollbacks, "the rollback of "+names.of(r.Key())+" ended as "+verdict(*r.Rollback))
+		}
+	}
+	cause := e.cause(names)
 	waited := slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return r.Rollback != nil })
 	switch live := e.Live; {
 	case len(rollbacks) > 0:

@@ -126,7 +126,7 @@ func (p *Plain) Update(u wait.Update) {
 	p.waits[key] = u
 	p.progress(u)
 	switch {
-	case u.Result == nil:
+	case u.Result == nil, u.Outcome == wait.Available && key.Kind == kube.Copy: // Tried has its warnings too
 	case u.Outcome == wait.Available:
 		p.passed[key] = true
 		p.summary(rollout.Result{Result: *u.Result})
@@ -200,6 +200,8 @@ func (p *Plain) Finish(e Ending) error {
 			p.out.line("  %s", line)
 		}
 		p.out.line("✗ %s", e.lastWord(&p.names))
+	} else if e.Untouched {
+		p.out.line("%s", e.untouched(&p.names))
 	} else if len(judged) > 0 {
 		p.conclude(e)
 	}

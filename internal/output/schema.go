@@ -5,6 +5,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
@@ -112,6 +113,7 @@ type resultLine struct {
 
 type resultBody struct {
 	Kind          string           `json:"kind"`
+	CopyOf        string           `json:"copyOf,omitempty"`
 	Applied       bool             `json:"applied"`
 	Changed       bool             `json:"changed"`
 	Outcome       wait.Outcome     `json:"outcome"`
@@ -190,6 +192,9 @@ func newResultBody(r wait.Result) resultBody {
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
 		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),
 		Durations: durationsBody{seconds(r.Elapsed), seconds(r.Reconciling), seconds(r.Unreachable)},
+	}
+	if body.CopyOf = r.Report.CopyOf; r.Kind == kube.Copy {
+		body.Kind, body.CopyOf = sdep.Kind, r.Name
 	}
 	for _, p := range r.Report.Predictions {
 		if p.Outcome != "" {

@@ -17,6 +17,8 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/operator/harmless"
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/internal/rollout"
@@ -38,6 +40,8 @@ func everyKindOfLine(t *testing.T) string {
 	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood}}
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}
 	r.Report.StalePods = append(r.Report.StalePods, status.Pod{Stale: "old", Activity: "starting", Since: time.Now(), Container: "a"})
+	r.Report.CopyOf, e.Live = "churn", &rollout.Live{Objects: []rollout.LiveObject{{State: release.Restored, Why: "a"}}}
+	view.Tried(&rollout.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}}})
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +94,7 @@ func TestEveryKindOfLineFollowsTheSchema(t *testing.T) {
 			}
 		}
 	}
-	if got := strings.Join(slices.Sorted(maps.Keys(types)), " "); got != "applied error list log notice preview result transition" {
+	if got := strings.Join(slices.Sorted(maps.Keys(types)), " "); got != "applied error list log notice preview release result transition trial" {
 		t.Errorf("only these were checked: %s", got)
 	}
 }

@@ -105,8 +105,19 @@ func (t *Terminal) Notice(n rollout.Notice) {
 	}
 }
 
+// Tried gives the terminal back, since what an apply prints may follow.
+func (t *Terminal) Tried(trial *rollout.Trial) {
+	t.stop()
+	t.Plain.Tried(trial)
+}
+
 // Finish gives the terminal back, and prints the summaries.
 func (t *Terminal) Finish(e Ending) error {
+	t.stop()
+	return t.Plain.Finish(e)
+}
+
+func (t *Terminal) stop() {
 	if t.updates != nil {
 		close(t.finishing)
 		close(t.updates)
@@ -117,5 +128,5 @@ func (t *Terminal) Finish(e Ending) error {
 	for _, print := range t.later {
 		print()
 	}
-	return t.Plain.Finish(e)
+	t.updates, t.later = nil, nil
 }

@@ -37,12 +37,16 @@ type Answer struct {
 	Detail string
 	// Refused marks an Unreachable at whose port nothing listens, as far as a port-forward can tell.
 	Refused bool
+	// Reason is set if an Exam has failed by its Limits. The Detail of an Exam may have several lines.
+	Reason status.Reason
 }
 
 // A reply is what came back for one request. Its body has at most one byte more than MaxAnswerSize.
 type reply struct {
 	status int
 	body   []byte
+	// last is set if the server closes the connection after it.
+	last bool
 }
 
 func (c Check) judge(p *protocol, r reply) Answer {

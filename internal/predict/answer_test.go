@@ -147,7 +147,7 @@ func judged(t testing.TB, c Check, protocolName string, status int, body string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c.judge(p, reply{status, []byte(body)})
+	return c.judge(p, reply{status: status, body: []byte(body)})
 }
 
 func TestAnswersWithStatus200(t *testing.T) {

@@ -39,35 +39,20 @@ func NewAsker(config *rest.Config) *Asker {
 // Ask sends the request twice, because some models answer only once, and stops at the first bad answer.
 // The check must have passed Validate. If ctx ends first, the outcome is Unreachable.
 func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
-	p, err := protocolNamed(e.Protocol)
-	if err != nil {
-		return c.unreachable("the protocol is unknown", err)
-	}
-	err = a.slots.Acquire(ctx, 1)
-	if err != nil {
+	if err := a.slots.Acquire(ctx, 1); err != nil {
 		return c.unreachable("the pod was not asked", err)
 	}
 	defer a.slots.Release(1)
-
-	t, err := a.dialer.dial(ctx, e.Namespace, e.Pod)
-	if errors.Is(err, errForbidden) {
-		answer := c.unreachable("you may not port-forward to the pod", err)
-		answer.Status = http.StatusForbidden
-		return answer
+	s, refusal := a.open(ctx, e, c)
+	if s == nil {
+		return refusal
 	}
-	if err != nil {
-		return c.unreachable("the port-forward could not be opened", err)
-	}
-	defer t.close()
-
-	first := c.askOnce(ctx, t, e, p)
+	defer s.close()
+	first, _ := s.ask(ctx, c)
 	if first.Outcome != status.PredictionGood {
 		return first
 	}
-	second := c.askOnce(ctx, t, e, p)
-	if second.Refused { // the tunnel has been seen to work
-		second = Answer{Outcome: status.PredictionFailed, Fault: errRefused.Error()}
-	}
+	second, _ := s.ask(ctx, c)
 	second.Latency = max(first.Latency, second.Latency)
 	if second.Outcome == status.PredictionFailed || second.Outcome == status.PredictionWrong {
 		second.Fault += ", on the second request"
@@ -75,62 +60,106 @@ func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
 	return second
 }
 
-// askOnce blames the model only once the tunnel is known to work.
-func (c Check) askOnce(ctx context.Context, t *tunnel, e sdep.Entrypoint, p *protocol) Answer {
-	conn, err := t.connect(ctx, e.Port)
-	if err != nil {
-		return c.unanswered(err)
-	}
-	defer conn.abort()
-
-	timeout := cmp.Or(c.Timeout, DefaultTimeout)
-	timer := time.NewTimer(timeout)
-	defer timer.Stop()
-	done := make(chan exchange, 1)
-	go func() { done <- post(conn, e, cmp.Or(c.Path, p.path(e.Node)), c.Request) }()
-
-	select {
-	case x := <-done:
-		return c.conclude(ctx, conn, p, x)
-	case <-ctx.Done():
-		return c.unanswered(ctx.Err())
-	case <-timer.C:
-	}
-	probed := time.Now()
-	err = t.probe(ctx, e.Port)
-	if err != nil {
-		return c.unanswered(err)
-	}
-	// What held up the probe may have held up the request or its answer, so that time is not the model's.
-	timer.Reset(time.Since(probed))
-	select {
-	case x := <-done:
-		return c.conclude(ctx, conn, p, x)
-	case <-ctx.Done():
-		return c.unanswered(ctx.Err())
-	case <-timer.C:
-		return Answer{Outcome: status.PredictionFailed, Latency: timeout, Fault: "the model did not answer within " + words.Duration(timeout)}
-	}
+// A session asks one pod, one request at a time.
+type session struct {
+	sdep.Entrypoint
+	protocol *protocol
+	tunnel   *tunnel
+	// keepAlive lets requests share a connection, which is idle between two of them.
+	keepAlive bool
+	idle      *line
+	// answered is set once the tunnel has been seen to work.
+	answered bool
 }
 
-func (c Check) conclude(ctx context.Context, conn *connection, p *protocol, x exchange) Answer {
+// open returns a session, or else the Answer that says why there is none.
+func (a *Asker) open(ctx context.Context, e sdep.Entrypoint, c Check) (*session, Answer) {
+	p, err := protocolNamed(e.Protocol)
+	if err != nil {
+		return nil, c.unreachable("the protocol is unknown", err)
+	}
+	t, err := a.dialer.dial(ctx, e.Namespace, e.Pod)
+	if errors.Is(err, errForbidden) {
+		answer := c.unreachable("you may not port-forward to the pod", err)
+		answer.Status = http.StatusForbidden
+		return nil, answer
+	} else if err != nil {
+		return nil, c.unreachable("the port-forward could not be opened", err)
+	}
+	return &session{Entrypoint: e, protocol: p, tunnel: t}, Answer{}
+}
+
+func (s *session) close() { s.tunnel.close() }
+
+// ask also returns the body of the answer.
+func (s *session) ask(ctx context.Context, c Check) (Answer, []byte) {
+	l := s.idle
+	reused := l != nil
+	if s.idle = nil; !reused {
+		conn, err := s.tunnel.connect(ctx, s.Port)
+		if err != nil {
+			return s.unanswered(c, err), nil
+		}
+		l = newLine(conn, s.TLS, s.keepAlive)
+	}
+	x, err := s.await(ctx, l, c)
+	if err == nil && x.err == nil && s.keepAlive && !x.last && x.status == http.StatusOK && len(x.body) <= MaxAnswerSize {
+		s.idle = l
+	} else {
+		defer l.abort()
+	}
 	var answer Answer
 	switch {
+	case errors.Is(err, errTooSlow):
+		answer = Answer{Outcome: status.PredictionFailed, Fault: "the model did not answer within " + words.Duration(x.latency)}
+	case err != nil:
+		answer = s.unanswered(c, err)
 	case x.err == nil:
-		answer = c.judge(p, x.reply)
+		answer, s.answered = c.judge(s.protocol, x.reply), true
+	case x.cutShort && reused && x.status == 0: // a server may close an idle connection at any time
+		return s.ask(ctx, c)
 	case x.cutShort:
-		answer = c.unanswered(conn.outcome(ctx))
+		answer = s.unanswered(c, l.outcome(ctx))
 	default:
 		answer = Answer{Outcome: status.PredictionFailed, Fault: "the answer is not valid HTTP", Detail: c.excerpt(x.err.Error(), maxDetailLength)}
 	}
 	answer.Status, answer.Latency = x.status, x.latency
-	return answer
+	return answer, x.body
 }
 
-// unanswered takes an error of the tunnel. Only one of those is known to be the model's doing.
-func (c Check) unanswered(err error) Answer {
+var errTooSlow = errors.New("no answer in time")
+
+// await makes an exchange. It blames the model for being slow only once the tunnel is known to work.
+func (s *session) await(ctx context.Context, l *line, c Check) (exchange, error) {
+	timeout := cmp.Or(c.Timeout, DefaultTimeout)
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	done := make(chan exchange, 1)
+	go func() { done <- l.post(cmp.Or(c.Path, s.protocol.path(s.Node)), c.Request) }()
+	for probed := false; ; probed = true {
+		select {
+		case x := <-done:
+			return x, nil
+		case <-ctx.Done():
+			return exchange{}, ctx.Err()
+		case <-timer.C:
+		}
+		if probed {
+			return exchange{latency: timeout}, errTooSlow
+		}
+		began := time.Now()
+		if err := s.tunnel.probe(ctx, s.Port); err != nil {
+			return exchange{}, err
+		}
+		// What held up the probe may have held up the request or its answer, so that time is not the model's.
+		timer.Reset(time.Since(began))
+	}
+}
+
+// unanswered takes an error of the tunnel. Few of those are known to be the model's doing.
+func (s *session) unanswered(c Check, err error) Answer {
 	switch {
-	case errors.Is(err, errClosed):
+	case errors.Is(err, errClosed), errors.Is(err, errRefused) && s.answered:
 		return Answer{Outcome: status.PredictionFailed, Fault: err.Error()}
 	case errors.Is(err, errRefused):
 		return Answer{Outcome: status.PredictionUnreachable, Refused: true,

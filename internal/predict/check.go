@@ -21,6 +21,8 @@ type Check struct {
 	Request []byte
 	// Expect, if not empty, is JSON that the answer must contain.
 	Expect []byte
+	// Cases, if there are any, are what an Exam sends. The first is the Request and Expect above.
+	Cases []Case
 	// Tolerance is how far a number may be from the expected one, relative to it or, from 0, absolute. Zero means that they must be equal.
 	Tolerance float64
 	// Timeout bounds each of the two requests. Zero means DefaultTimeout.
@@ -46,21 +48,31 @@ func (c Check) Validate(protocolName string) error {
 	if route, err := url.ParseRequestURI(c.Path); c.Path != "" && (err != nil || route.Host != "" || c.Path[0] != '/') {
 		return fmt.Errorf("the path must be one such as /predict, not %q", c.Path)
 	}
-	err = validateBody(c.Request, p, func(p *protocol) []string { return p.requestFields })
+	for _, one := range c.Cases {
+		if err := fits(one.Request.fields, p, requestFields); err != nil {
+			return fmt.Errorf("the request in %s %w", one.Request.Name, err)
+		}
+		if err := fits(one.Expect.fields, p, answerFields); err != nil && one.Expect.Text != nil {
+			return fmt.Errorf("the expected answer in %s %w", one.Expect.Name, err)
+		}
+	}
+	err = validateBody(c.Request, p, requestFields)
 	if err != nil {
 		return fmt.Errorf("the request %w", err)
 	}
 	if len(c.Expect) == 0 {
 		return nil
 	}
-	err = validateBody(c.Expect, p, func(p *protocol) []string { return p.answerFields })
+	err = validateBody(c.Expect, p, answerFields)
 	if err != nil {
 		return fmt.Errorf("the expected answer %w", err)
 	}
 	return nil
 }
 
-// validateBody catches a file that is meant for another protocol, for which a good model would be blamed.
+func requestFields(p *protocol) []string { return p.requestFields }
+func answerFields(p *protocol) []string  { return p.answerFields }
+
 func validateBody(text []byte, p *protocol, fields func(*protocol) []string) error {
 	if len(text) > MaxFileSize {
 		return errFileTooLarge
@@ -69,6 +81,11 @@ func validateBody(text []byte, p *protocol, fields func(*protocol) []string) err
 	if err != nil {
 		return err
 	}
+	return fits(body, p, fields)
+}
+
+// fits catches a file that is meant for another protocol, for which a good model would be blamed.
+func fits(body object, p *protocol, fields func(*protocol) []string) error {
 	if hasAny(body, fields(p)) {
 		return nil
 	}

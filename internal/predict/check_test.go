@@ -39,9 +39,9 @@ func TestReadFileInEachEncoding(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := ReadFile(saved(t, content))
-		if err != nil || string(got) != text {
-			t.Errorf("%v gave %q, %v", e, got, err)
+		got, err := Read(saved(t, content))
+		if err != nil || string(got.All[0].Text) != text {
+			t.Errorf("%v gave %v, %v", e, got, err)
 		}
 	}
 }
@@ -50,12 +50,20 @@ func TestReadFileErrors(t *testing.T) {
 	largest := irisRequest + strings.Repeat(" ", MaxFileSize-len(irisRequest))
 	for _, c := range []struct{ path, message string }{
 		{filepath.Join(t.TempDir(), "absent.json"), "absent.json cannot be read: "},
-		{t.TempDir(), "cannot be read: "},
+		{t.TempDir(), "is a folder with no .json file in it"},
 		{saved(t, " \n"), "request.json is empty"},
 		{saved(t, largest), ""},
 		{saved(t, largest+" "), "request.json is larger than the limit of 8 MiB"},
 		{saved(t, "{\n  \"é\": [1,]\n}"), "request.json is not valid JSON: line 2, column 11: invalid character ']'"},
-		{saved(t, "{}\n{}"), "is not valid JSON: line 2, column 1"},
+		{saved(t, "{}\n\n{\"a\": [1,\n{}\n"), "request.json is not valid JSON: line 3, column 9: unexpected end"},
+		{saved(t, "{\"a\":\r\n{}\r\n{}"), "request.json is not valid JSON: line 1, "},
+		{saved(t, "{}\n{},\n{}"), "request.json is not valid JSON: line 2, "},
+		{saved(t, "{}\n{\"a\": NaN}"), "has NaN or infinity at line 2, column 7"},
+		{saved(t, "{}\n[1]\n{}"), "request.json, line 2, is not a JSON object"},
+		{saved(t, "{}\n{\"a\": 1, \"a\": 2}"), "request.json, line 2, has a duplicate field"},
+		{saved(t, strings.Repeat("{}\n", maxDocuments)), ""},
+		{saved(t, strings.Repeat("{}\n", maxDocuments+1)), "more than the limit of 10000"},
+		{saved(t, strings.Repeat(" ", maxTotalSize+1)), "larger than the limit of 64 MiB"},
 		{saved(t, `{"data": `), "unexpected end"},
 		{saved(t, "data:\n  ndarray: [1]"), "is not valid JSON: line 1, column 1"},
 		{saved(t, `{"data": [NaN]}`), "has NaN or infinity at line 1, column 11"},
@@ -63,7 +71,7 @@ func TestReadFileErrors(t *testing.T) {
 		{saved(t, "{\"strData\": \"Zo\xeb\"}"), "is not UTF-8 text"},
 		{saved(t, strings.Repeat("[", 1<<20)), "exceeded max depth"},
 	} {
-		_, err := ReadFile(c.path)
+		_, err := Read(c.path)
 		wantError(t, err, c.message)
 	}
 }

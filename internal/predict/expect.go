@@ -44,9 +44,13 @@ func (c Check) compare(p *protocol, answer object) string {
 	if d == nil {
 		return ""
 	}
-	slices.Reverse(d.steps)
-	path := strings.TrimPrefix(strings.Join(d.steps, ""), ".")
-	return fmt.Sprintf("%s is %s, expected %s", c.excerpt(path, maxValueLength), c.describe(d.got), c.describe(d.want))
+	return fmt.Sprintf("%s is %s, expected %s", c.place(d), c.describe(d.got), c.describe(d.want))
+}
+
+func (c Check) place(d *difference) string {
+	steps := slices.Clone(d.steps)
+	slices.Reverse(steps)
+	return c.excerpt(strings.TrimPrefix(strings.Join(steps, ""), "."), maxValueLength)
 }
 
 // dropIncidentals removes what differs from one good answer to the next: the request's ID, and the images that served it.

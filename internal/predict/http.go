@@ -9,8 +9,6 @@ import (
 	"net"
 	"net/http"
 	"time"
-
-	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // maxWireSize leaves room for headers and chunk sizes beside the body.
@@ -25,31 +23,42 @@ type exchange struct {
 	cutShort bool
 }
 
-// post sends one request on a connection of its own. An http.Client would add redirects and
-// reused connections, either of which could hide or invent a fault of the model.
-func post(conn *connection, e sdep.Entrypoint, path string, body []byte) exchange {
-	start := time.Now()
-	r, err := roundTrip(conn, e, path, body)
-	return exchange{reply: r, latency: time.Since(start), err: err, cutShort: conn.ended.Load()}
+// A line is HTTP on one connection. An http.Client would add redirects and retries, either of which could hide or invent a fault of the model.
+type line struct {
+	*connection
+	// wire is the connection, or TLS on top of it.
+	wire      net.Conn
+	keepAlive bool
 }
 
-func roundTrip(conn net.Conn, e sdep.Entrypoint, path string, body []byte) (reply, error) {
-	request, err := http.NewRequest(http.MethodPost, fmt.Sprintf("http://localhost:%d%s", e.Port, path), bytes.NewReader(body))
-	if err != nil {
-		return reply{}, err
-	}
-	request.Close = true
-	request.Header.Set("User-Agent", "kubectl-seldon")
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Seldon-Skip-Logging", "true")
-	if e.TLS {
-		conn = tls.Client(conn, &tls.Config{
+func newLine(conn *connection, useTLS, keepAlive bool) *line {
+	l := &line{conn, conn, keepAlive}
+	if useTLS {
+		l.wire = tls.Client(conn, &tls.Config{
 			InsecureSkipVerify: true, //nolint:gosec // the API server vouches for the pod, whose certificate names some other host
 		})
 	}
+	return l
+}
+
+func (l *line) post(path string, body []byte) exchange {
+	start := time.Now()
+	r, err := l.roundTrip(path, body)
+	return exchange{reply: r, latency: time.Since(start), err: err, cutShort: l.ended.Load()}
+}
+
+func (l *line) roundTrip(path string, body []byte) (reply, error) {
+	request, err := http.NewRequest(http.MethodPost, fmt.Sprintf("http://localhost:%d%s", l.port, path), bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	request.Close = !l.keepAlive
+	request.Header.Set("User-Agent", "kubectl-seldon")
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Seldon-Skip-Logging", "true")
 	// A server may answer before it has read the request. If the write fails, so does the read.
-	go func() { _ = request.Write(conn) }()
-	return readReply(conn)
+	go func() { _ = request.Write(l.wire) }()
+	return readReply(l.wire)
 }
 
 func readReply(conn io.Reader) (reply, error) {
@@ -63,6 +72,6 @@ func readReply(conn io.Reader) (reply, error) {
 			continue
 		}
 		body, err := io.ReadAll(io.LimitReader(response.Body, MaxAnswerSize+1))
-		return reply{status: response.StatusCode, body: body}, err
+		return reply{status: response.StatusCode, body: body, last: response.Close}, err
 	}
 }

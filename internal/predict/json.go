@@ -56,16 +56,30 @@ func parseOwn(text []byte) (object, error) {
 	return body, nil
 }
 
+// A syntaxError says where a text stops being JSON.
+type syntaxError struct {
+	line, column int
+	cause        error
+}
+
+func (e *syntaxError) Unwrap() error { return e.cause }
+
+func (e *syntaxError) Error() string {
+	if errors.Is(e.cause, errNotFinite) {
+		return fmt.Sprintf("%v at line %d, column %d, which JSON does not allow", e.cause, e.line, e.column)
+	}
+	return fmt.Sprintf("is not valid JSON: line %d, column %d: %v", e.line, e.column, e.cause)
+}
+
 func explainSyntax(text []byte, err *json.SyntaxError) error {
 	at := max(err.Offset-1, 0)
 	before, rest := text[:at], text[at:]
-	line := bytes.Count(before, []byte("\n")) + 1
-	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+	e := &syntaxError{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1, err}
 	// Python and TensorFlow Serving write these words bare, which JSON does not allow.
 	if bytes.HasPrefix(rest, []byte("NaN")) || bytes.HasPrefix(rest, []byte("Infinity")) {
-		return fmt.Errorf("%w at line %d, column %d, which JSON does not allow", errNotFinite, line, column)
+		e.cause = errNotFinite
 	}
-	return fmt.Errorf("is not valid JSON: line %d, column %d: %w", line, column, err)
+	return e
 }
 
 // field follows a path of keys, and returns nil where there is no such value.

@@ -32,6 +32,9 @@ type ApplyOptions struct {
 	Rollback bool
 	// RestartOnConfigChange restarts the models whose pods read a ConfigMap or Secret that the apply changes.
 	RestartOnConfigChange bool
+	// Try, if set, applies nothing unless copies of the models pass first. Try, the verb, stops there.
+	Try       *TryOptions
+	onlyTries bool
 }
 
 func (o ApplyOptions) isDryRun() bool { return o.Apply.DryRun != cmdutil.DryRunNone }
@@ -58,11 +61,14 @@ func Apply(ctx context.Context, client *cluster.Client, o ApplyOptions, view Vie
 func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 	bounded, cancel := o.Bound(ctx)
 	defer cancel()
+	r.Untouched = o.Try != nil && !o.isDryRun()
 	a, err := r.prepareApply(bounded, o)
+	if err == nil && o.Try != nil && o.isDryRun() {
+		err = a.try(ctx)
+	}
 	if err != nil {
 		return err
-	}
-	if o.Apply.DryRun == cmdutil.DryRunServer {
+	} else if o.Apply.DryRun == cmdutil.DryRunServer {
 		return a.preview(bounded)
 	}
 	forecasts, err := a.check(bounded)
@@ -72,6 +78,14 @@ func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 		a.giveUp()
 		return nil
 	}
+	if r.Untouched {
+		if a, err = a.tryFirst(ctx); a == nil {
+			return err
+		} else if forecasts, err = a.foresee(bounded); err != nil {
+			return nothingApplied(err)
+		}
+	}
+	r.Untouched = false
 	journal, writes, err := a.write(bounded, forecasts)
 	if !o.Wait {
 		return err
@@ -87,7 +101,9 @@ func (r *run) apply(ctx context.Context, o ApplyOptions) error {
 // giveUp ends an apply that has written nothing, and has the results that say why.
 func (a *application) giveUp() {
 	a.Results = slices.DeleteFunc(a.Results, func(r Result) bool { return r.Outcome == "" })
-	a.announce(kube.Key{}, "Nothing was applied.")
+	if !a.Untouched {
+		a.announce(kube.Key{}, "Nothing was applied.")
+	}
 }
 
 // prepareApply finds out, side by side, whether the manifests can be applied and how the cluster stands.
@@ -97,7 +113,7 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application,
 	if err != nil {
 		return nil, err
 	}
-	if o.Wait && len(a.awaited) == 0 && !o.RestartOnConfigChange {
+	if (o.Wait || o.onlyTries) && len(a.awaited) == 0 && !o.RestartOnConfigChange {
 		return nil, nothingApplied(o.nothingToWaitFor(a.others))
 	}
 	if o.Wait {
@@ -115,8 +131,11 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application,
 		options := o.Apply
 		options.Reversible = o.Rollback && !o.isDryRun()
 		a.plan, err = release.NewPlan(groupCtx, r.client, o.Objects, o.Namespace, options)
+		if err == nil && !o.onlyTries {
+			denied = a.plan.Require(groupCtx)
+		}
 		if err == nil {
-			denied = r.withDenials(groupCtx, a.plan.Require(groupCtx), a.furtherNeeds()...)
+			denied = r.withDenials(groupCtx, denied, a.furtherNeeds()...)
 		}
 		return err
 	})
@@ -130,12 +149,15 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application,
 	for _, object := range a.watched {
 		r.learn(a.stored(object))
 	}
-	if unread == nil && o.Wait {
+	if unread == nil && o.Wait && !o.onlyTries {
 		unread = a.requireProof()
 	}
 	unfit := r.preparePredictions(contentOf(a.awaited), a.bystandersToRestart()...)
 	return a, nothingApplied(cluster.JoinDenials(configDenied, denied, unread, unfit))
 }
+
+// isAwaited tells the models and workloads in the manifests from bystanders.
+func (a *application) isAwaited(key kube.Key) bool { return slices.Contains(keysOf(a.awaited), key) }
 
 // stored returns an object as it was read, or nil.
 func (a *application) stored(object kube.Object) *unstructured.Unstructured {

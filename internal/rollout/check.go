@@ -83,8 +83,8 @@ func (a *application) requireProof() (denied error) {
 	return denied
 }
 
-// check gives the warnings of a preview before a real apply.
-func (a *application) check(ctx context.Context) (forecasts []forecast, err error) {
+// foresee works out what the apply would do to each model, without asking the server.
+func (a *application) foresee(ctx context.Context) (forecasts []forecast, err error) {
 	for _, object := range a.awaited {
 		if !sdep.Is(object) {
 			continue
@@ -99,7 +99,12 @@ func (a *application) check(ctx context.Context) (forecasts []forecast, err erro
 		}
 		forecasts = append(forecasts, f)
 	}
-	forecasts, err = a.completed(ctx, forecasts, slices.Contains(a.o.RefuseOn, status.MissingReference))
+	return a.completed(ctx, forecasts, slices.Contains(a.o.RefuseOn, status.MissingReference))
+}
+
+// check gives the warnings of a preview before a real apply.
+func (a *application) check(ctx context.Context) ([]forecast, error) {
+	forecasts, err := a.foresee(ctx)
 	if a.o.Wait && len(a.others) > 0 {
 		forecasts = append(forecasts, forecast{Preview: preview.Preview{Warnings: []status.Warning{notWaitedFor(a.others)}}})
 	}

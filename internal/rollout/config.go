@@ -37,6 +37,8 @@ type configChange struct {
 // configChanges are those of one apply.
 type configChanges struct {
 	changes []*configChange
+	// stored has those of the manifests that exist and may be read, changed or not.
+	stored map[kube.Key]*unstructured.Unstructured
 	// bystanders are the models that read one of them, and are not in the manifests.
 	bystanders []*unstructured.Unstructured
 }
@@ -70,6 +72,12 @@ func (a *application) readConfig(ctx context.Context) error {
 		})
 	}
 	_ = group.Wait() // their errors are kept apart
+	a.config.stored = map[kube.Key]*unstructured.Unstructured{}
+	for _, c := range changes {
+		if c != nil {
+			a.config.stored[kube.KeyOf(c.manifest)] = c.stored
+		}
+	}
 	a.config.changes = slices.DeleteFunc(changes, func(c *configChange) bool { return c == nil || len(c.keys) == 0 })
 	namespaces := sets.New[string]()
 	for _, change := range a.config.changes {
@@ -98,7 +106,7 @@ func (a *application) findBystanders(ctx context.Context, namespace string) erro
 			return err
 		}
 		for i := range models.Items {
-			if model := &models.Items[i]; !slices.Contains(keysOf(a.awaited), kube.KeyOf(model)) && len(a.config.readBy(model, nil)) > 0 {
+			if model := &models.Items[i]; !a.isAwaited(kube.KeyOf(model)) && sdep.CopyOf(model) == "" && len(a.config.readBy(model, nil)) > 0 {
 				a.config.bystanders = append(a.config.bystanders, model)
 			}
 		}
@@ -126,8 +134,12 @@ func (s configChanges) readBy(model *unstructured.Unstructured, effects []previe
 			references = append(references, podconfig.Of(w)...)
 		}
 	}
+	return s.readIn(model.GetNamespace(), references)
+}
+
+func (s configChanges) readIn(namespace string, references []podconfig.Reference) []*configChange {
 	return slices.DeleteFunc(slices.Clone(s.changes), func(c *configChange) bool {
-		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
+		return c.manifest.GetNamespace() != namespace || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
 			return !r.Unread && r.Uses(c.manifest, c.keys) && (c.stored != nil || r.Optional) // no pod has started without what it requires
 		})
 	})
@@ -170,7 +182,7 @@ func (a *application) restartReaders(ctx context.Context, forecasts []forecast, 
 			return !slices.ContainsFunc(outcomes, func(o release.Outcome) bool { return o.Manifest.Unstructured == c.manifest && o.Err == nil })
 		})
 		i := slices.IndexFunc(writes, func(w release.Write) bool { return w.Key == f.key })
-		switch ownApplyFailed := i < 0 && slices.Contains(keysOf(a.awaited), f.key); {
+		switch ownApplyFailed := i < 0 && a.isAwaited(f.key); {
 		case len(stale) == 0, first != nil && a.o.Apply.Atomic:
 			continue
 		case a.o.isDryRun():

@@ -29,6 +29,7 @@ import (
 type View interface {
 	Applied(release.Outcome)
 	Previewed(kube.Key, preview.Preview)
+	Tried(*Trial)
 	Notice(Notice)
 	Update(wait.Update)
 }
@@ -58,6 +59,9 @@ type Summary struct {
 	Live *Live
 	// Interrupted is set if a signal came during a rollback.
 	Interrupted bool
+	// Trials are of the copies that were run. Untouched is set if the verb was to try first, and has written nothing else.
+	Trials    []*Trial
+	Untouched bool
 }
 
 // Key names what the result is about.

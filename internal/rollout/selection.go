@@ -8,6 +8,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -18,6 +19,8 @@ type Selection struct {
 	Namespace string
 	Names     []string
 	Selector  string
+	// withCopies takes in the copies that are being tried, which otherwise have to be named.
+	withCopies bool
 }
 
 func (s Selection) scope() watch.Scope {
@@ -36,7 +39,9 @@ func (s Selection) named() (keys []kube.Key) {
 
 // resolve returns the keys, and an error for names that are not there.
 func (s Selection) resolve(objects *store.Store) ([]kube.Key, error) {
-	found := objects.SeldonDeployments()
+	found := slices.DeleteFunc(objects.SeldonDeployments(), func(key kube.Key) bool {
+		return !s.withCopies && len(s.Names) == 0 && sdep.CopyOf(objects.Find(key)) != ""
+	})
 	missing := slices.DeleteFunc(slices.Clone(s.Names), func(name string) bool {
 		return slices.ContainsFunc(found, func(key kube.Key) bool { return key.Name == name })
 	})

@@ -50,6 +50,7 @@ func Status(ctx context.Context, client *cluster.Client, o StatusOptions, detail
 }
 
 func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report, error) {
+	o.Selection.withCopies = len(o.Requests) == 0
 	s, err := r.prepareStatus(ctx, o)
 	if err != nil {
 		return Report{}, err

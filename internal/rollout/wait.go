@@ -92,6 +92,9 @@ func (r *run) wait(ctx context.Context, w waiting) []Result {
 		r.view.Update(u)
 		if u.Result != nil && w.stopsAll != nil && ctx.Err() == nil && w.stopsAll(*u.Result) {
 			stoppedBy = results[i].Key().Label()
+			if u.Report.CopyOf != "" {
+				stoppedBy = "the copy of " + u.Report.CopyOf
+			}
 			stop()
 		}
 	}

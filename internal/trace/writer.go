@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -52,7 +53,15 @@ func Create(ctx context.Context, path string, showEnvValues bool) (*Writer, erro
 }
 
 // Begin records how the wait is set up, and the cluster as it was read before any apply.
+// A trace holds one wait, so this one takes the place of an earlier one, such as that for a copy.
 func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, before *store.Store) {
+	if w.file.written {
+		_, err := w.file.Seek(0, io.SeekStart)
+		w.fail(err)
+		w.zip.Reset(w.file)
+		w.file.written, w.file.created, w.pending, w.connections = false, false, nil, nil
+		clear(w.known)
+	}
 	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}, ByNamespace: true}
 	for namespace, connection := range before.Connections() {
 		if len(connection.Unreadable) > 0 {
@@ -132,7 +141,9 @@ func (w *Writer) Round(now time.Time, connections map[string]store.Connection) {
 		}
 	}
 	w.connections = maps.Clone(connections)
-	w.fail(w.zip.Flush())
+	if w.err == nil {
+		w.err = w.zip.Flush()
+	}
 }
 
 // advance gives each round a time of its own, since that is what tells rounds apart.
@@ -145,7 +156,9 @@ func (w *Writer) advance(now time.Time) {
 func (w *Writer) End(now time.Time) {
 	w.advance(now)
 	w.writeLine(deleted, newWatchObject("", w.connections[""]))
-	w.fail(w.zip.Close())
+	if w.err == nil {
+		w.err = w.zip.Close()
+	}
 }
 
 // Close reports any error in writing the trace.

@@ -31,6 +31,14 @@ func Duration(d time.Duration) string {
 	return text
 }
 
+// Latency returns "0.4 ms" or "120 ms".
+func Latency(d time.Duration) string {
+	if ms := d.Seconds() * 1000; ms < 10 {
+		return fmt.Sprintf("%.1f ms", ms)
+	}
+	return fmt.Sprint(d.Milliseconds(), " ms")
+}
+
 // Some joins up to limit items, and counts the rest.
 func Some(items []string, limit int) string {
 	if len(items) <= limit {

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -139,6 +140,10 @@ func awaitedActivity(d Deployment) string {
 
 // addActivity says in the message what the awaited pods are doing.
 func (r *Report) addActivity() {
+	if sent, _ := progressOf(r.Predictions); sent > 0 && r.Awaiting == NotPredicted {
+		r.Activity = fmt.Sprint(sent, " so far")
+		r.Message += ": " + r.Activity
+	}
 	i := slices.IndexFunc(r.Deployments, func(d Deployment) bool { return d.CarriesSpec && d.Counts.Ready < d.Counts.Wanted })
 	if i < 0 || r.Awaiting != PodsNotReady && r.Awaiting != JobNotComplete {
 		return

@@ -149,7 +149,7 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 	report, status := &ev.report, e.current.Status
 	report.SpecWrite = Write(drift.SpecWrite(s.SeldonDeployment))
 	report.Operator = Operator{State: status.State, Description: status.Description, Reacted: e.evidence.reacted, Unseen: e.evidence.unseen}
-	report.Predictors = e.current.predictors()
+	report.Predictors, report.CopyOf = e.current.predictors(), sdep.CopyOf(e.current)
 	for _, r := range ev.rollouts {
 		ev.reconcile(r)
 		ev.countPods(r)

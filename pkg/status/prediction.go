@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,9 +44,18 @@ type Prediction struct {
 	// Fault says what was wrong, and Detail quotes the model or the network. A trace has no Detail.
 	Fault  string `json:"fault,omitempty"`
 	Detail string `json:"-"`
+	// Reason, if set, takes the place of BadPrediction.
+	Reason Reason `json:"reason,omitempty"`
+	// Requests is set if the pod is sent several. Until there is an Outcome, Sent says how far that has come.
+	Requests int `json:"requests,omitempty"`
+	Sent     int `json:"sent,omitempty"`
 	// FailingSince is the first of an unbroken series of failures, and Time is when this answer came.
 	FailingSince time.Time `json:"failingSince,omitzero"`
 	Time         time.Time `json:"time"`
+}
+
+func (p Prediction) isBad() bool {
+	return p.Outcome == PredictionFailed || p.Outcome == PredictionWrong
 }
 
 // An askedPod is a new pod at which requests enter.
@@ -72,7 +82,7 @@ func (ev *evaluation) findPredictions() (all []askedPod) {
 			last := ev.lastPrediction(pod.Name, ev.basis(r, pod, endpoint.CallsOtherPods))
 			if last.Outcome == PredictionSkipped {
 				ev.note("predictor " + r.view.Predictor + " was not asked for a prediction, since no request is for it")
-			} else if kube.IsReady(pod) || last.Outcome == PredictionFailed { // a request may be what crashes it
+			} else if kube.IsReady(pod) || last.isBad() { // a request may be what crashes it
 				all = append(all, askedPod{last, r.view, endpoint.Container})
 			}
 		}
@@ -98,7 +108,7 @@ func (ev *evaluation) basis(r *rollout, pod *corev1.Pod, callsOtherPods bool) st
 // lastPrediction forgets an answer on another basis, unless it was a failure, which stands until a better one comes.
 func (ev *evaluation) lastPrediction(pod, basis string) Prediction {
 	for _, p := range ev.snapshot.Predictions {
-		if p.Pod == pod && (p.Basis == basis || p.Outcome == PredictionFailed) {
+		if p.Pod == pod && (p.Basis == basis || p.isBad()) {
 			p.Basis = basis
 			return p
 		}
@@ -125,18 +135,33 @@ func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, no
 		return rollout, []string{"no prediction was requested, since there is no pod to ask"}
 	case len(good) == len(ev.asked):
 		slowest := slices.MaxFunc(good, func(a, b Prediction) int { return cmp.Compare(a.Latency, b.Latency) }).Latency
-		rollout.message += fmt.Sprintf("; %s gave a good prediction within %s", words.Count(len(good), "pod"), slowest.Truncate(time.Millisecond)+time.Millisecond)
+		gave := words.Count(len(good), "pod") + " gave a good prediction"
+		if _, total := progressOf(good); total > 0 {
+			gave = fmt.Sprint(total, " requests each got a good prediction")
+		}
+		rollout.message += fmt.Sprintf("; %s within %s", gave, slowest.Truncate(time.Millisecond)+time.Millisecond)
 		return rollout, nil
 	case unreachable >= 0:
 		pod := ev.asked[unreachable]
 		return awaiting{reason: Unreachable, message: "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault)}, nil
 	}
+	if _, total := progressOf(predictionsOf(ev.asked)); total > 0 {
+		return awaiting{reason: NotPredicted, message: fmt.Sprint("sending ", total, " requests")}, nil
+	}
 	return awaiting{reason: NotPredicted, message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))}, nil
+}
+
+// progressOf sums up the pods that are sent several requests.
+func progressOf(all []Prediction) (sent, total int) {
+	for _, p := range all {
+		sent, total = sent+p.Sent, total+p.Requests
+	}
+	return sent, total
 }
 
 // badPrediction names the pod with a wrong answer, or else the one that has been failing for longest.
 func (ev *evaluation) badPrediction() []Problem {
-	bad := slices.DeleteFunc(slices.Clone(ev.asked), func(p askedPod) bool { return p.Outcome != PredictionFailed && p.Outcome != PredictionWrong })
+	bad := slices.DeleteFunc(slices.Clone(ev.asked), func(p askedPod) bool { return !p.isBad() })
 	if len(bad) == 0 {
 		return nil
 	}
@@ -144,7 +169,12 @@ func (ev *evaluation) badPrediction() []Problem {
 	p := Problem{Reason: BadPrediction, Key: pod.Pod, Patience: AtOnce, Since: pod.Time, Pod: pod.Pod, Container: pod.container, Crashed: true,
 		Message: "a pod is Ready, but " + pod.Fault, Next: "check the model against the expected answer; --predict-tolerance allows for rounding"}
 	if pod.Detail != "" {
-		p.Details = []string{pod.Detail}
+		p.Details = strings.Split(pod.Detail, "\n")
+	}
+	if pod.Reason != "" {
+		p.Reason, p.Message, p.Crashed, p.Next = pod.Reason, pod.Fault, false, ""
+	} else if pod.Status != http.StatusOK && pod.Requests > 0 {
+		p.Next = ""
 	}
 	if pod.Outcome == PredictionFailed { // models warm up
 		p.Patience, p.Since, p.Tries = OneDebounce, pod.FailingSince, Tries{Needed: true, First: pod.FailingSince, Last: pod.Time}

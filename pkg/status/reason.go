@@ -66,6 +66,9 @@ const (
 	NeverCalled      Reason = "NeverCalled"
 )
 
+// NoRoom is why the wait for a copy has timed out if the cluster, and not the model, kept it from starting.
+const NoRoom Reason = "NoRoom"
+
 // Why a wait lost its target.
 const (
 	SpecChanged Reason = "SpecChanged"

@@ -20,6 +20,8 @@ type Report struct {
 	// Next is advice for when that does not come. It may be empty.
 	Next string
 
+	// CopyOf names the model of which this is a copy, made by kubectl seldon try. Otherwise it is empty.
+	CopyOf string
 	// SpecWrite is the last write by a manager that owns a part of the spec. It is zero without managedFields.
 	SpecWrite   Write
 	Operator    Operator

@@ -7,6 +7,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
@@ -64,7 +65,10 @@ func (f frame) header(r *rollout) []line {
 	title := join(m.prefix(), strong.Text(r.key().Label()).Clip(max(room-right.Width(), 10)), spaces(gutter), verdict)
 
 	lines := []line{f.spread(title, right)}
-	if r.key().IsModel() && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
+	if r.key().IsModel() && r.Report.CopyOf != "" {
+		lines = append(lines, f.hang(label(faint, "Copy"), plain.Text("of "+r.Report.CopyOf+", which is being tried; no user reaches it"), f.lines(1))...)
+	}
+	if (r.key().IsModel() || r.Kind == kube.Copy) && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
 		lines = append(lines, f.hang(label(faint, "Operator"), operatorSays(r), f.lines(1))...)
 	}
 	return append(lines, f.standing(r)...)

@@ -121,6 +121,8 @@ func (f frame) row(r *rollout, name string, selected bool) []line {
 // why is the one thing to know about a rollout.
 func (f frame) why(r *rollout) line {
 	switch {
+	case r.key().IsModel() && r.Report.CopyOf != "":
+		return faint.Text("a copy of " + r.Report.CopyOf + ", which is being tried")
 	case r.Outcome == wait.Progressing && r.Outage == "" && len(r.Problems) > 0:
 		p := r.Problems[0]
 		text := caution.Text(string(p.Reason))

@@ -87,7 +87,11 @@ func (l *timeline) progress(u *Update) {
 	if u.Outcome == Progressing {
 		step := strings.TrimSuffix(u.Message, ": "+u.Report.Activity)
 		l.recordOnce(u, Transition{Kind: Progressed, Reason: u.Reason, Message: step, Minor: isRoutine(u)})
-		l.slowActivity(u)
+		if u.Reason == status.NotPredicted && u.Report.Activity != "" {
+			l.countRequests(u)
+		} else {
+			l.slowActivity(u)
+		}
 	} else if u.Result == nil { // a dashboard goes on, and may see the same again
 		if verdict := string(u.Outcome) + ": " + u.Message; !l.reported[verdict] {
 			clear(l.reported)
@@ -104,6 +108,15 @@ func (l *timeline) progress(u *Update) {
 				l.reach(u, rs.Name+pod.State)
 			}
 		}
+	}
+}
+
+// countRequests takes each answer for progress, and tells of that now and then.
+func (l *timeline) countRequests(u *Update) {
+	l.reach(u, u.Message)
+	if u.Time.Sub(l.activityBegan) >= slowAfter {
+		l.activityBegan = u.Time
+		l.once(u, Progressed, u.Reason, u.Message)
 	}
 }
 

@@ -249,6 +249,9 @@ func (t *Tracker) checkTimeouts(u *Update) {
 }
 
 func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message string, problem *status.Problem) {
+	if u.Report.CopyOf != "" && (outcome == Failed || outcome == TimedOut) && lacksRoom(problem) {
+		outcome, reason, message = TimedOut, status.NoRoom, "the copy finds no room, which says nothing against the model: "+problem.Message
+	}
 	u.Outcome, u.Reason, u.Message = outcome, reason, message
 	if t.options.Endless {
 		return

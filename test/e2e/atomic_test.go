@@ -34,7 +34,7 @@ func TestAtomicReleaseComesBackWhole(t *testing.T) {
 			release := func(mode string, documents ...any) result {
 				return u.seldon("apply", "--atomic", "--server-side="+mode, "--debounce=1s", "-f", u.manifest(documents...))
 			}
-			const service = `{apiVersion: v1, kind: Service, metadata: {name: cache}, spec: {ports: [{port: %d}]}}`
+			const service = `{apiVersion: v1, kind: Service, metadata: {name: cache}, spec: {ports: [{port: 80, targetPort: %d}]}}`
 			const secret = `{apiVersion: v1, kind: Secret, type: example.com/keys, metadata: {name: keys}, stringData: {%s}}`
 			reads := "envFrom: [{secretRef: {name: keys}}]"
 			good := []any{model{container: reads}, strings.Replace(workload("Deployment", "1"), "selector:", "replicas: 2, selector:", 1), fmt.Sprintf(service, 80), fmt.Sprintf(secret, "A: first")}

@@ -138,6 +138,29 @@ func TestRecipeForGitHubActions(t *testing.T) {
 	u.seldon("replay", strings.NewReplacer(expressions...).Replace(upload.With["path"])).exits(3).says("(OperatorError)")
 }
 
+func TestRecipeForPullRequests(t *testing.T) {
+	u := newUser(t)
+	var workflow struct {
+		Jobs map[string]struct {
+			If    string
+			Steps []struct{ Run string }
+		}
+	}
+	u.parse(u.contentOf(recipe("github/workflows/try.yml")), &workflow)
+	job := workflow.Jobs["try"]
+	if job.If != "github.event.pull_request.head.repo.full_name == github.repository" {
+		t.Errorf("it may run for a fork: %q", job.If)
+	}
+	u.deploy(model{})
+	runner := u.as(u.addRole("try"))
+	checkout := filepath.Dir(runner.kubeconfig)
+	u.must(os.WriteFile(filepath.Join(checkout, "requests.jsonl"), []byte(u.contentOf(u.requests(3, 2))), 0o600))
+	for tag, code := range map[string]int{"sim-retrained": 0, "sim-picky": 3} {
+		u.must(os.WriteFile(filepath.Join(checkout, "model.yaml"), []byte(model{tag: tag}.String()), 0o600))
+		runner.spawn("bash", "-e", "-c", job.Steps[len(job.Steps)-1].Run).wait().exits(code).endsWith(untouched)
+	}
+}
+
 func TestRecipeForGitLab(t *testing.T) {
 	u := newUser(t)
 	var jobs map[string]struct {

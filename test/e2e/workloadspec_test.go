@@ -41,7 +41,7 @@ func TestWorkloadManifestsAreComparedAsTheServerWould(t *testing.T) {
 		{"pod", "volumes: [{name: a, projected: {sources: [{serviceAccountToken: {path: a}}]}}]", "volumes: [{name: a, downwardAPI: {items: [{path: a, fieldRef: {fieldPath: metadata.name}}]}}]"},
 		{"pod", "volumes: [{name: a, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]", ""},
 		{"container", "stdin: true", "stdin: false"},
-		{"container", "securityContext: {privileged: true}", "securityContext: {privileged: false}"},
+		{"container", "securityContext: {allowPrivilegeEscalation: true}", "securityContext: {allowPrivilegeEscalation: false}"},
 		{"container", "securityContext: {readOnlyRootFilesystem: true}", ""},
 		{"container", "env: [{name: A, value: a}]", "env: [{name: A, value: ''}]"},
 		{"container", "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]", "env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]"},

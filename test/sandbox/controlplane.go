@@ -90,7 +90,7 @@ func (s *Sandbox) startControllers(ctx context.Context) error {
 	return s.launch(ctx, Controllers, program{
 		path: s.tools["kube-controller-manager"],
 		args: s.componentArgs(
-			"--controllers=deployment,replicaset,statefulset,daemonset,job,garbagecollector,namespace,serviceaccount,serviceaccount-token,"+
+			"--controllers=deployment,replicaset,statefulset,daemonset,job,ttl-after-finished,garbagecollector,namespace,serviceaccount,serviceaccount-token,"+
 				"resourcequota,horizontalpodautoscaling,disruption,clusterrole-aggregation",
 			"--service-account-private-key-file="+s.path(keyFile), "--root-ca-file="+s.path(certFile),
 		),

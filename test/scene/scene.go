@@ -50,6 +50,9 @@ func (s *Scene) Notice(n rollout.Notice) { fmt.Fprintln(&s.Shown, n.Name, n.Reas
 // Previewed is for rollout.View.
 func (s *Scene) Previewed(key kube.Key, p preview.Preview) { fmt.Fprintln(&s.Shown, key.Name, p) }
 
+// Tried is for rollout.View.
+func (s *Scene) Tried(t *rollout.Trial) { fmt.Fprintln(&s.Shown, t.Copy, t.Changes, t.Comparisons) }
+
 // Update is for rollout.View.
 func (s *Scene) Update(u wait.Update) {
 	for _, t := range u.Transitions {

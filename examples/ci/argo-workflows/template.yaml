@@ -9,6 +9,8 @@
 #           value: |
 #             apiVersion: machinelearning.seldon.io/v1
 #             ...
+#
+# Argo turns $$ in a parameter into $, so write $$$$ where the manifest needs $$.
 apiVersion: argoproj.io/v1alpha1
 kind: WorkflowTemplate
 metadata:
@@ -35,6 +37,8 @@ spec:
         image: registry.example.com/kubectl-seldon:v0.0.0
         command: [kubectl-seldon]
         args: [apply, --atomic, --filename=/manifests/model.yaml, --timeout=30m]
+        # Argo then shows the end of the log, which has the verdict, as the step's message.
+        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           runAsNonRoot: true
           readOnlyRootFilesystem: true

@@ -11,8 +11,8 @@ deploy:
   environment: production
   # A second apply would supersede the first, which then exits 5.
   resource_group: production
-  # Longer than the wait, so that a stuck rollout is explained.
-  timeout: 35m
+  # Longer than the wait and its rollback, which gets the same 30 minutes again.
+  timeout: 65m
   script:
     - kubectl-seldon apply --atomic --filename=model.yaml
       --predict=request.json --timeout=30m --trace-file=seldon-trace.jsonl.gz

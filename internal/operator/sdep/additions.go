@@ -1,6 +1,8 @@
 package sdep
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -82,6 +84,30 @@ func (w *Workload) AddsLabel(key, value string) bool {
 		return value == "true" && w.Predictor.HasExplainer()
 	}
 	return false
+}
+
+// PodLabels returns the labels of the workload's pods. Where operators differ, it has those of all.
+func (w *Workload) PodLabels() map[string]string {
+	s, p := w.Owner, w.Predictor
+	labels := map[string]string{"app": w.Name, "fluentd": "true", "version": p.Name}
+	maps.Copy(labels, p.Labels)
+	maps.Copy(labels, w.Component.Metadata.Labels)
+	labels[IDLabel], labels[PredictorLabel], labels["app.kubernetes.io/managed-by"] = ID(s.Name), s.ServiceName(p), "seldon-core"
+	if w.Role == RunsExecutor {
+		labels[IDLabel] = s.ServiceName(p)
+	}
+	for _, c := range w.Component.Spec.Containers {
+		if node := p.Node(c.Name); node != nil {
+			labels[ServiceLabel], labels[ServiceLabel+"-"+c.Name] = s.NodeServiceName(p, c.Name), s.NodeServiceName(p, c.Name)
+			if key := TypeLabels[node.EffectiveType()]; key != "" {
+				labels[key] = "true"
+			}
+		}
+	}
+	if w.Role == RunsExecutor || w.HasExecutor {
+		labels[cmp.Or(TypeLabels[p.Graph.EffectiveType()], TypeLabels["MODEL"])] = "true"
+	}
+	return labels
 }
 
 // The operator's defaults.

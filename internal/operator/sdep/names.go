@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Names that the operator gives meaning to.
@@ -34,6 +36,17 @@ const (
 	ServiceNameAnnotation = "seldon.io/svc-name"
 	maxNameLength         = 63
 )
+
+// CopyAnnotation is on a copy that is being tried, and names the model.
+const CopyAnnotation = "seldon.io/copy-of"
+
+// CopyOf returns the name of the model of which an object is a copy, or "". An export of a copy has lost its owner, and is none.
+func CopyOf(object metav1.Object) string {
+	if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "Job" }) {
+		return ""
+	}
+	return object.GetAnnotations()[CopyAnnotation]
+}
 
 // ID returns the value of IDLabel for the SeldonDeployment with this name.
 func ID(name string) string { return shorten(name) }

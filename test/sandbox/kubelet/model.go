@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -20,8 +21,10 @@ import (
 const (
 	executorContainer = "seldon-container-engine"
 	wrongFeatures     = "X has 4 features, but the model expects 5"
-	slowAnswer        = 5 * time.Second
 )
+
+// delays are how long the slow models take to answer.
+var delays = map[string]time.Duration{"slowpredict": 5 * time.Second, "laggy": 50 * time.Millisecond}
 
 // A protocol is how a model is asked, and how it answers.
 type protocol struct {
@@ -118,13 +121,20 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	case m.marker == "wrongpredict":
 		scores = "0.9,0.1"
+	case m.marker == "picky" && bytes.Contains(body, []byte("null")):
+		fail(http.StatusInternalServerError, "Input contains NaN")
+		return
+	case m.marker == "retrained":
+		scores = "0.12,0.88"
+	case m.marker == "reshaped":
+		scores = "0.1,0.8,0.1"
 	case m.marker == "nan":
 		scores = "NaN,NaN"
 	case m.marker == "empty":
 		scores = ""
-	case m.marker == "slowpredict":
+	case delays[m.marker] > 0:
 		select {
-		case <-time.After(slowAnswer):
+		case <-time.After(delays[m.marker]):
 		case <-r.Context().Done():
 		}
 	}

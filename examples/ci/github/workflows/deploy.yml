@@ -15,7 +15,8 @@ jobs:
   deploy:
     runs-on: ubuntu-latest
     environment: production
-    timeout-minutes: 35
+    # A rollback gets the same 30 minutes again.
+    timeout-minutes: 65
     steps:
       - uses: actions/checkout@v5
         with:

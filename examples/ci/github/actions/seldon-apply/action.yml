@@ -13,7 +13,7 @@ inputs:
     description: A JSON request that every new pod must answer; the account then needs examples/rbac/predict.yaml too
     default: ""
   timeout:
-    description: Keep it below the job's own, so that a stuck rollout is explained
+    description: Keep it below half of the job's own, since a rollback gets as long again
     default: 30m
   trace-name:
     description: The artifact that keeps the trace of a failure; each use in a run needs its own

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+const tryHelp = `Run the SeldonDeployments in the manifests as copies that no user can reach, test them, and remove them.
+Nothing that is live is changed. A copy has one replica of each pod, and its own ConfigMaps and Secrets from the
+manifests. It runs with the live model's other Secrets and its ServiceAccount, so try only what you trust.
+To release what passes, use apply --try-first.
+
+` + exitCodesHelp
+
+const tryExamples = `  # Does it start, and answer all of these?
+  kubectl seldon try -f model.yaml --predict requests.jsonl
+
+  # How do its answers and its latency differ from the live model's?
+  kubectl seldon try -f model.yaml --predict requests.jsonl --compare
+
+  # How would the copy differ from the manifest?
+  kubectl seldon try -f model.yaml --dry-run`
+
+// tryFlags are those of try, and of apply --try-first.
+type tryFlags struct {
+	set        *pflag.FlagSet
+	options    rollout.TryOptions
+	maxChanged string
+}
+
+func (f *tryFlags) addTo(cmd *cobra.Command) {
+	f.set = pflag.NewFlagSet("trying", pflag.ContinueOnError)
+	f.set.BoolVar(&f.options.Compare, "compare", false, "Also send each request to a live pod, one at a time, and report how the copy's answers and latency differ")
+	f.set.StringVar(&f.maxChanged, "max-changed", "", "Compare, and fail if more than this `percent` of the answers differ, such as 2%")
+	f.set.Float64Var(&f.options.MaxSlowdown, "max-slowdown", 0, "Compare, and fail if the copy's median latency is more than this `factor` times the live one's, and 10 ms above it")
+	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false, "Let a copy write to a claim or host path that the live pods have too")
+	cmd.Flags().AddFlagSet(f.set)
+}
+
+// complete returns the options, or nil if there is to be no try.
+func (f *tryFlags) complete(tries, hasRequests bool) (*rollout.TryOptions, error) {
+	o := &f.options
+	if f.set.Changed("max-changed") {
+		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(f.maxChanged, "%")), 64)
+		if err != nil || !(percent >= 0 && percent <= 100) {
+			return nil, fmt.Errorf("--max-changed takes a percentage from 0 to 100, such as 2%%, not %q", f.maxChanged)
+		}
+		o.MaxChanged = &percent
+	}
+	limited := o.MaxChanged != nil || f.set.Changed("max-slowdown") || len(o.FailOn) > 0
+	switch {
+	case f.set.Changed("max-slowdown") && !(o.MaxSlowdown >= 1):
+		return nil, errors.New("--max-slowdown takes a factor of 1 or more, such as 1.5")
+	case !tries && (limited || o.Compare || o.AllowSharedStorage):
+		return nil, errors.New("comparing and --allow-shared-storage are for a copy, and need --try-first")
+	case !tries:
+		return nil, nil
+	case limited && !o.Compare && f.set.Changed("compare"):
+		return nil, errors.New("a limit on the comparison implies --compare")
+	case (limited || o.Compare) && !hasRequests:
+		return nil, errors.New("comparing needs requests, with --predict")
+	}
+	o.Compare = o.Compare || limited
+	return o, nil
+}
+
+func (c *command) tryCommand() *cobra.Command {
+	f := applyFlags{tryFirst: true, warnings: slices.Concat(wait.Warnings(), predict.Warnings())}
+	cmd := &cobra.Command{
+		Use: "try (-f FILE | -k FOLDER) [--predict FILE] [--compare]", Short: "Test a release on a copy that no user can reach",
+		Long: tryHelp, Example: tryExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := c.completeApply(cmd, &f); err != nil {
+				return err
+			}
+			return c.apply(cmd.Context(), &f, rollout.Try)
+		},
+	}
+	f.addTo(cmd)
+	cmd.Flags().Lookup("dry-run").Usage = "The `mode` of a dry run, which lists how the copy would differ: none, client, or server, which also has the API server check it"
+	return cmd
+}

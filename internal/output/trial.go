@@ -1,0 +1,126 @@
+package output
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"example.com/kubectl-seldon/internal/layout"
+	"example.com/kubectl-seldon/internal/operator/harmless"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// Tried prints how a copy would be made, in a dry run, or else how it compares. A failure's details come at the end.
+func (p *Plain) Tried(t *rollout.Trial) {
+	if t.Result == nil {
+		p.out.line("%s: would be tried as %s", p.names.of(t.Model), t.Copy)
+		for _, change := range t.Changes {
+			p.out.line("  %s: %s", change.Path, change.What)
+		}
+		return
+	}
+	if t.Result.Outcome == wait.Available {
+		p.passed[t.Key()] = true
+		p.summary(*t.Result)
+	}
+	for _, line := range comparisonLines(t, p.names.of(t.Key())) {
+		p.out.line("%s", line)
+	}
+}
+
+func comparisonLines(t *rollout.Trial, name string) (lines []string) {
+	for _, predictor := range t.Predictors {
+		c := t.Comparisons[predictor]
+		if c == nil || c.NotCompared != "" {
+			continue
+		}
+		rows := [][]string{{"answers that differ", share(c.Changed, c.Compared)}}
+		for _, row := range []struct {
+			shown       bool
+			label, text string
+		}{
+			{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
+			{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},
+			{c.LiveFailed > 0, "left out: the live model fails", strconv.Itoa(c.LiveFailed)},
+			{c.LiveUnstable > 0, "left out: its answers vary", strconv.Itoa(c.LiveUnstable)},
+			{true, "median latency", words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
+			{true, "99th percentile", words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
+		} {
+			if row.shown {
+				rows = append(rows, []string{row.label, row.text})
+			}
+		}
+		lines = append(lines, name+", against the live predictor "+predictor+":")
+		for _, line := range fitColumns(rows, layout.Unlimited) {
+			lines = append(lines, "  "+line)
+		}
+	}
+	return lines
+}
+
+func share(part, whole int) string {
+	return fmt.Sprintf("%d of %d (%.3g%%)", part, whole, 100*float64(part)/float64(max(whole, 1)))
+}
+
+// untouched is the last word of a command that has only tried.
+func (e Ending) untouched(names *names) string {
+	if e.ExitCode == 0 {
+		return "✓ the try has passed; the live model was not touched"
+	}
+	return "✗ " + e.cause(names) + "; the live model was not touched"
+}
+
+// Tried writes a line.
+func (j *JSON) Tried(t *rollout.Trial) {
+	line := trialLine{head: newHead("trial", j.now(), t.Model.Namespace, t.Model.Name), Copy: t.Copy, Predictors: t.Predictors, Changes: t.Changes,
+		Comparisons: []comparisonBody{}, DryRun: t.Result == nil}
+	if t.Result != nil {
+		line.Result = new(newResultBody(t.Result.Result))
+	}
+	for _, predictor := range t.Predictors {
+		if c := t.Comparisons[predictor]; c != nil {
+			line.Comparisons = append(line.Comparisons, comparisonBody{predictor, c.Pod, c.NotCompared, c.Compared, c.Changed, c.LiveFailed, c.LiveUnstable,
+				c.Largest, c.LargestAt, c.Rows, c.TopChanged, c.Reshaped, newLatencyBody(c.New), newLatencyBody(c.Live)})
+		}
+	}
+	j.write(line)
+}
+
+type trialLine struct {
+	head
+	Copy        string            `json:"copy"`
+	Predictors  []string          `json:"predictors"`
+	Changes     []harmless.Change `json:"changes"`
+	DryRun      bool              `json:"dryRun,omitempty"`
+	Result      *resultBody       `json:"result,omitempty"`
+	Comparisons []comparisonBody  `json:"comparisons"`
+}
+
+type comparisonBody struct {
+	Predictor         string      `json:"predictor"`
+	LivePod           string      `json:"livePod"`
+	NotCompared       string      `json:"notCompared,omitempty"`
+	Compared          int         `json:"compared"`
+	Changed           int         `json:"changed"`
+	LiveFailed        int         `json:"liveFailed"`
+	LiveUnstable      int         `json:"liveUnstable"`
+	LargestDifference float64     `json:"largestDifference"`
+	LargestAt         string      `json:"largestDifferenceAt"`
+	Rows              int         `json:"scoreRows"`
+	TopClassChanged   int         `json:"topClassChanged"`
+	ShapeChanged      int         `json:"shapeChanged"`
+	Latency           latencyBody `json:"latency"`
+	LiveLatency       latencyBody `json:"liveLatency"`
+}
+
+type latencyBody struct {
+	MedianSeconds float64 `json:"medianSeconds"`
+	P99Seconds    float64 `json:"p99Seconds"`
+}
+
+func newLatencyBody(l predict.Latencies) latencyBody {
+	return latencyBody{l.Median.Round(time.Microsecond).Seconds(), l.P99.Round(time.Microsecond).Seconds()}
+}
