@@ -67,7 +67,7 @@ func stages() []stage {
 		noSecret = `secret "model-credentials" not found`
 		crashing = "crash, crashonce, latecrash"
 		// Those after ok differ only in what their model answers.
-		healthy = "ok, badpredict, wrongpredict, slowpredict, once, warmup, nan, empty, refuse, hangup"
+		healthy = "ok, badpredict, wrongpredict, slowpredict, once, warmup, nan, empty, refuse, hangup, picky, retrained, reshaped, laggy"
 		// Only a Job's pods have a restart policy other than Always.
 		restarts, finishes = "Always, OnFailure", "OnFailure, Never"
 	)
