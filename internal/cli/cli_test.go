@@ -13,6 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -183,12 +186,29 @@ func TestLostOutputIsAnError(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	page := "# Commands\n\nThis page is generated from the commands' own help, by `make docs`.\n"
-	for _, verb := range []string{"", "apply", "status", "history", "undo", "restart", "replay", "version"} {
+	section := func(title, text string) { page += "\n## " + title + "\n\n```text\n" + text + "```\n" }
+	var waiting waitFlags
+	shared := &cobra.Command{}
+	waiting.addTo(shared, wait.Warnings())
+	root := (&command{kube: genericclioptions.NewConfigFlags(true)}).root()
+	for _, verb := range []string{"", "apply", "try", "status", "logs", "history", "undo", "restart", "replay", "version", "completion"} {
 		_, help, _ := run(t.Context(), strings.Fields(verb+" --help")...)
 		if verb != "" { // the first section has these
 			help, _, _ = strings.Cut(strings.Replace(help, exitCodesHelp+"\n\n", "", 1), "\nAll of kubectl's connection flags")
 		}
-		page += "\n## " + strings.TrimSpace("kubectl seldon "+verb) + "\n\n```text\n" + help + "```\n"
+		if cmd, _, _ := root.Find(strings.Fields(verb)); cmd.Flags().Lookup("stall-timeout") != nil {
+			own := pflag.NewFlagSet(verb, pflag.ContinueOnError)
+			cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+				if same := shared.Flags().Lookup(flag.Name); root.PersistentFlags().Lookup(flag.Name) == nil && (same == nil || same.Usage != flag.Usage) {
+					own.AddFlag(flag)
+				}
+			})
+			help, _, _ = strings.Cut(help, "\nFlags:\n")
+			help += "\nFlags, beside those for waiting:\n" + own.FlagUsagesWrapped(120)
+		}
+		section(strings.TrimSpace("kubectl seldon "+verb), help)
 	}
+	section("Flags for waiting", shared.Flags().FlagUsagesWrapped(120))
+	page += "\n`replay` takes all but `--logs`, `--trace-file` and those for predictions.\n"
 	golden(t, filepath.Join(tracetest.Root(t), "docs", "commands.md"), page)
 }

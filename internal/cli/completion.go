@@ -11,9 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/metadata"
 
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // completionTimeout keeps a cluster that is down from freezing the shell.
@@ -28,7 +33,66 @@ func mustRegister(err error) {
 
 func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 	mustRegister(cmd.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return matching(choices, typed)
+		given := typed[:strings.LastIndexByte(typed, ',')+1] // for a flag that takes a list
+		matches, directive := matching(choices, typed[len(given):])
+		for i := range matches {
+			matches[i] = given + matches[i]
+		}
+		return matches, directive
+	}))
+}
+
+const completionHelp = `To complete "kubectl seldon", kubectl 1.26 or later needs its own completion to be set up, and a program named
+kubectl_complete-seldon on PATH. That is a link to this one, which make install creates:
+
+  ln -s kubectl-seldon "$(dirname "$(command -v kubectl-seldon)")/kubectl_complete-seldon"
+
+The scripts below are only for calling kubectl-seldon directly.`
+
+func explainCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.Short, cmd.Long = "Set up completion in a shell", completionHelp
+		}
+	}
+}
+
+func (c *command) addPredictorFlag(cmd *cobra.Command, value *string, usage string) {
+	cmd.Flags().StringVar(value, "predictor", "", usage)
+	c.completeFromModel(cmd, "predictor", func(ctx context.Context, client *cluster.Client, key kube.Key) (names []string) {
+		object, _ := release.RefOf(key).Get(ctx, client, func(error) bool { return false })
+		for _, p := range status.Evaluate(status.Snapshot{SeldonDeployment: object}, status.Options{}).Predictors {
+			names = append(names, p.Name)
+		}
+		return names
+	})
+}
+
+// completeRevisions offers the newest first, each with its model.
+func (c *command) completeRevisions(cmd *cobra.Command, predictor *string) {
+	c.completeFromModel(cmd, "to", func(ctx context.Context, client *cluster.Client, key kube.Key) (hashes []string) {
+		revisions, _ := rollout.History(ctx, client, rollout.HistoryOptions{Key: key, Predictor: *predictor})
+		for _, r := range slices.Backward(revisions) {
+			if choice := cobra.CompletionWithDesc(words.Line(r.Hash), words.Line(words.Some(r.Models, 2))); !r.Wanted && !slices.Contains(hashes, choice) {
+				hashes = append(hashes, choice)
+			}
+		}
+		return hashes
+	})
+}
+
+// completeFromModel completes a flag from the model that the command line names.
+func (c *command) completeFromModel(cmd *cobra.Command, flag string, choices func(context.Context, *cluster.Client, kube.Key) []string) {
+	mustRegister(cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		names, _ := parseNames(args)
+		client, namespace, err := c.connect()
+		if err != nil || len(names) == 0 {
+			return matching(nil, typed)
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		return matching(choices(ctx, client, kube.ModelKey(namespace.Name, names[0])), typed)
 	}))
 }
 
@@ -64,16 +128,12 @@ func (c *command) listNames(ctx context.Context, resource schema.GroupVersionRes
 	if err != nil {
 		return nil
 	}
-	lister, err := metadata.NewForConfigAndClient(client.Config, client.HTTP)
-	if err != nil {
-		return nil
-	}
 	if resource != sdep.Resource {
 		namespace.Name = ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	list, err := lister.Resource(resource).Namespace(namespace.Name).List(ctx, metav1.ListOptions{})
+	list, err := client.Metadata.Resource(resource).Namespace(namespace.Name).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}

@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,14 +34,14 @@ func (c *command) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.format != "" && !slices.Contains(output.HistoryFormats, f.format) {
-				return fmt.Errorf("the output is one of %s, not %q", strings.Join(output.HistoryFormats, ", "), f.format)
+			if err := output.CheckFormat(f.format, output.HistoryFormats); err != nil {
+				return err
 			}
 			return c.history(cmd.Context(), f, names[0])
 		},
 	}
-	cmd.Flags().StringVar(&f.predictor, "predictor", "", "List only the predictor with this `name`")
-	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format`: json or yaml; by default a table")
+	c.addPredictorFlag(cmd, &f.predictor, "List only the predictor with this `name`")
+	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format`: json, yaml, jsonpath=… or go-template=…; by default a table")
 	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables")
 	completeWith(cmd, "output", output.HistoryFormats...)
 	return cmd

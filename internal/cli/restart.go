@@ -48,7 +48,7 @@ func (c *command) restartCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, wait.Warnings())
-	cmd.Flags().StringVar(&f.predictor, "predictor", "", "Restart only the predictor with this `name`")
+	c.addPredictorFlag(cmd, &f.predictor, "Restart only the predictor with this `name`")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Restart the SeldonDeployments with these `labels`")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the new pods have replaced the old")
 	completeWith(cmd, "output", formatPlain, formatJSON)

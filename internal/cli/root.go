@@ -101,10 +101,11 @@ func (c *command) root() *cobra.Command {
 	root.SetOut(c.Out)
 	root.SetErr(c.ErrOut)
 	c.kube.AddFlags(root.PersistentFlags())
-	root.AddCommand(c.applyCommand(), c.tryCommand(), c.statusCommand(), c.historyCommand(), c.undoCommand(), c.restartCommand(),
+	root.AddCommand(c.applyCommand(), c.tryCommand(), c.statusCommand(), c.logsCommand(), c.historyCommand(), c.undoCommand(), c.restartCommand(),
 		c.replayCommand(), c.versionCommand(), c.optionsCommand())
 	root.SetUsageTemplate(usageTemplate)
 	c.completeConnectionFlags(root)
+	explainCompletion(root)
 	return root
 }
 

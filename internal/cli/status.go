@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,7 +77,7 @@ func (c *command) statusCommand() *cobra.Command {
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	flags.BoolVar(&f.problems, "problems", false, "List only the SeldonDeployments that are not Available")
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "Do not print the table's column titles")
-	flags.Lookup("output").Usage = "The `format`: wide, json, yaml or name; for a wait, plain or json"
+	flags.Lookup("output").Usage = "The `format`: wide, json, yaml, name, jsonpath=… or go-template=…; for a wait, plain or json"
 	completeWith(cmd, "output", output.ReportFormats...)
 	return cmd
 }
@@ -102,10 +101,8 @@ func (f *statusFlags) check() error {
 				return fmt.Errorf("--%s is for a wait that ends, and needs -w", name)
 			}
 		}
-	case !f.watch && f.format != "" && !slices.Contains(output.ReportFormats, f.format):
-		return fmt.Errorf("the output is one of %s, not %q", strings.Join(output.ReportFormats, ", "), f.format)
 	case !f.watch:
-		return cmp.Or(f.refuse("-w", predictFlagNames...), f.validate())
+		return cmp.Or(output.CheckFormat(f.format, output.ReportFormats), f.refuse("-w", predictFlagNames...), f.validate())
 	}
 	return f.validate()
 }
@@ -146,7 +143,7 @@ func (c *command) report(ctx context.Context, f *statusFlags) error {
 		return err
 	}
 	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
-	report, err := rollout.Status(ctx, client, o, f.format == "json" || f.format == "yaml")
+	report, err := rollout.Status(ctx, client, o, output.IsData(f.format))
 	if err != nil {
 		return err
 	}

@@ -53,10 +53,11 @@ func (c *command) undoCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, wait.Warnings())
-	cmd.Flags().StringVar(&f.predictor, "predictor", "", "The `name` of the predictor, if the SeldonDeployment has several")
+	c.addPredictorFlag(cmd, &f.predictor, "The `name` of the predictor, if the SeldonDeployment has several")
 	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
+	c.completeRevisions(cmd, &f.predictor)
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
 }

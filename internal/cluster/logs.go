@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -32,11 +34,11 @@ func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, mask
 		var lines []string
 		for raw := range strings.Lines(string(text)) {
 			if line, _, ok := logLine(raw, masker); ok {
-				lines = append(lines, line)
+				lines = append(lines, cut(line))
 			}
 		}
 		if err == nil && len(lines) > 0 {
-			return lines[max(0, len(lines)-logLines):]
+			return withCounts(lines[max(0, len(lines)-logLines):])
 		}
 	}
 	return nil
@@ -46,9 +48,34 @@ func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, mask
 func logLine(raw string, masker *redact.Masker) (line string, at time.Time, ok bool) {
 	stamp, line, _ := strings.Cut(strings.TrimRight(raw, "\r\n"), " ")
 	at, err := time.Parse(time.RFC3339Nano, stamp)
-	line = masker.Text(line) // before it is cut, which may be in mid-value
+	return masker.Text(line), at, err == nil
+}
+
+// cut is for a line that has been masked, since it may fall in mid-value.
+func cut(line string) string {
 	if len(line) > maxLineLength {
-		line = line[:maxLineLength] + "…"
+		return line[:maxLineLength] + "…"
 	}
-	return line, at, err == nil
+	return line
+}
+
+// ownTime finds a timestamp that a program has put in its line.
+var ownTime = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?|"(ts|time|timestamp)": ?[\d.e+]+`)
+
+func isRepeat(a, b string) bool {
+	return ownTime.ReplaceAllString(a, "") == ownTime.ReplaceAllString(b, "")
+}
+
+// withCounts shows each run of equal lines once.
+func withCounts(lines []string) (all []string) {
+	for first, i := 0, 1; i <= len(lines); i++ {
+		if i < len(lines) && isRepeat(lines[first], lines[i]) {
+			continue
+		}
+		if all = append(all, lines[i-1]); i-first > 1 {
+			all[len(all)-1] += fmt.Sprintf(" (%d times)", i-first)
+		}
+		first = i
+	}
+	return all
 }

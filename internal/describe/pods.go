@@ -11,6 +11,9 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
+// NotServing is how every view tells of an outage.
+const NotServing = "no pod is serving"
+
 // Pods yields each pod with its Deployment.
 func Pods(r status.Report) iter.Seq2[status.Deployment, status.Pod] {
 	return func(yield func(status.Deployment, status.Pod) bool) {
@@ -65,6 +68,16 @@ func Awaited(r status.Report) status.Pod {
 	return status.Pod{}
 }
 
+// Restarts counts those of the pods that are alive.
+func Restarts(r status.Report) (total int32) {
+	for _, pod := range Pods(r) {
+		if !pod.Finished {
+			total += pod.Restarts
+		}
+	}
+	return total
+}
+
 // Models lists what pods serve. A prepackaged server's image is the same for every model, so a modelUri comes first.
 func Models(pods []status.Pod) []string {
 	var models []string
@@ -104,4 +117,15 @@ func Routes(routes []status.Route) string {
 		all = append(all, text)
 	}
 	return strings.Join(all, ", ")
+}
+
+// TrueFirst orders by a flag.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

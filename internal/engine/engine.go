@@ -143,6 +143,12 @@ func (l *loop) round(now time.Time) (wake time.Time) {
 		}
 		wake = kube.Earlier(wake, w.state.Wake)
 	}
+	l.waits = slices.DeleteFunc(l.waits, func(w *oneWait) bool {
+		if w.state.Gone && len(l.Keys) == 0 {
+			delete(l.byKey, w.key)
+		}
+		return l.byKey[w.key] == nil
+	})
 	return wake
 }
 

@@ -26,8 +26,8 @@ const (
 	linesPerSecond  = 20
 	lineBurst       = 100
 	maxLatestReads  = 3
-	// reopenAfter is the least pause before a stream that broke is opened again.
-	reopenAfter = 5 * time.Second
+	// ReopenAfter is the least pause before a stream that broke is opened again.
+	ReopenAfter = 5 * time.Second
 )
 
 // A LogLine is one line of a container of a new pod.
@@ -46,11 +46,12 @@ type LogSource interface {
 }
 
 // LatestLog returns a Task that follows each heartbeat with the last line of the awaited container, if that is new.
+// The executor is passed over: it is only ever awaited for the model's sake.
 func LatestLog(source LogSource, masker *redact.Masker, show func(LogLine)) Task {
 	shown, reading := map[kube.Key]string{}, 0
 	return func(look Look) {
 		pod := describe.Awaited(look.State.Report)
-		if !look.State.Heartbeat || pod.Container == "" || reading == maxLatestReads || look.Snapshot.Outage != "" {
+		if !look.State.Heartbeat || pod.Container == "" || pod.Container == sdep.ExecutorContainer || reading == maxLatestReads || look.Snapshot.Outage != "" {
 			return
 		}
 		reading++
@@ -141,8 +142,7 @@ func startedContainers(s status.Snapshot, pod status.Pod) []corev1.ContainerStat
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(kube.ContainerStatuses(s.Pods[i])), func(c corev1.ContainerStatus) bool {
-		started := c.State.Running != nil || c.State.Terminated != nil || c.LastTerminationState.Terminated != nil
-		return !started || c.Name == sdep.ExecutorContainer && c.Name != pod.Container
+		return !kube.HasLog(c) || c.Name == sdep.ExecutorContainer && c.Name != pod.Container
 	})
 }
 
@@ -155,7 +155,7 @@ func (s *LogStreams) open(look Look, pod status.Pod, container corev1.ContainerS
 		streamed.streams[container.Name] = stream
 	case stream.open:
 		return
-	case stream.restarts == container.RestartCount && (container.State.Running == nil || time.Since(stream.ended) < reopenAfter):
+	case stream.restarts == container.RestartCount && (container.State.Running == nil || time.Since(stream.ended) < ReopenAfter):
 		return
 	}
 	stream.open, stream.restarts = true, container.RestartCount

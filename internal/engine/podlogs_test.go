@@ -126,7 +126,7 @@ func TestABrokenStreamResumesWithoutRepeats(t *testing.T) {
 		streams := NewLogStreams(n, redact.New(), closed(), n.show)
 		n.run(streams.Task, starting(1))
 		n.lines = 3
-		<-time.After(reopenAfter)
+		<-time.After(ReopenAfter)
 		n.run(streams.Task, starting(1))
 		if !slices.Equal(n.shown, []string{"line 0", "line 1", "line 2"}) {
 			t.Errorf("got %q", n.shown)

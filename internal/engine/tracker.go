@@ -12,9 +12,9 @@ type State struct {
 	Wake, Decides time.Time
 	// Ended is set once there is a result, and Passed if that is Available.
 	Ended, Passed bool
-	// Heartbeat is set if the Update has one.
-	Heartbeat bool
-	Report    status.Report
+	// Heartbeat is set if the Update has one. Gone is as in wait.Update.
+	Heartbeat, Gone bool
+	Report          status.Report
 	// Due are the problems that have lasted long enough to end a wait.
 	Due []status.Problem
 	// Cause is the problem that the result names, or nil.

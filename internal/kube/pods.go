@@ -48,3 +48,8 @@ func IsMoving(pod *corev1.Pod) bool {
 		return c.RestartCount > 0 || waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
 	})
 }
+
+// HasLog reports whether a container has run.
+func HasLog(c corev1.ContainerStatus) bool {
+	return c.State.Running != nil || c.State.Terminated != nil || c.LastTerminationState.Terminated != nil
+}

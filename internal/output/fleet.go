@@ -35,14 +35,16 @@ var fleetColumns = []fleetColumn{
 	{title: "SERVING", cell: func(r rollout.Row) string { return fmt.Sprint(len(describe.Serving(r.Report))) }},
 	{title: "CHANGED", cell: func(r rollout.Row) string { return age(r.Report.SpecWrite.Time, r.Time) }},
 	{title: "CAUSE", cell: cause},
-	{title: "RESTARTS", wide: true, cell: restarts},
+	{title: "RESTARTS", wide: true, cell: func(r rollout.Row) string { return fmt.Sprint(describe.Restarts(r.Report)) }},
 	{title: "MODEL", wide: true, flexible: true, cell: servedModels},
 	{title: "TRAFFIC", wide: true, flexible: true, cell: traffic},
+	{title: "NOTE", cell: note},
 }
 
 func (r Report) table(rows []rollout.Row, width int) []string {
 	shown := slices.DeleteFunc(slices.Clone(fleetColumns), func(c fleetColumn) bool {
-		return c.wide && r.Format != "wide" || c.title == "NAMESPACE" && !r.WithNamespace
+		return c.wide && r.Format != "wide" || c.title == "NAMESPACE" && !r.WithNamespace ||
+			c.title == "NOTE" && !slices.ContainsFunc(rows, func(row rollout.Row) bool { return note(row) != "" })
 	})
 	table := make([][]string, 1+len(rows))
 	var flexible []int
@@ -78,9 +80,6 @@ func predictorNames(r rollout.Row) string {
 
 // cause is the problem that explains the others. A missed deadline, which may be the row's reason, comes after it.
 func cause(r rollout.Row) string {
-	if r.Report.CopyOf != "" {
-		return "CopyOf:" + r.Report.CopyOf
-	}
 	if len(r.Report.Problems) > 0 {
 		return string(r.Report.Problems[0].Reason)
 	}
@@ -90,14 +89,14 @@ func cause(r rollout.Row) string {
 	return ""
 }
 
-func restarts(r rollout.Row) string {
-	var total int32
-	for _, pod := range describe.Pods(r.Report) {
-		if !pod.Finished {
-			total += pod.Restarts
-		}
+func note(r rollout.Row) string {
+	switch {
+	case r.Report.NotServing:
+		return describe.NotServing
+	case r.Report.CopyOf != "":
+		return "a copy of " + r.Report.CopyOf
 	}
-	return fmt.Sprint(total)
+	return ""
 }
 
 func servedModels(r rollout.Row) string {
@@ -113,12 +112,20 @@ func traffic(r rollout.Row) string {
 	if len(shares) > 0 || !r.Key().IsModel() {
 		return strings.Join(shares, ",")
 	}
-	routed := slices.DeleteFunc(slices.Clone(r.Report.Predictors), func(p status.Predictor) bool { return p.Shadow })
-	for _, p := range routed {
-		if len(routed) == 1 {
-			p.Traffic = 100
+	for _, p := range r.Report.Predictors {
+		if !p.Shadow {
+			shares = append(shares, fmt.Sprintf("%s=%d", p.Name, trafficOf(p, r.Report)))
 		}
-		shares = append(shares, fmt.Sprintf("%s=%d", p.Name, p.Traffic))
 	}
 	return strings.Join(shares, ",")
+}
+
+// trafficOf returns a predictor's percentage: that of its route where that differs from the spec, and 100 if it is the only one.
+func trafficOf(p status.Predictor, report status.Report) int32 {
+	if i := slices.IndexFunc(report.Routes, func(r status.Route) bool { return r.Predictor == p.Name }); i >= 0 {
+		return report.Routes[i].Got
+	} else if !p.Shadow && !slices.ContainsFunc(report.Predictors, func(other status.Predictor) bool { return other != p && !other.Shadow }) {
+		return 100
+	}
+	return p.Traffic
 }

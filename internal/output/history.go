@@ -15,7 +15,7 @@ import (
 )
 
 // HistoryFormats are the values of -o for a history.
-var HistoryFormats = []string{"json", "yaml"}
+var HistoryFormats = []string{"json", "yaml", "jsonpath=", "go-template="}
 
 // A History is the revisions of one SeldonDeployment.
 type History struct {

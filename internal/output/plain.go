@@ -115,6 +115,11 @@ func (p *Plain) Log(l engine.LogLine) {
 	}
 }
 
+// PrintLog prints a line for the verb logs.
+func PrintLog(out io.Writer, l rollout.LogLine) error {
+	return Lines(out, strings.TrimPrefix(l.Predictor+" "+logText(l.LogLine), " "))
+}
+
 func logText(l engine.LogLine) string {
 	return describe.ShortName(l.Pod) + " " + l.Container + " │ " + l.Text
 }
@@ -126,6 +131,9 @@ func (p *Plain) Update(u wait.Update) {
 	p.waits[key] = u
 	p.progress(u)
 	switch {
+	case u.Gone:
+		delete(p.waits, key)
+		delete(p.listed, key)
 	case u.Result == nil, u.Outcome == wait.Available && key.Kind == kube.Copy: // Tried has its warnings too
 	case u.Outcome == wait.Available:
 		p.passed[key] = true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
@@ -45,7 +46,7 @@ func (p *Plain) progress(u wait.Update) {
 		default:
 			p.stamped(t.Elapsed, name+": "+describeTransition(t, u))
 		}
-		if t.Kind == wait.Warned {
+		if t.Kind == wait.Warned && !p.Endless {
 			p.warned[keyOf(u)] = append(p.warned[keyOf(u)], status.Warning{Reason: t.Reason, Message: t.Message})
 		}
 		lingers = lingers || t.Kind == wait.Delayed || t.Kind == wait.Heartbeat
@@ -61,9 +62,15 @@ func describeTransition(t wait.Transition, u wait.Update) string {
 	case t.Change.Path != "":
 		return describe.Change(t.Change)
 	case t.Kind == wait.Heartbeat && u.Outage == "":
-		return "still waiting: " + describe.Brief(u.Message) + words.For(describe.Awaited(u.Report).Since, u.Time)
+		message = describe.Brief(u.Message) + words.For(describe.Awaited(u.Report).Since, u.Time)
+		if u.Report.NotServing {
+			message = describe.NotServing + "; " + message
+		}
+		return "still waiting: " + message
 	case t.Kind == wait.ProblemFound, t.Kind == wait.Warned:
 		return fmt.Sprintf("warning (%s): %s", t.Reason, message)
+	case t.Kind == wait.Progressed && t.Reason != "" && u.Outcome != wait.Progressing: // a dashboard's verdict, which starts with the outcome
+		return strings.Replace(message, ": ", " ("+string(t.Reason)+"): ", 1)
 	case (t.Kind == wait.Progressed || t.Kind == wait.Delayed) && t.Reason != "":
 		return fmt.Sprintf("%s: %s", t.Reason, message)
 	}

@@ -1,12 +1,8 @@
 package output
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/layout"
@@ -26,7 +22,7 @@ type Report struct {
 }
 
 // ReportFormats are the values of -o for a one-shot status.
-var ReportFormats = []string{"wide", "json", "yaml", "name", "plain"}
+var ReportFormats = []string{"wide", "json", "yaml", "name", "plain", "jsonpath=", "go-template="}
 
 type statusList struct {
 	SchemaVersion int          `json:"schemaVersion"`
@@ -36,17 +32,15 @@ type statusList struct {
 
 // Print prints the rows.
 func (r Report) Print(out io.Writer, rows []rollout.Row) error {
-	switch r.Format {
-	case "json", "yaml":
+	switch {
+	case IsData(r.Format):
 		return r.printData(out, rows)
-	case "name":
+	case r.Format == "name":
 		var names []string
 		for _, row := range rows {
 			names = append(names, resourceName(row.Key()))
 		}
 		return Lines(out, names...)
-	}
-	switch {
 	case len(rows) == 0:
 		return nil
 	case r.Tree && r.Format != "wide":
@@ -88,21 +82,4 @@ func (r Report) printData(out io.Writer, rows []rollout.Row) error {
 			Undo: row.Undo, SinceServing: row.SinceServing, ExitCode: r.ExitCode})
 	}
 	return printDocument(out, r.Format, all)
-}
-
-// printDocument prints as "json" or "yaml".
-func printDocument(out io.Writer, format string, document any) error {
-	text, err := json.MarshalIndent(document, "", "  ")
-	if err != nil {
-		return err
-	}
-	if format == "json" {
-		_, err = fmt.Fprintln(out, escapeJSON(text))
-		return err
-	}
-	text, err = yaml.JSONToYAML([]byte(escapeJSON(text)))
-	if err != nil {
-		return err
-	}
-	return Lines(out, strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)
 }

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
@@ -123,6 +124,8 @@ type resultBody struct {
 	OperatorState string           `json:"operatorState"`
 	Pods          status.Counts    `json:"pods"`
 	ServingPods   int              `json:"servingPods"`
+	Outage        string           `json:"outage,omitempty"`
+	Predictors    []predictorBody  `json:"predictors,omitempty"`
 	SpecWrite     writeBody        `json:"specWrite,omitzero"`
 	Routes        []status.Route   `json:"routes,omitempty"`
 	Problem       *problemBody     `json:"problem,omitempty"`
@@ -135,6 +138,27 @@ type resultBody struct {
 	Notes         []string         `json:"notes"`
 	SkippedChecks []string         `json:"skippedChecks"`
 	Durations     durationsBody    `json:"durations"`
+}
+
+type predictorBody struct {
+	Name          string        `json:"name"`
+	Traffic       int32         `json:"traffic"`
+	Shadow        bool          `json:"shadow"`
+	Nodes         []status.Node `json:"nodes"`
+	Restarts      int32         `json:"restarts"`
+	ServingPods   int           `json:"servingPods"`
+	ServingModels []string      `json:"servingModels"`
+}
+
+func newPredictorBodies(report status.Report) []predictorBody {
+	var all []predictorBody
+	for _, p := range report.Predictors {
+		own := status.Report{Deployments: slices.DeleteFunc(slices.Clone(report.Deployments), func(d status.Deployment) bool { return d.Predictor != p.Name })}
+		nodes := slices.DeleteFunc(slices.Clone(report.Nodes), func(n status.Node) bool { return n.Predictor != p.Name })
+		serving := describe.Serving(own)
+		all = append(all, predictorBody{p.Name, trafficOf(p, report), p.Shadow, list(nodes), describe.Restarts(own), len(serving), list(describe.Models(serving))})
+	}
+	return all
 }
 
 type problemBody struct {
@@ -192,6 +216,12 @@ func newResultBody(r wait.Result) resultBody {
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
 		Warnings: list(r.Warnings), Notes: list(r.Report.Notes), SkippedChecks: list(r.Report.Skipped),
 		Durations: durationsBody{seconds(r.Elapsed), seconds(r.Reconciling), seconds(r.Unreachable)},
+	}
+	if r.Kind == "" || r.Kind == kube.Copy {
+		body.Predictors = newPredictorBodies(r.Report)
+	}
+	if r.Report.NotServing {
+		body.Outage = describe.NotServing
 	}
 	if body.CopyOf = r.Report.CopyOf; r.Kind == kube.Copy {
 		body.Kind, body.CopyOf = sdep.Kind, r.Name

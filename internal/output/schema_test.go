@@ -40,7 +40,7 @@ func everyKindOfLine(t *testing.T) string {
 	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood}}
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}
 	r.Report.StalePods = append(r.Report.StalePods, status.Pod{Stale: "old", Activity: "starting", Since: time.Now(), Container: "a"})
-	r.Report.CopyOf, e.Live = "churn", &rollout.Live{Objects: []rollout.LiveObject{{State: release.Restored, Why: "a"}}}
+	r.Report.CopyOf, r.Report.NotServing, e.Live = "churn", true, &rollout.Live{Objects: []rollout.LiveObject{{State: release.Restored, Why: "a"}}}
 	view.Tried(&rollout.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}}})
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)

@@ -47,7 +47,11 @@ func headline(name string, r wait.Result) string {
 
 // explanation returns what follows a headline: the cause, what it means for the model, and what to do next.
 func explanation(r rollout.Result, now time.Time, width int) []string {
-	lines := slices.Concat(causes(r), oldPods(r.Result, now, width), remarks(r.Result))
+	var outage []string
+	if r.Report.NotServing {
+		outage = []string{"Outage: " + describe.NotServing}
+	}
+	lines := slices.Concat(outage, causes(r), oldPods(r.Result, now, width), remarks(r.Result))
 	if r.Outcome == wait.Interrupted && r.Applied {
 		lines = append(lines, "The rollout goes on.")
 	}

@@ -88,7 +88,12 @@ func (t *Terminal) Update(u wait.Update) {
 	if t.updates == nil {
 		t.start()
 	}
-	t.waits[keyOf(u)] = u
+	if t.waits[keyOf(u)] = u; u.Gone {
+		t.mu.Lock()
+		delete(t.waits, keyOf(u))
+		delete(t.logs, keyOf(u))
+		t.mu.Unlock()
+	}
 	t.updates <- u
 }
 

@@ -92,8 +92,7 @@ func ofPod(pod *corev1.PodSpec) (all references) {
 		all.add(Reference{Kind: Secret, Name: secret.Name, Unread: true})
 	}
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		all.addVariables(container.Env)
-		all.addSources(container.EnvFrom)
+		all = append(all, Variables(&container)...)
 	}
 	variables := len(all)
 	for _, volume := range pod.Volumes {
@@ -102,6 +101,14 @@ func ofPod(pod *corev1.PodSpec) (all references) {
 	for i := variables; i < len(all); i++ {
 		all[i].Mounted = true
 	}
+	return all
+}
+
+// Variables returns the references that a container reads once, as it starts.
+func Variables(container *corev1.Container) []Reference {
+	var all references
+	all.addVariables(container.Env)
+	all.addSources(container.EnvFrom)
 	return all
 }
 

@@ -99,6 +99,8 @@ func (r *run) shownChanges(differences []fieldpath.Difference) []status.Change {
 	return all
 }
 
+const leavesTraffic = "undo leaves traffic and replica counts alone"
+
 // explainRevision gives an error of package revision its reason and its advice.
 func (r *run) explainRevision(key kube.Key, err error) error {
 	var (
@@ -113,9 +115,11 @@ func (r *run) explainRevision(key kube.Key, err error) error {
 	case errors.As(err, &unknown):
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err)
 	case errors.As(err, &ambiguous):
-		return cmderror.New(status.Usage, "%s: %v", key.Name, err).Advise("add --predictor; to see what changed in each: %s", history)
+		return cmderror.New(status.Usage, "%s: %v; %s", key.Name, err, leavesTraffic).Advise("add --predictor; to see what changed in each: %s", history)
 	case errors.As(err, &left):
 		return cmderror.New(status.Usage, "%s: %v; nothing was written", key.Name, err).Advise("pick a revision with --to: %s", history)
+	case errors.As(err, &gone) && gone.Hash == "":
+		return cmderror.New(status.NotFound, "%s: %v; %s", key.Name, err, leavesTraffic).Advise("to change those, apply the earlier manifest")
 	case errors.As(err, &gone):
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err).Advise("%s", history)
 	case errors.As(err, &unrecoverable):

@@ -8,7 +8,6 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -72,7 +71,7 @@ func (r *run) restartEach(ctx context.Context, keys []kube.Key, predictor string
 		}
 		if err == nil {
 			writes = append(writes, write)
-			message := "restarted, by setting " + sdep.RestartAnnotation + " in its spec"
+			message := "restarted"
 			if predictor != "" {
 				message = "predictor " + predictor + " " + message
 			}

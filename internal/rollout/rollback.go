@@ -144,6 +144,7 @@ func (r *Result) rolledBack(rollback wait.Result) {
 	if len(rollback.Report.Deployments) == 0 {
 		return // it ended before it saw any
 	}
+	r.Report.NotServing = rollback.Report.NotServing
 	isGone := func(pod status.Pod) bool {
 		for _, still := range describe.Pods(rollback.Report) {
 			if still.Name == pod.Name && !still.Terminating && !still.Finished {

@@ -81,6 +81,12 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 		}
 		report.Rows = r.rows(s)
 	}
+	if report.Single && report.Rows[0].Key().IsModel() {
+		row := &report.Rows[0]
+		row.Warnings = slices.Concat(row.Warnings, r.configWarnings(ctx, s.cluster.Store.Snapshot(row.Key())))
+		row.Result.Warnings = row.Warnings
+	}
+	slices.SortStableFunc(report.Rows, func(a, b Row) int { return describe.TrueFirst(a.Report.NotServing, b.Report.NotServing) })
 	if details || report.Single {
 		r.addLogs(ctx, s, report.Rows)
 		for i := range report.Rows {

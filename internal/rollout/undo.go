@@ -115,6 +115,9 @@ func (r *run) showUndo(ctx context.Context, o UndoOptions, snapshot status.Snaps
 	}
 	would.Changes = r.shownChanges(plan.Changes)
 	message := fmt.Sprintf("going back to revision %s of predictor %s", plan.Hash, plan.Predictor)
+	if len(status.Evaluate(snapshot, o.Options.Options).Predictors) > 1 {
+		message += "; " + leavesTraffic
+	}
 	if o.DryRun {
 		message += " (dry run)"
 	}

@@ -88,6 +88,7 @@ func (r *run) wait(ctx context.Context, w waiting) []Result {
 	var stoppedBy string
 	show := func(i int, u wait.Update) {
 		u = r.shown(w, u, stoppedBy)
+		u.Gone = false // it was asked for by name
 		results[i].Result = ptr.Deref(u.Result, wait.Result{})
 		r.view.Update(u)
 		if u.Result != nil && w.stopsAll != nil && ctx.Err() == nil && w.stopsAll(*u.Result) {

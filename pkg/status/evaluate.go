@@ -27,6 +27,7 @@ type Evaluator struct {
 	changes           []Change
 
 	acceptsUnproven bool
+	hasServed       bool
 	evidence        operatorEvidence
 
 	current   *plan
@@ -155,6 +156,7 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 		ev.countPods(r)
 	}
 	ev.findPodGroups()
+	report.NotServing, report.Nodes = ev.isDown(), ev.nodes()
 	strays, foreignPods := ev.findStrays()
 	report.StalePods, report.Warnings = append(report.StalePods, strays...), foreignPods
 	report.Counts.Old += int32(len(strays)) //nolint:gosec // a namespace has fewer pods

@@ -1,10 +1,13 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
 )
 
@@ -20,12 +23,15 @@ type Report struct {
 	// Next is advice for when that does not come. It may be empty.
 	Next string
 
+	// NotServing is set if a model that has served before has no ready pod, although its spec asks for one.
+	NotServing bool
 	// CopyOf names the model of which this is a copy, made by kubectl seldon try. Otherwise it is empty.
 	CopyOf string
 	// SpecWrite is the last write by a manager that owns a part of the spec. It is zero without managedFields.
 	SpecWrite   Write
 	Operator    Operator
 	Predictors  []Predictor
+	Nodes       []Node
 	Deployments []Deployment
 	Counts      Counts
 	// StalePods includes evicted and completed pods, which are not waited for.
@@ -81,6 +87,15 @@ type Predictor struct {
 	Name    string
 	Traffic int32
 	Shadow  bool
+}
+
+// A Node is one of a predictor's graph that has a container, as the spec asks for it.
+type Node struct {
+	Predictor string `json:"-"`
+	Name      string `json:"name"`
+	// Image is empty for a prepackaged server until the operator has chosen it.
+	Image    string `json:"image"`
+	ModelURI string `json:"modelUri"`
 }
 
 // Counts sums up pods.
@@ -188,7 +203,11 @@ type Change struct {
 
 // String names the change.
 func (c Change) String() string {
-	switch {
+	switch where, isRestart := strings.CutSuffix(c.Path, sdep.RestartPath); {
+	case isRestart && c.To == "":
+		return strings.TrimRight(cmp.Or(where, "spec"), ". ") + " loses the mark of its last restart"
+	case isRestart:
+		return strings.TrimSpace(strings.TrimRight(strings.TrimSuffix(where, "spec."), ". ") + " restarted")
 	case c.From+c.To == fieldpath.Elided && c.From == "":
 		return c.Path + " added"
 	case c.From+c.To == fieldpath.Elided:

@@ -46,7 +46,9 @@ func (b *board) record(u wait.Update) {
 	if last == nil {
 		last = &rollout{}
 	}
-	b.rollouts[k] = last.next(u)
+	if b.rollouts[k] = last.next(u); u.Gone {
+		delete(b.rollouts, k)
+	}
 	select {
 	case b.changed <- struct{}{}:
 	default:

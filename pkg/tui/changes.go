@@ -9,6 +9,7 @@ import (
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/layout"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -41,6 +42,9 @@ func (f frame) changes(changes []status.Change) []line {
 }
 
 func change(c status.Change, width int) line {
+	if strings.HasSuffix(c.Path, sdep.RestartPath) {
+		return strong.Text(describe.Change(c))
+	}
 	path := plain.Text(describe.Path(c.Path))
 	value := cmp.Or(c.To, c.From)
 	if value == fieldpath.Elided {

@@ -19,11 +19,13 @@ type frame struct {
 	unfolded bool
 	// tight leaves out blank lines and what is said twice, for a view that would not fit otherwise.
 	tight bool
+	// whole cuts no message short, for a view that has the room.
+	whole bool
 }
 
 // lines returns how many lines a message may take, if usually it is n.
 func (f frame) lines(n int) int {
-	if f.unfolded || f.static {
+	if f.unfolded || f.static || f.whole {
 		return layout.Unlimited
 	}
 	return n

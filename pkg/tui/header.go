@@ -52,6 +52,9 @@ func label(t layout.Tone, name string) line { return join(spaces(2), t.Text(name
 func (f frame) header(r *rollout) []line {
 	m := outcomeMark(r.Outcome)
 	verdict := m.tone.Text(string(r.Outcome))
+	if r.Report.NotServing {
+		m = markBad
+	}
 	if r.Reason != "" {
 		verdict = join(verdict, faint.Text(" ("+string(r.Reason)+")"))
 	}
@@ -65,6 +68,9 @@ func (f frame) header(r *rollout) []line {
 	title := join(m.prefix(), strong.Text(r.key().Label()).Clip(max(room-right.Width(), 10)), spaces(gutter), verdict)
 
 	lines := []line{f.spread(title, right)}
+	if r.Report.NotServing {
+		lines = append(lines, join(label(bad, "Outage"), bad.Text(describe.NotServing)))
+	}
 	if r.key().IsModel() && r.Report.CopyOf != "" {
 		lines = append(lines, f.hang(label(faint, "Copy"), plain.Text("of "+r.Report.CopyOf+", which is being tried; no user reaches it"), f.lines(1))...)
 	}
@@ -77,12 +83,12 @@ func (f frame) header(r *rollout) []line {
 // standing says what is awaited, or why the verdict is what it is.
 func (f frame) standing(r *rollout) []line {
 	limit := 2
-	if f.static {
+	if f.static || f.whole {
 		limit = layout.Unlimited
 	}
 	switch {
 	case r.Outage != "" && r.Result == nil:
-		return f.hang(label(bad, "Outage"), join(plain.Text(r.Outage), caution.Text("; this is what was last seen")), limit)
+		return f.hang(label(bad, "Offline"), join(plain.Text(r.Outage), caution.Text("; this is what was last seen")), limit)
 	case r.Outcome == wait.Progressing:
 		return f.hang(label(faint, "Awaiting"), join(plain.Text(describe.Brief(r.Message)), faint.Text(f.activityAge(r))), limit)
 	default:

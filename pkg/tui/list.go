@@ -10,6 +10,7 @@ import (
 	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -24,33 +25,51 @@ var severity = []wait.Outcome{wait.Error, wait.Failed, wait.Superseded, wait.Tim
 // worstFirst goes by nothing that changes often, so that rows keep their places.
 func worstFirst(a, b *rollout) int {
 	return cmp.Or(
+		describe.TrueFirst(a.Report.NotServing, b.Report.NotServing),
+		describe.TrueFirst(b.isAside(), a.isAside()),
 		slices.Index(severity, a.Outcome)-slices.Index(severity, b.Outcome),
-		falseFirst(len(a.Problems) == 0, len(b.Problems) == 0),
-		falseFirst(len(a.Warnings) == 0, len(b.Warnings) == 0),
+		describe.TrueFirst(len(a.Problems) > 0, len(b.Problems) > 0),
+		describe.TrueFirst(len(a.Warnings) > 0, len(b.Warnings) > 0),
 		cmp.Compare(a.Namespace, b.Namespace),
 		cmp.Compare(a.Name, b.Name),
 		cmp.Compare(a.Kind, b.Kind),
 	)
 }
 
-// summary counts the rollouts, which come worst first, by their outcome.
+// isAside marks what a dashboard shows but need not worry about: a copy, and a model that has just been deleted.
+func (r *rollout) isAside() bool {
+	return r.key().IsModel() && r.Result == nil && (r.Report.CopyOf != "" || r.Reason == status.Deleted)
+}
+
+func (r *rollout) needsALook() bool {
+	return !r.isAside() && (r.Outcome != wait.Available || len(r.Warnings) > 0)
+}
+
+// summary counts the rollouts by their outcome.
 func (f frame) summary(all []*rollout) []line {
 	var (
 		counts  line
 		elapsed time.Duration
 		outage  []line
-		run     int
+		down    int
 	)
-	for i, r := range all {
+	byOutcome := map[wait.Outcome]int{}
+	for _, r := range all {
 		elapsed = max(elapsed, r.Elapsed+r.since(f.now))
 		if r.Outage != "" && r.Result == nil && outage == nil {
 			outage = f.standing(r)
 		}
-		run++
-		if i == len(all)-1 || all[i+1].Outcome != r.Outcome {
-			m := outcomeMark(r.Outcome)
-			counts, run = join(counts, spaces(gutter), m.prefix(), m.tone.Text(fmt.Sprint(run, " ", r.Outcome))), 0
+		if byOutcome[r.Outcome]++; r.Report.NotServing {
+			down++
 		}
+	}
+	for _, outcome := range severity {
+		if m := outcomeMark(outcome); byOutcome[outcome] > 0 {
+			counts = join(counts, spaces(gutter), m.prefix(), m.tone.Text(fmt.Sprint(byOutcome[outcome], " ", outcome)))
+		}
+	}
+	if down > 0 {
+		outage = append(outage, join(markBad.prefix(), bad.Text(describe.NotServing+" for "+words.Count(down, "model"))))
 	}
 	noun := sdep.Kind
 	if slices.ContainsFunc(all, func(r *rollout) bool { return !r.key().IsModel() }) {
@@ -64,7 +83,8 @@ func (f frame) summary(all []*rollout) []line {
 }
 
 // list returns a line of titles, and then a row for each of the rollouts from first to before end.
-func (f frame) list(all []*rollout, first, end, selected int) []line {
+// As far as there are spare lines, a cause that does not fit its row goes under it.
+func (f frame) list(all []*rollout, first, end, selected, spare int) []line {
 	namespaces := slices.ContainsFunc(all, func(r *rollout) bool { return r.Namespace != all[0].Namespace })
 	name := func(r *rollout) string {
 		if namespaces {
@@ -76,31 +96,43 @@ func (f frame) list(all []*rollout, first, end, selected int) []line {
 	longest := slices.MaxFunc(all, func(a, b *rollout) int { return len(name(a)) - len(name(b)) })
 	rows := [][]line{{
 		faint.Text("    NAME"), faint.Text("VERDICT").Pad(len(wait.Progressing)), faint.Text("OPERATOR").Pad(len(sdep.StateAvailable)),
-		faint.Text("READY"), faint.Text("OLD"),
+		faint.Text("READY"), faint.Text("SERVING"), faint.Text("OLD"),
 	}}
 	for _, r := range all[first:end] {
 		rows = append(rows, f.row(r, name(r), r == all[selected]))
 	}
-	columns := []layout.Column{{Least: 16}, {}, {}, {}, {AlignRight: true}}
+	columns := []layout.Column{{Least: 16}, {}, {}, {}, {AlignRight: true}, {AlignRight: true}}
 	if namespaces {
 		columns[0].Clip = line.ClipStart
 	}
 	lines := layout.Table{Columns: columns, Gutter: gutter}.Fit(append(rows, f.row(longest, name(longest), false)), f.width)[:len(rows)]
 
 	// The reasons take what room is left, unless that is too little to read them.
-	if f.width-lines[0].Width() >= leastWhyWidth {
-		lines[0] = join(lines[0], spaces(gutter), faint.Text("WHY"))
-		for i, r := range all[first:end] {
-			lines[i+1] = join(lines[i+1], spaces(gutter), f.why(r))
+	hasColumn, listed := f.width-lines[0].Width() >= leastWhyWidth, lines[:1:1]
+	if hasColumn {
+		listed[0] = join(listed[0], spaces(gutter), faint.Text("WHY"))
+	}
+	for i, r := range all[first:end] {
+		row, under := lines[i+1], f.hang(spaces(6), f.why(r), 3)
+		whole := join(row, spaces(gutter), f.why(r))
+		if whole.Width() > f.width && len(under) <= spare && r.needsALook() {
+			listed, spare = append(append(listed, row), under...), spare-len(under)
+		} else if hasColumn {
+			listed = append(listed, whole)
+		} else {
+			listed = append(listed, row)
 		}
 	}
-	return lines
+	return listed
 }
 
 func (f frame) row(r *rollout, name string, selected bool) []line {
 	m, counts := outcomeMark(r.Outcome), r.Report.Counts
 	verdict := m.tone.Text(string(r.Outcome))
-	if m != markBad && len(r.Problems)+len(r.Warnings) > 0 {
+	serving := plain.Text(fmt.Sprint(len(describe.Serving(r.Report))))
+	if r.Report.NotServing {
+		m, serving = markBad, bad.Text("0")
+	} else if m != markBad && len(r.Problems)+len(r.Warnings) > 0 {
 		m = markWarning
 	}
 	title := join(spaces(2), m.prefix(), plain.Text(name))
@@ -115,11 +147,18 @@ func (f frame) row(r *rollout, name string, selected bool) []line {
 	if counts.Old > 0 {
 		old = caution.Text(fmt.Sprint(counts.Old))
 	}
-	return []line{title, verdict, operatorState(r), ready, old}
+	return []line{title, verdict, operatorState(r), ready, serving, old}
 }
 
 // why is the one thing to know about a rollout.
 func (f frame) why(r *rollout) line {
+	if r.Report.NotServing {
+		return join(bad.Text(describe.NotServing), plain.Text("; "), f.cause(r))
+	}
+	return f.cause(r)
+}
+
+func (f frame) cause(r *rollout) line {
 	switch {
 	case r.key().IsModel() && r.Report.CopyOf != "":
 		return faint.Text("a copy of " + r.Report.CopyOf + ", which is being tried")

@@ -33,6 +33,8 @@ type model struct {
 	// all are in the order of the list, and rollouts are those of them that pass the filter.
 	all, rollouts []*rollout
 	filter        string
+	// hadAny tells a list that has emptied from one that is still to be read.
+	hadAny bool
 	// typing is set while keys go to the filter.
 	typing   bool
 	logs     func(wait.Update) []string
@@ -88,7 +90,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tick:
 		return m, nextTick()
 	case []*rollout:
-		m.all = msg
+		m.all, m.hadAny = msg, m.hadAny || len(msg) > 0
 		m.setFilter(m.filter)
 	case tea.WindowSizeMsg:
 		m.resize(msg.Width, msg.Height)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -18,8 +19,8 @@ const maxPods = 6
 var (
 	// name, state, restarts, age
 	podColumns = []layout.Column{{Least: 18, Clip: line.ClipStart}, {Least: 16}, {}, {AlignRight: true}}
-	// name, hash, state, age, image
-	staleColumns = []layout.Column{{Least: 9, Clip: line.ClipStart}, {}, {}, {AlignRight: true}, {Least: 8, Clip: line.ClipStart}}
+	// name, hash, state, restarts, age, image
+	staleColumns = []layout.Column{{Least: 9, Clip: line.ClipStart}, {}, {}, {}, {AlignRight: true}, {Least: 8, Clip: line.ClipStart}}
 	// podOrder puts the pods that deserve a look before those that may be folded.
 	podOrder = []mark{markBad, markBusy, markWarning, markOld, markGood, markQuiet}
 )
@@ -56,12 +57,8 @@ func (t *tree) pods(b branch, pods []status.Pod, old bool) {
 	children := min(shown+1, len(pods))
 	for i, p := range pods[:shown] {
 		m := t.podMark(p, old)
-		var restarts line
-		if p.Restarts > 0 {
-			restarts = caution.Text(words.Count(p.Restarts, "restart"))
-		}
 		name := join(faint.Text(b.child(i, children).own), m.prefix(), plain.Text(p.Name))
-		t.podRows = append(t.podRows, []line{name, m.tone.Text(p.State), restarts, faint.Text(t.age(p.Created))})
+		t.podRows = append(t.podRows, []line{name, m.tone.Text(p.State), restartsOf(p), faint.Text(t.age(p.Created))})
 		t.podLines, t.out = append(t.podLines, len(t.out)), append(t.out, nil)
 		if p.Activity != "" && (!t.tight || t.unfolded) {
 			t.add(b.child(i, children).under+"  ", faint.Text(p.Activity+words.For(p.Since, t.now)))
@@ -70,6 +67,13 @@ func (t *tree) pods(b branch, pods []status.Pod, old bool) {
 	if shown < len(pods) {
 		t.add(b.child(shown, children).own, t.folded(tally(pods[shown:])))
 	}
+}
+
+func restartsOf(p status.Pod) line {
+	if p.Restarts == 0 {
+		return nil
+	}
+	return caution.Text(words.Count(p.Restarts, "restart"))
 }
 
 // tally counts pods by their state: "180 Ready, 2 Terminating".
@@ -103,7 +107,7 @@ func (f frame) stalePods(all []status.Pod) []line {
 func (f frame) staleList(pods []status.Pod) []line {
 	// Finished pods hold nothing up, so they come last.
 	slices.SortFunc(pods, func(x, y status.Pod) int {
-		return cmp.Or(falseFirst(x.Finished, y.Finished), falseFirst(x.Terminating, y.Terminating), strings.Compare(x.Name, y.Name))
+		return cmp.Or(describe.TrueFirst(y.Finished, x.Finished), describe.TrueFirst(y.Terminating, x.Terminating), strings.Compare(x.Name, y.Name))
 	})
 	shown := f.shown(len(pods), maxPods)
 	var rows [][]line
@@ -113,23 +117,18 @@ func (f frame) staleList(pods []status.Pod) []line {
 			m = markQuiet
 		}
 		rows = append(rows, []line{
-			join(m.prefix(), plain.Text(p.Name)), faint.Text(p.Hash), m.tone.Text(p.State), faint.Text(f.age(p.Created)), plain.Text(cmp.Or(p.ModelURI, p.Image)),
+			join(m.prefix(), plain.Text(p.Name)), faint.Text(p.Hash), m.tone.Text(p.State), restartsOf(p), faint.Text(f.age(p.Created)), plain.Text(cmp.Or(p.ModelURI, p.Image)),
 		})
 	}
-	lines := layout.Table{Columns: staleColumns, Gutter: gutter}.Fit(rows, f.width)
+	var lines []line
+	for i, row := range (layout.Table{Columns: staleColumns, Gutter: gutter}).Fit(rows, f.width) {
+		lines = append(lines, row)
+		if p := pods[i]; p.Activity != "" && (!f.tight || f.unfolded) {
+			lines = append(lines, faint.Text("  "+p.Activity+words.For(p.Since, f.now)))
+		}
+	}
 	if shown < len(pods) {
 		lines = append(lines, f.folded(tally(pods[shown:])))
 	}
 	return lines
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	default:
-		return 1
-	}
 }

@@ -62,8 +62,8 @@ func TestPrintLeavesNothingOutOfAPipe(t *testing.T) {
 	u := manyPods(t, 300)
 	u.Message = strings.Repeat("long ", 500) + "end"
 	got := printToPipe(t, u)
-	if pods := strings.Count(got, "-p0"); pods != 900 || !strings.Contains(got, u.Message) || strings.Contains(got, layout.Ellipsis) {
-		t.Errorf("want the whole message, 600 pods in the tree and 300 stale ones; got %d pods in:\n%s", pods, got)
+	if pods := strings.Count(got, "-p0"); pods != 600 || !strings.Contains(got, u.Message) || strings.Contains(got, layout.Ellipsis) {
+		t.Errorf("want the whole message, 300 pods in the tree and 300 stale ones; got %d pods in:\n%s", pods, got)
 	}
 }
 

@@ -57,7 +57,7 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 		logLines = leastLogLines
 	}
 	for _, log := range f.last(p.Logs, logLines) {
-		add("log │ ", plain.Text(log), 1)
+		add("log │ ", logText(log, f.width-8), 1)
 	}
 	if p.Pod != "" {
 		add("pod   ", plain.Text(p.Pod), 1)
@@ -70,6 +70,14 @@ func (f frame) problem(r *rollout, p wait.Pending) []line {
 		lines = append(lines, f.advice(join(spaces(2), faint.Text("next  ")), p.Next)...)
 	}
 	return lines
+}
+
+// logText shows the gist of a JSON line that would not fit, whose start is usually a timestamp.
+func logText(text string, width int) line {
+	if whole := plain.Text(text); whole.Width() <= width {
+		return whole
+	}
+	return plain.Text(describe.Gist(text))
 }
 
 func (f frame) last(items []string, limit int) []string {

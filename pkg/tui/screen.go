@@ -51,6 +51,8 @@ func (m *model) sheet() sheet {
 		l = sheet{top: f.heading(strong.Text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
 	case len(m.rollouts) == 0 && len(m.all) > 0:
 		l = sheet{top: slices.Concat(f.summary(m.all), m.filterLine(), []line{plain.Text("nothing matches")})}
+	case len(m.rollouts) == 0 && m.hadAny:
+		l = sheet{top: []line{plain.Text("there is no SeldonDeployment")}}
 	case len(m.rollouts) == 0:
 		l = sheet{top: []line{join(markBusy.prefix(), plain.Text("reading the cluster"))}}
 	case p == listPage:
@@ -81,14 +83,21 @@ func (m *model) listSheet(f frame) sheet {
 	}
 	l.scroll(m.height, min(m.offsets[listPage], at))
 	l.offset = max(l.offset, at+1-l.room)
-	rows := f.list(m.rollouts, l.offset, l.end(), at)
-	l.top[len(l.top)-1] = rows[0]
-	copy(l.body[l.offset:], rows[1:])
+	// Causes may push the healthy rows out of sight, but not the selected one.
+	needed := at + 1
+	for i, other := range m.rollouts {
+		if other.needsALook() {
+			needed = max(needed, i+1)
+		}
+	}
+	rows := f.list(m.rollouts, l.offset, l.end(), at, l.offset+l.room-needed)
+	l.top[len(l.top)-1], l.body = rows[0], slices.Replace(l.body, l.offset, l.end(), rows[1:]...)
 	return l
 }
 
 // detailSheet gives the timeline the room that the body leaves, and a few lines in any case.
 func (m *model) detailSheet(f frame, r *rollout) sheet {
+	f.whole = true
 	l := sheet{top: f.header(r), body: f.body(r), keys: [][2]string{{"t", "timeline"}, {"f", "unfold"}}}
 	if m.unfolded {
 		l.keys[1][1] = "fold"
@@ -104,26 +113,28 @@ func (m *model) detailSheet(f frame, r *rollout) sheet {
 		least = m.height / 3
 	}
 	left := func() int { return m.height - 1 - len(l.top) - len(l.body) - len(f.heading(nil)) }
-	if left() < least {
-		f.tight = true
-		l.body = f.body(r)
+	for _, way := range []struct{ tight, whole bool }{{true, true}, {true, false}} {
+		if left() < least {
+			f.tight, f.whole = way.tight, way.whole
+			l.top, l.body = f.header(r), f.body(r)
+		}
 	}
 	room := max(left(), least)
 	if m.showLogs {
-		l.bottom = append(f.heading(strong.Text("Logs")), lastLogs(m.logs(r.Update), room)...)
+		l.bottom = append(f.heading(strong.Text("Logs")), f.lastLogs(m.logs(r.Update), room)...)
 	} else if recent := f.recent(r, room); len(recent) > 0 {
 		l.bottom = append(f.heading(strong.Text("Timeline")), recent...)
 	}
 	return l
 }
 
-func lastLogs(logs []string, height int) []line {
+func (f frame) lastLogs(logs []string, height int) []line {
 	if len(logs) == 0 {
 		return []line{faint.Text("no lines yet from a new pod that is not ready")}
 	}
 	var lines []line
 	for _, text := range logs[max(len(logs)-height, 0):] {
-		lines = append(lines, plain.Text(text))
+		lines = append(lines, logText(text, f.width))
 	}
 	return lines
 }

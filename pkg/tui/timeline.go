@@ -16,6 +16,7 @@ var transitionMarks = map[wait.TransitionKind]mark{
 	wait.Flipped:           markFlip,
 	wait.Warned:            markWarning,
 	wait.ConnectionChanged: markWarning,
+	wait.ServingChanged:    markWarning,
 	ended:                  {"■", strong},
 }
 

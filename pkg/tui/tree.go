@@ -44,7 +44,7 @@ func (f frame) tree(r *rollout) []line {
 	for _, p := range r.Problems {
 		t.blamed[p.Pod] = true
 	}
-	if r.key().IsModel() {
+	if r.Report.Deployments[0].Kind == "" {
 		t.predictors(r)
 	} else {
 		t.deployment(branch{}, r.Report.Deployments[0])
@@ -142,15 +142,17 @@ func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {
 	title := join(faint.Text(what), plain.Text(rs.Hash+"  "))
 	stale := !rs.Current || d.Deleting || d.Predictor == ""
 	switch {
-	case stale && t.tight && !t.unfolded && len(rs.Pods) > 0: // its pods have a list of their own
-		t.add(b.own, join(title, caution.Text("old"), faint.Text("  "+tally(rs.Pods))))
-		return
 	case stale:
-		t.add(b.own, join(title, caution.Text("old")))
+		title = join(title, caution.Text("old"))
 	case !d.CarriesSpec:
-		t.add(b.own, join(title, caution.Text("old"), faint.Text("  not given this spec yet")))
+		title = join(title, caution.Text("old"), faint.Text("  not given this spec yet"))
 	default:
-		t.add(b.own, join(title, good.Text("current")))
+		title = join(title, good.Text("current"))
 	}
-	t.pods(b, rs.Pods, stale || !d.CarriesSpec)
+	// Stale pods have a list of their own.
+	if listed := slices.DeleteFunc(slices.Clone(rs.Pods), func(p status.Pod) bool { return p.Stale == "" }); len(listed) > 0 {
+		title = join(title, faint.Text("  "+tally(listed)))
+	}
+	t.add(b.own, title)
+	t.pods(b, slices.DeleteFunc(slices.Clone(rs.Pods), func(p status.Pod) bool { return p.Stale != "" }), stale || !d.CarriesSpec)
 }

@@ -39,7 +39,7 @@ func (t *Tracker) Abort(now time.Time, cause error) Update {
 //
 // Deprecated: the Update's fields have the same.
 func (u Update) State() engine.State {
-	state := engine.State{Wake: u.Wake, Decides: u.Decides, Report: u.Report}
+	state := engine.State{Wake: u.Wake, Decides: u.Decides, Gone: u.Gone, Report: u.Report}
 	state.Heartbeat = slices.ContainsFunc(u.Transitions, func(t Transition) bool { return t.Kind == Heartbeat })
 	for _, p := range u.Problems {
 		if p.Due {

@@ -31,7 +31,7 @@ type trackedTarget struct {
 	changes  []status.Change
 	// superseded is set once another spec has replaced it.
 	superseded *targetState
-	// sawOther is set once an object of the manifest's name has been seen.
+	// sawOther is set once an object of the target's name has been seen.
 	sawOther bool
 }
 
@@ -44,6 +44,8 @@ type targetState struct {
 	// manager and changes describe the write that replaced the spec.
 	manager string
 	changes []status.Change
+	// wasThere is set if a target that is only a name has been deleted.
+	wasThere bool
 }
 
 func notApplied(message string) *targetState {
@@ -142,6 +144,8 @@ func describeChanges(manager string, changes []status.Change) string {
 	for _, change := range changes {
 		change.Path = describe.Path(change.Path)
 		switch {
+		case strings.HasSuffix(change.Path, sdep.RestartPath):
+			all = append(all, "the spec ("+change.String()+")")
 		case change.From == change.To || change.To == fieldpath.Elided: // masked, or too long to show
 			all = append(all, change.Path)
 		case change.To == "":
@@ -223,9 +227,10 @@ func (t *trackedTarget) beginOnArrival(s status.Snapshot, live *unstructured.Uns
 
 func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
 	defer func() { t.before = &s }()
+	t.sawOther = t.sawOther || s.SeldonDeployment != nil
 	switch {
-	case live == nil && t.spec != nil:
-		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.key().Kind + " was deleted"}
+	case live == nil && t.sawOther:
+		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.key().Kind + " was deleted", wasThere: true}
 	case live == nil:
 		return &targetState{outcome: Error, reason: status.NotFound, message: "there is no such " + t.key().Kind + " in namespace " + t.Namespace}
 	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -23,7 +24,7 @@ type timeline struct {
 	reported, reached map[string]bool
 	progressed        time.Time
 	nextHeartbeat     time.Time
-	reconciled        bool
+	reconciled, down  bool
 
 	// activity is the last message, and activityBegan when it was first given.
 	activity      string
@@ -152,6 +153,17 @@ func (l *timeline) slowActivity(u *Update) {
 		l.reported[key] = true
 		u.record(t)
 	}
+}
+
+// outage tells when one begins and ends.
+func (l *timeline) outage(u *Update) {
+	switch down := u.Report.NotServing; {
+	case down && !l.down:
+		u.add(ServingChanged, "", describe.NotServing)
+	case l.down && len(describe.Serving(u.Report)) > 0:
+		u.add(ServingChanged, "", "a pod is serving again")
+	}
+	l.down = u.Report.NotServing
 }
 
 func (l *timeline) operator(u *Update) {

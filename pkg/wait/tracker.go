@@ -10,7 +10,11 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-const heartbeatInterval = 30 * time.Second
+const (
+	heartbeatInterval = 30 * time.Second
+	// goneAfter is how long a dashboard shows that a model was deleted.
+	goneAfter = 5 * time.Second
+)
 
 // A Tracker follows one wait. It reads no clock: the caller brings the time with each
 // Snapshot, so that a recording gives the same Result. It is not safe for concurrent use.
@@ -35,12 +39,12 @@ type Tracker struct {
 	specBegan time.Duration
 
 	problems map[string]*episode
-	// reacted, silent and refusing are when, by that clock, each condition began.
-	reacted, silent, refusing since
-	stable                    stability
-	sawOldPods                bool
-	unreachable               time.Duration
-	reconciling               time.Duration
+	// reacted, silent, refusing and gone are when, by that clock, each condition began.
+	reacted, silent, refusing, gone since
+	stable                          stability
+	sawOldPods                      bool
+	unreachable                     time.Duration
+	reconciling                     time.Duration
 }
 
 // since is the start of a condition, if it holds.
@@ -169,7 +173,9 @@ func (t *Tracker) reportMissingSpec(u *Update, state targetState) {
 		return
 	}
 	u.Outcome, u.Reason, u.Message, u.Report, u.Problems = state.outcome, state.reason, state.message, status.Report{}, nil
-	if state.outcome != Superseded {
+	if state.wasThere {
+		u.Outcome, u.Reason, u.Warnings = Superseded, status.Deleted, nil
+	} else if state.outcome != Superseded {
 		u.Outcome, u.Reason = Progressing, status.NotApplied
 		u.Report.Next = "check that the tool that applies this manifest has done so, in this namespace"
 	}
@@ -181,6 +187,8 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 	if t.evaluator != t.target.evaluator {
 		t.beginSpec(u)
 	}
+	t.gone.set(t.options.Endless && state != nil && state.wasThere && s.SeldonDeployment == nil, t.watched)
+	u.Gone = t.lasted(u, t.gone, goneAfter, false)
 	if state != nil {
 		t.reportMissingSpec(u, *state)
 		return
@@ -195,6 +203,7 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 	u.Outcome, u.Reason, u.Message = Progressing, u.Report.Awaiting, u.Report.Message
 	t.sawOldPods = t.sawOldPods || u.Report.Counts.Old > 0
 	t.timeline.operator(u)
+	t.timeline.outage(u)
 	failure := cmp.Or(t.weighProblems(u), t.weighWarnings(u))
 	stable := t.isStable(u, s)
 	switch {

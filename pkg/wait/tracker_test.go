@@ -156,6 +156,19 @@ func TestDashboardEndsOnlyWhenStopped(t *testing.T) {
 	}
 }
 
+func TestDashboardShowsADeletionForAMoment(t *testing.T) {
+	s := newStory(t, wait.Target{}, nil, wait.Options{Endless: true}).at(0, healthy(t)).at(time.Second, status.Snapshot{})
+	if s.last.Reason != status.Deleted || s.last.Gone || s.last.Wake.IsZero() {
+		t.Fatalf("%+v", s.last)
+	}
+	if u := s.tracker.Observe(s.last.Wake, status.Snapshot{}); !u.Gone {
+		t.Errorf("%+v", u)
+	}
+	if u := s.tracker.Observe(s.last.Wake, healthy(t)); u.Gone || u.Outcome != wait.Available {
+		t.Errorf("%+v", u)
+	}
+}
+
 func TestOnlyNewStatesAreProgress(t *testing.T) {
 	o := wait.Options{NoFailFast: true, StallTimeout: 10 * time.Second}
 	if r := tracetest.Load(t, "1.17.1/crash-loop").Run(t, o).Result; r.Outcome != wait.TimedOut || !strings.HasPrefix(r.Message, "no progress") {

@@ -47,6 +47,8 @@ type Update struct {
 	// Outage says why nothing can be decided at present, or is empty.
 	Outage string
 
+	// Gone is set in an Endless wait some seconds after the SeldonDeployment was deleted. A view can then forget it.
+	Gone bool
 	// Result is set in the last Update.
 	Result *Result
 	// Wake is when the Tracker must observe again even if nothing has changed, or zero.
@@ -86,6 +88,8 @@ const (
 	Warned  TransitionKind = "warning"
 	// ConnectionChanged starts or ends an outage.
 	ConnectionChanged TransitionKind = "connection"
+	// ServingChanged says that the model has lost its last ready pod, or has one again.
+	ServingChanged TransitionKind = "serving"
 	// Delayed repeats a Minor step that has taken some seconds after all.
 	Delayed TransitionKind = "delayed"
 	// Heartbeat repeats what is awaited, every 30 seconds.

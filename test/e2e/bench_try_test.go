@@ -49,7 +49,7 @@ func BenchmarkManyRequests(b *testing.B) {
 			return 1000 * (ended - began)
 		}
 	}
-	forward := u.spawn(box.Kubectl, "port-forward", "pod/"+u.firstPod(), ":8000").prints("->")
+	forward := u.spawn(box.Kubectl, "port-forward", u.firstPod(), ":8000").prints("->")
 	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.output())
 	keepAlive := func() float64 {
 		start := time.Now()

@@ -116,7 +116,7 @@ func TestCopiesAreSeenForWhatTheyAreAndGoWithASignal(t *testing.T) {
 			t.Errorf("%s selects %s", selector, pods)
 		}
 	}
-	u.seldon("status").exits(0).says("CopyOf:churn")
+	u.seldon("status").exits(0).says("a copy of churn")
 	u.seldon("status", "--problems").exits(0).omits("-try-")
 	u.seldon("status", "-w").exits(0).omits("-try-")
 	first.signal(syscall.SIGTERM).wait().exits(143).endsWith(untouched)

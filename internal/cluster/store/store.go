@@ -84,6 +84,10 @@ func (s *Store) Apply(change Change) {
 	if !change.Deleted {
 		s.objects[uid] = change.Object
 		s.file(change.Object, true)
+	} else {
+		owner, _ := ownerOf(change.Object)
+		s.forgetIfGone(kube.KeyOf(change.Object))
+		s.forgetIfGone(owner)
 	}
 	_, isQuota := change.Object.(*corev1.ResourceQuota)
 	if isQuota || wasMoving != (len(s.moving[namespace]) > 0) {
@@ -169,6 +173,19 @@ func (s *Store) learn(key kube.Key, name, value string) {
 		return
 	}
 	s.labels[key], s.readers[l] = s.labels[key].Clone().Insert(l), s.readers[l].Clone().Insert(key)
+}
+
+// forgetIfGone drops the labels of a SeldonDeployment of which nothing is left.
+func (s *Store) forgetIfGone(key kube.Key) {
+	if s.Has(key) || len(s.children[key]) > 0 {
+		return
+	}
+	for l := range s.labels[key] {
+		if len(s.readers[l].Delete(key)) == 0 {
+			delete(s.readers, l)
+		}
+	}
+	delete(s.labels, key)
 }
 
 // touch marks the object, its owners, and the SeldonDeployments whose labels it has.

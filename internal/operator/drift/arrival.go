@@ -34,7 +34,7 @@ func Arrival(manifest, stored *sdep.SeldonDeployment) []fieldpath.Difference {
 	}
 	return append(all, slices.DeleteFunc(sdep.Changes(&got, &want), func(d fieldpath.Difference) bool {
 		// Neither a restart nor a label from the tool that applies is in the manifest.
-		return d.Extra() && (strings.HasSuffix(d.Path, "["+sdep.RestartAnnotation+"]") || strings.HasPrefix(d.Path, "metadata.labels"))
+		return d.Extra() && (strings.HasSuffix(d.Path, sdep.RestartPath) || strings.HasPrefix(d.Path, "metadata.labels"))
 	})...)
 }
 

@@ -39,6 +39,16 @@ func PortPlace(w *sdep.Workload, container, port string) int {
 	return 0
 }
 
+// Renumbered reports whether a workload's ports move from one spec to the next.
+func Renumbered(previous, next *sdep.Workload) bool {
+	return slices.ContainsFunc(next.Component.Spec.Containers, func(c corev1.Container) bool {
+		moves := func(port string) bool {
+			return portNumber(&c, port) == "" && PortPlace(previous, c.Name, port) != PortPlace(next, c.Name, port)
+		}
+		return next.Predictor.Node(c.Name) != nil && (moves("metrics") || moves("http"))
+	})
+}
+
 // numberedContainers returns a predictor's own containers, and then its prepackaged servers.
 func numberedContainers(p *sdep.Predictor) []*corev1.Container {
 	var all []*corev1.Container

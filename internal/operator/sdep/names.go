@@ -31,6 +31,8 @@ const (
 	// in a pod of its own too, which other annotations of the spec never reach.
 	RestartAnnotation = ExecutorEnvPrefix + "restarted-at"
 
+	// RestartPath ends the path of a change to it.
+	RestartPath = "annotations[" + RestartAnnotation + "]"
 	// NoExecutorAnnotation and ServiceNameAnnotation are a predictor's.
 	NoExecutorAnnotation  = "seldon.io/no-engine"
 	ServiceNameAnnotation = "seldon.io/svc-name"

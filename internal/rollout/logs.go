@@ -1,0 +1,166 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	k8swait "k8s.io/apimachinery/pkg/util/wait"
+
+	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/words"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/pkg/wait"
+)
+
+// LogsOptions are those of Logs.
+type LogsOptions struct {
+	Key kube.Key
+	// Predictor, if set, is the only one whose pods are read.
+	Predictor string
+	// AllContainers takes in the executor, the initializers and any sidecars.
+	AllContainers bool
+	corev1.PodLogOptions
+	WaitOptions
+}
+
+// A LogLine is one line of a model's pod. Predictor is empty if the model has only one.
+type LogLine struct {
+	engine.LogLine
+	Predictor string
+}
+
+// Logs shows the logs of a model's pods, one container after another. With Follow it reads them side by side,
+// takes in new pods, and only returns with an error. Show is called with one line at a time.
+func Logs(ctx context.Context, client *cluster.Client, o LogsOptions, show func(LogLine)) error {
+	o.Wait, o.Endless = o.Follow, true
+	l := &logReader{run: newRun(client, o.WaitOptions, nil), o: o, show: show}
+	_, err := l.finish(l.readAll(ctx))
+	return err
+}
+
+type logReader struct {
+	*run
+	o    LogsOptions
+	mu   sync.Mutex
+	show func(LogLine)
+}
+
+func (l *logReader) readAll(ctx context.Context) error {
+	c, snapshot, err := l.readOne(ctx, l.o.Key, cluster.Need{Verb: "get", Resource: schema.GroupResource{Resource: "pods/log"}, Namespace: l.o.Key.Namespace})
+	if err != nil {
+		return err
+	}
+	report := status.Evaluate(snapshot, l.o.Options.Options)
+	if l.o.Predictor != "" && !slices.ContainsFunc(report.Predictors, func(p status.Predictor) bool { return p.Name == l.o.Predictor }) {
+		return cmderror.New(status.NotFound, "%s has no predictor %q", l.o.Key.Name, l.o.Predictor)
+	}
+	sources := l.sources(snapshot, report)
+	if l.o.Follow {
+		l.follow(ctx, c, sources)
+		return ctx.Err()
+	} else if len(sources) == 0 {
+		return cmderror.New(status.NotFound, "no container of %s has such a log", l.o.Key.Name).
+			Advise("--all-containers has the initializers too; to see its pods: %s", l.command("status", l.o.Key))
+	}
+	var failures []string
+	for _, source := range sources {
+		if _, err := l.readSince(ctx, source, l.o.PodLogOptions, l.masker, time.Time{}); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil && !apierrors.IsNotFound(err) { // a pod may go at any time
+			failures = append(failures, source.Pod.Name+" "+source.Container+": "+cluster.Cause(err))
+		}
+	}
+	if len(failures) > 0 {
+		return &cmderror.Error{Reason: status.Unreachable, Message: words.Count(len(failures), "log") + " could not be read", Details: failures}
+	}
+	return nil
+}
+
+// sources returns a line with no text for each container that is to be read.
+func (l *logReader) sources(s status.Snapshot, report status.Report) (all []LogLine) {
+	for d, pod := range describe.Pods(report) {
+		if l.o.Predictor != "" && d.Predictor != l.o.Predictor {
+			continue
+		}
+		watched := s.Pods[slices.IndexFunc(s.Pods, func(p *corev1.Pod) bool { return p.Name == pod.Name })]
+		for _, c := range l.containers(watched, report.Nodes) {
+			if source := (LogLine{LogLine: engine.LogLine{Key: l.o.Key, Pod: pod, Container: c.Name}}); kube.HasLog(c) && (!l.o.Previous || c.LastTerminationState.Terminated != nil) {
+				if len(report.Predictors) > 1 {
+					source.Predictor = d.Predictor
+				}
+				all = append(all, source)
+			}
+		}
+	}
+	return all
+}
+
+// containers returns a pod's nodes or, for an explainer or a pod of another graph, all but the executor.
+func (l *logReader) containers(pod *corev1.Pod, nodes []status.Node) []corev1.ContainerStatus {
+	if l.o.AllContainers {
+		return kube.ContainerStatuses(pod)
+	}
+	isNode := func(c corev1.ContainerStatus) bool {
+		return c.Name == sdep.TFServingContainer || slices.ContainsFunc(nodes, func(n status.Node) bool { return n.Name == c.Name })
+	}
+	hasNode := slices.ContainsFunc(pod.Status.ContainerStatuses, isNode)
+	return slices.DeleteFunc(slices.Clone(pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+		return hasNode && !isNode(c) || c.Name == sdep.ExecutorContainer
+	})
+}
+
+// readSince shows the lines that are newer than after, and returns the time of the last.
+func (l *logReader) readSince(ctx context.Context, source LogLine, o corev1.PodLogOptions, masker *redact.Masker, after time.Time) (time.Time, error) {
+	newest := after
+	err := l.client.ReadLogs(ctx, cluster.Container{Namespace: l.o.Key.Namespace, Pod: source.Pod.Name, Name: source.Container}, o, masker, func(text string, at time.Time) {
+		if at.After(after) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			source.Text, newest = text, at
+			l.show(source)
+		}
+	})
+	return newest, err
+}
+
+// follow reads a container for as long as its pod exists, across restarts and broken streams. One that starts later is read from its first line.
+func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []LogLine) {
+	type container struct{ pod, name string }
+	followed := sets.New[container]()
+	task := func(look engine.Look) {
+		for _, source := range l.sources(look.Snapshot, look.State.Report) {
+			id, o, masker := container{source.Pod.Name, source.Container}, l.o.PodLogOptions, l.masker.With(look.Snapshot.SeldonDeployment)
+			if followed.Has(id) {
+				continue
+			} else if !slices.ContainsFunc(first, func(s LogLine) bool { return id == container{s.Pod.Name, s.Container} }) {
+				o = corev1.PodLogOptions{Follow: true}
+			}
+			followed.Insert(id)
+			look.Go(func(ctx context.Context) {
+				var newest time.Time
+				_ = k8swait.PollUntilContextCancel(ctx, engine.ReopenAfter, true, func(ctx context.Context) (gone bool, err error) {
+					if newest, err = l.readSince(ctx, source, o, masker, newest); !newest.IsZero() {
+						o = corev1.PodLogOptions{Follow: true, SinceTime: &metav1.Time{Time: newest}}
+					}
+					return apierrors.IsNotFound(err), nil
+				})
+			})
+		}
+	}
+	c.Run(ctx, engine.Engine{Keys: []kube.Key{l.o.Key}, Endless: true, Tasks: []engine.Task{task}, NewTracker: func(key kube.Key, now time.Time) engine.Tracker {
+		return engine.Track(wait.NewTracker(wait.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, l.o.Options), func(wait.Update) {})
+	}}, engine.Extras{Masker: l.masker})
+}
