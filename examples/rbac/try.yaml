@@ -24,7 +24,7 @@ rules:
 
   # Optional: for --predict. It allows a connection to any port of any pod in the namespace.
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
-  # Optional: for the ConfigMaps and Secrets in the manifests. Without get, a copy lacks the keys that others have added to the live one.
+  # Optional: for the ConfigMaps and Secrets in the manifests. Without get, one counts as changed, and its copy lacks the keys that others have added.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
 

@@ -1,4 +1,4 @@
-# The least that kubectl seldon status and history need, with or without -w. It allows no write.
+# The least that kubectl seldon status, logs and history need, with or without -w. It allows no write.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -29,3 +29,6 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   # Logs: the last lines of a container that crashes. They end up in the pipeline's log.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+
+  # Only for the warnings ConfigChanged and MissingReference of status NAME. It reads just the metadata, but the right covers the values.
+  # - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}

@@ -210,5 +210,5 @@ func TestReference(t *testing.T) {
 	}
 	section("Flags for waiting", shared.Flags().FlagUsagesWrapped(120))
 	page += "\n`replay` takes all but `--logs`, `--trace-file` and those for predictions.\n"
-	golden(t, filepath.Join(tracetest.Root(t), "docs", "commands.md"), page)
+	golden(t, filepath.Join(tracetest.Root(t), "docs", "reference", "commands.md"), page)
 }

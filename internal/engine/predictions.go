@@ -212,9 +212,13 @@ func (p *Predictions) examFor(look Look, a attempt) *predict.Exam {
 	} else if p.exams[pod] == nil {
 		p.exams[pod] = p.NewExam(a.of, a.predictor)
 	}
-	p.exams[pod].Progress = func(sent int) {
-		progress := store.NewPrediction(a.of, status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Requests: len(a.check.Cases), Sent: sent, Time: p.now().UTC()})
-		look.InLoop(func() { look.objects.Apply(store.Change{Object: progress}) })
+	p.exams[pod].Progress = func(sent int, warm bool) {
+		progress := a.last
+		if warm || a.last.Outcome != status.PredictionFailed { // otherwise that failure stands, and its debounce goes on
+			progress = status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Time: p.now().UTC()}
+		}
+		progress.Requests, progress.Sent = len(a.check.Cases), sent
+		look.InLoop(func() { look.objects.Apply(store.Change{Object: store.NewPrediction(a.of, progress)}) })
 	}
 	return p.exams[pod]
 }

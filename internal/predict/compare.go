@@ -95,14 +95,21 @@ type comparer struct {
 // add asks the live pod, and asks again to tell a change from its own noise. It returns an outcome only for Unreachable.
 func (m *comparer) add(ctx context.Context, live *session, c Check, name string, answer Answer, text []byte) Answer {
 	c.Expect = nil
-	if m.silences == maxSilences {
-		m.LiveFailed++
+	if m.NotCompared != "" {
 		return Answer{}
 	}
 	first, liveText := live.ask(ctx, c)
 	if first.Outcome == status.PredictionUnreachable {
 		return first
-	} else if m.silences = silencesAfter(m.silences, first); first.Outcome != status.PredictionGood {
+	}
+	switch m.silences = silencesAfter(m.silences, first); {
+	case m.silences == maxSilences && len(m.liveTimes) == 0:
+		m.NotCompared = "the live model does not answer"
+		return Answer{}
+	case m.silences == maxSilences: // it may have gone, and another pod may serve
+		m.silences, first.Outcome = 0, status.PredictionUnreachable
+		return first
+	case first.Outcome != status.PredictionGood:
 		m.LiveFailed++
 		return Answer{}
 	}

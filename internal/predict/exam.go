@@ -27,8 +27,8 @@ type Exam struct {
 	// Live, if set, finds the pod to compare with. If there is none, it says why not.
 	Live   func(context.Context) (e sdep.Entrypoint, whyNot string, err error)
 	Limits Limits
-	// Progress is told how many requests have been sent, unless the first has failed.
-	Progress func(sent int)
+	// Progress is told how many requests have been sent, and whether the model is known to be warm.
+	Progress func(sent int, warm bool)
 
 	tally
 }
@@ -49,7 +49,7 @@ type tally struct {
 	against comparer
 }
 
-// Examine returns Failed if the first request fails, which may pass once the model has warmed up: the next call starts again.
+// Examine returns Failed if all requests fail, which may pass once the model has warmed up: the next call starts again.
 // Any other failure is Wrong, and final. After Unreachable, the next call goes on where this one stopped.
 func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam) Answer {
 	if x.Sent == len(c.Cases) || x.silences == maxSilences {
@@ -69,15 +69,30 @@ func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam
 	}
 	var shown time.Time
 	for ; x.Sent < len(c.Cases) && x.silences < maxSilences; x.Sent++ {
-		if x.warm && time.Since(shown) >= progressInterval {
+		if x.Sent > 0 && time.Since(shown) >= progressInterval {
 			shown = time.Now()
-			x.Progress(x.Sent)
+			x.Progress(x.Sent, x.warm)
 		}
-		if answer := x.put(ctx, pod, live, c); answer.Outcome == status.PredictionUnreachable {
+		answer := x.put(ctx, pod, live, c)
+		if answer.Outcome == status.PredictionGood && !x.warm {
+			answer = x.askFirstAgain(ctx, pod, c)
+		}
+		if answer.Outcome == status.PredictionUnreachable {
 			return answer
 		}
 	}
 	return x.verdict(c)
+}
+
+// askFirstAgain is for a model that has failed the first request, and now answered another. If it was only warming up, the exam starts over.
+func (x *Exam) askFirstAgain(ctx context.Context, pod *session, c Check) Answer {
+	c.Request, c.Expect = c.Cases[0].Request.Text, nil
+	answer, _ := pod.ask(ctx, c)
+	if answer.Outcome == status.PredictionGood {
+		x.tally = tally{Sent: -1, against: x.against}
+	}
+	x.warm = answer.Outcome != status.PredictionUnreachable
+	return answer
 }
 
 // openLive returns neither a session nor an outcome if there is nothing to compare with.
@@ -133,7 +148,7 @@ func (x *Exam) put(ctx context.Context, pod, live *session, c Check) Answer {
 			return ofLivePod(live.Pod, refusal)
 		}
 	}
-	x.warm = x.warm || x.Sent == 0 && answer.Outcome != status.PredictionFailed
+	x.warm = x.warm || answer.Outcome == status.PredictionWrong || x.Sent == 0 && answer.Outcome == status.PredictionGood
 	x.slowest, x.silences = max(x.slowest, answer.Latency), silencesAfter(x.silences, answer)
 	return answer
 }

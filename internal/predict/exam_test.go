@@ -36,7 +36,7 @@ type examined struct {
 
 // newExam puts both pods behind one server, which tells them apart by their routes.
 func newExam(t *testing.T, requests int, tried, live answering) *examined {
-	x := &examined{Exam: &Exam{Progress: func(int) {}}, check: Check{Tolerance: 0.01}}
+	x := &examined{Exam: &Exam{Progress: func(int, bool) {}}, check: Check{Tolerance: 0.01}}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct{ Instances int }
 		_ = json.NewDecoder(r.Body).Decode(&request)
@@ -105,9 +105,23 @@ func TestExamCountsAndNamesItsFailures(t *testing.T) {
 
 func TestExamStartsAgainForAModelThatWarmsUp(t *testing.T) {
 	var asked atomic.Int32
-	x := newExam(t, 5, func(int) string { return except(irisAnswer, "500", 1, 2)(int(asked.Add(1))) }, nil)
-	want(t, x.run(t), status.PredictionFailed, "2 of 5", "line 1")
+	x := newExam(t, 5, func(int) string { return except(irisAnswer, "500", 1, 2, 3, 4, 5, 6, 7)(int(asked.Add(1))) }, nil)
+	want(t, x.run(t), status.PredictionFailed, "5 of 5", "line 1")
 	want(t, x.run(t), status.PredictionGood, "", "")
+	want(t, newExam(t, 5, except(irisAnswer, "500", 1), nil).run(t), status.PredictionWrong, "1 of 5", "line 1")
+}
+
+func TestLivePodThatStopsAnsweringDoesNotEndTheComparison(t *testing.T) {
+	x := newExam(t, 10, always(irisAnswer), except(irisAnswer, "hang up", 2, 3, 4))
+	want(t, x.run(t), status.PredictionUnreachable, "the live model cannot be asked", "")
+	want(t, x.run(t), status.PredictionGood, "", "")
+	if c := x.Comparison; c.Compared != 7 || c.LiveFailed != 3 {
+		t.Errorf("got %+v", c)
+	}
+	x = newExam(t, 10, always(irisAnswer), always("hang up"))
+	if x.run(t); x.Comparison.NotCompared != "the live model does not answer" {
+		t.Errorf("got %+v", x.Comparison)
+	}
 }
 
 func TestExamGoesOnAfterABrokenTunnel(t *testing.T) {

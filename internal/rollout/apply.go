@@ -150,7 +150,7 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application,
 		r.learn(a.stored(object))
 	}
 	if unread == nil && o.Wait && !o.onlyTries {
-		unread = a.requireProof()
+		unread = a.requireProof(ctx)
 	}
 	unfit := r.preparePredictions(contentOf(a.awaited), a.bystandersToRestart()...)
 	return a, nothingApplied(cluster.JoinDenials(configDenied, denied, unread, unfit))

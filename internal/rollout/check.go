@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -60,21 +62,35 @@ func staleExport(object manifest.Object, stored *unstructured.Unstructured, chan
 }
 
 // merged returns what the apply would make of a SeldonDeployment.
-func (a *application) merged(object manifest.Object) (*unstructured.Unstructured, error) {
+func (a *application) merged(ctx context.Context, object manifest.Object) (*unstructured.Unstructured, error) {
 	next, err := release.Merged(object.Unstructured, a.stored(object))
 	if err != nil {
 		return nil, cmderror.From(err, status.BadManifest)
+	}
+	kept := release.KeptSettings(object.Unstructured, next)
+	if !a.o.Apply.ServerSide || len(kept) == 0 {
+		return next, nil
+	}
+	// A server-side apply removes what its manager owns, and the store has only a summary of that.
+	whole, err := release.RefOf(kube.KeyOf(object)).Get(ctx, a.client, cluster.IsTransient)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, cmp.Or(ctx.Err(), error(a.client.Explain(err)))
+	}
+	for _, path := range kept {
+		if whole != nil && a.o.Apply.Removes(whole, path...) {
+			unstructured.RemoveNestedField(next.Object, path...)
+		}
 	}
 	return next, nil
 }
 
 // requireProof refuses a change that the wait could not see through.
-func (a *application) requireProof() (denied error) {
+func (a *application) requireProof(ctx context.Context) (denied error) {
 	for _, object := range a.awaited {
 		if !sdep.Is(object) || a.stored(object) == nil {
 			continue
 		}
-		next, err := a.merged(object)
+		next, err := a.merged(ctx, object)
 		if err == nil {
 			err = a.cluster.RequireProof(a.stored(object), next, a.o.Options.Options)
 		}
@@ -89,7 +105,7 @@ func (a *application) foresee(ctx context.Context) (forecasts []forecast, err er
 		if !sdep.Is(object) {
 			continue
 		}
-		next, err := a.merged(object)
+		next, err := a.merged(ctx, object)
 		if err != nil {
 			return nil, err
 		}

@@ -134,12 +134,8 @@ func (s configChanges) readBy(model *unstructured.Unstructured, effects []previe
 			references = append(references, podconfig.Of(w)...)
 		}
 	}
-	return s.readIn(model.GetNamespace(), references)
-}
-
-func (s configChanges) readIn(namespace string, references []podconfig.Reference) []*configChange {
 	return slices.DeleteFunc(slices.Clone(s.changes), func(c *configChange) bool {
-		return c.manifest.GetNamespace() != namespace || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
+		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
 			return !r.Unread && r.Uses(c.manifest, c.keys) && (c.stored != nil || r.Optional) // no pod has started without what it requires
 		})
 	})

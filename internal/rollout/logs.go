@@ -141,6 +141,9 @@ func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []LogLi
 	type container struct{ pod, name string }
 	followed := sets.New[container]()
 	task := func(look engine.Look) {
+		if look.Snapshot.Outage != "" { // the report is then older than the snapshot
+			return
+		}
 		for _, source := range l.sources(look.Snapshot, look.State.Report) {
 			id, o, masker := container{source.Pod.Name, source.Container}, l.o.PodLogOptions, l.masker.With(look.Snapshot.SeldonDeployment)
 			if followed.Has(id) {

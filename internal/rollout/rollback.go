@@ -53,7 +53,7 @@ func (a *application) rollBack(ctx context.Context, journal *release.Journal, po
 func (a *application) reverse(ctx context.Context, journal *release.Journal, failed []kube.Key, podsBefore containerRuns) []kube.Key {
 	// A warning about the spec that ran before is no reason to call its return a failure.
 	o := a.o.WaitOptions
-	o.Start, o.Trace, o.FailOn = time.Now(), nil, nil
+	o.Start, o.Timeout, o.Trace, o.FailOn = time.Now(), a.options.Timeout, nil, nil
 	writing, cancel := outlasting(ctx, gracePeriod)
 	defer cancel()
 

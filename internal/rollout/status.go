@@ -13,6 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/revision"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -58,7 +59,9 @@ func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report
 	report := Report{Missing: s.missing, Single: len(s.targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)}
 	s.targets = slices.DeleteFunc(s.targets, func(t wait.Target) bool { return t.Manifest == nil && s.cluster.Store.Find(trace.KeyOf(t)) == nil })
 	switch {
-	case len(s.targets) > 0:
+	case slices.ContainsFunc(s.targets, func(t wait.Target) bool {
+		return o.Selection.Selector == "" || sdep.CopyOf(s.cluster.Store.Find(trace.KeyOf(t))) == ""
+	}):
 	case s.missing != nil:
 		return report, s.missing
 	case o.Selection.Selector != "":

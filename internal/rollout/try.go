@@ -48,6 +48,8 @@ func (t *Trial) Key() kube.Key {
 	return kube.Key{Kind: kube.Copy, Namespace: t.Model.Namespace, Name: t.Model.Name}
 }
 
+func (t *Trial) hasFailed() bool { return t.Result.Outcome != wait.Available }
+
 // Try runs copies of the SeldonDeployments in the manifests, judges them, and removes them. It changes nothing that is live.
 func Try(ctx context.Context, client *cluster.Client, o ApplyOptions, view View) (Summary, error) {
 	r := newRun(client, o.WaitOptions, view)
@@ -58,19 +60,10 @@ func Try(ctx context.Context, client *cluster.Client, o ApplyOptions, view View)
 	if err == nil {
 		err = a.try(ctx)
 	}
-	if err == nil {
-		r.Results = r.resultsOfTrials(func(Result) bool { return true })
+	for _, t := range r.Trials {
+		*r.result(t.Model) = *t.Result
 	}
 	return r.finish(err)
-}
-
-func (r *run) resultsOfTrials(counts func(Result) bool) (all []Result) {
-	for _, t := range r.Trials {
-		if counts(*t.Result) {
-			all = append(all, *t.Result)
-		}
-	}
-	return all
 }
 
 // tryFirst returns the application to go on with, or nil. The cluster is read again, since a try takes time.
@@ -80,7 +73,13 @@ func (a *application) tryFirst(ctx context.Context) (*application, error) {
 	} else if len(a.Trials) == 0 {
 		return a, nil
 	}
-	if failed := a.resultsOfTrials(func(r Result) bool { return r.Outcome != wait.Available }); len(failed) > 0 {
+	var failed []Result
+	for _, t := range a.Trials {
+		if t.hasFailed() {
+			failed = append(failed, *t.Result)
+		}
+	}
+	if len(failed) > 0 {
 		a.Results = failed
 		return nil, nil
 	}
@@ -130,7 +129,7 @@ func (a *application) try(ctx context.Context) error {
 		if err := a.tryTogether(ctx, batch, o); err != nil {
 			return err
 		}
-		failed := slices.ContainsFunc(batch, func(c *modelCopy) bool { return c.Result.Outcome != wait.Available })
+		failed := slices.ContainsFunc(batch, (*modelCopy).hasFailed)
 		if o = o.fromNow(); failed && (!a.o.onlyTries || ctx.Err() != nil) {
 			break
 		} else if failed {
@@ -162,7 +161,7 @@ func (a *application) tryTogether(ctx context.Context, batch []*modelCopy, o Wai
 		a.Trials = append(a.Trials, c.Trial)
 		a.view.Tried(c.Trial)
 	}
-	if !a.o.onlyTries && !slices.ContainsFunc(batch, func(c *modelCopy) bool { return c.Result.Outcome != wait.Available }) {
+	if !a.o.onlyTries && !slices.ContainsFunc(batch, (*modelCopy).hasFailed) {
 		a.awaitGone(bounded, writes)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -32,7 +33,7 @@ func (a *application) createCopies(ctx context.Context, batch []*modelCopy, keep
 	}
 	live := engine.NewCluster(a.client, scopesOf(models)...)
 	if err := live.Prepare(ctx); err != nil {
-		return nil, nil, err
+		return nil, nil, cmp.Or(ctx.Err(), err)
 	}
 	var writes []release.Write
 	for _, c := range batch {

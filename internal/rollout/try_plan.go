@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
-	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
@@ -29,7 +27,6 @@ import (
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -97,32 +94,6 @@ func (a *application) planCopies(ctx context.Context) (all []*modelCopy, err err
 		group.Go(func() error { return a.rehearse(ctx, c) })
 	}
 	return all, group.Wait()
-}
-
-// predictorsToTry returns those that would get pods which have not run before, or new values under the pods that they have.
-// If there are none, a try that is not part of a release takes them all.
-func (a *application) predictorsToTry(f forecast) []string {
-	s, err := sdep.Decode(f.next)
-	if err != nil || !a.isAwaited(f.key) && !a.o.RestartOnConfigChange {
-		return nil
-	}
-	running := a.cluster.Store.Snapshot(f.key).Deployments
-	var changed []string
-	for _, w := range s.Workloads() {
-		isDown := slices.ContainsFunc(running, func(d *appsv1.Deployment) bool { return w.Is(d.Name) && d.Status.ReadyReplicas == 0 })
-		isNew := slices.ContainsFunc(f.Effects, func(e preview.Effect) bool {
-			return e.Action == preview.Restart || w.Is(e.Deployment) && (e.Action >= preview.MayRoll || e.Action == preview.Scale && isDown)
-		})
-		if w.Role != sdep.RunsExplainer && ptr.Deref(w.Replicas, 1) > 0 && (isNew || len(a.config.readIn(f.key.Namespace, podconfig.Of(w))) > 0) {
-			changed = append(changed, w.Predictor.Name)
-		}
-	}
-	if len(changed) == 0 && a.o.onlyTries {
-		for _, p := range s.Spec.Predictors {
-			changed = append(changed, p.Name)
-		}
-	}
-	return slices.Compact(changed)
 }
 
 func (a *application) makeCopy(f forecast, predictors []string, selectors map[string]labels.Selector) (*modelCopy, error) {

@@ -1,5 +1,5 @@
 // Package trace writes and replays recordings of a wait: gzipped JSON Lines, in which
-// a header is followed by the changes to objects. docs/traces.md defines the format.
+// a header is followed by the changes to objects. docs/reference/traces.md defines the format.
 package trace
 
 import (

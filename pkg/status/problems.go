@@ -9,7 +9,7 @@ import (
 // A failureRule returns the problems of one kind. It changes nothing, and sees no other rule's result.
 type failureRule func(*evaluation) []Problem
 
-// failureRules is the table "Failed" of docs/reasons.md, with the most direct causes first.
+// failureRules is the table of docs/rules/failures.md, with the most direct causes first.
 var failureRules = []failureRule{
 	eachPodGroup(jobHeldBySidecar),                // JobFailed
 	eachPodGroup(podProblems),                     // ImagePull, ContainerConfig, CrashLoop, OutOfMemory, ModelDownload

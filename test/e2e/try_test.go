@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -106,7 +107,7 @@ func TestCopiesAreSeenForWhatTheyAreAndGoWithASignal(t *testing.T) {
 	u := newUser(t)
 	named := `annotations: {seldon.io/svc-name: scoring}, labels: {serves: churn, team: growth}`
 	u.deploy(model{predictor: named}, `{apiVersion: v1, kind: Service, metadata: {name: own}, spec: {selector: {serves: churn}, ports: [{port: 80}]}}`)
-	before, file := u.objects(), u.manifest(model{tag: "sim-unready", predictor: named})
+	before, file := u.objects(), u.manifest(model{tag: "sim-unready", predictor: named, metadata: "labels: {only: new}"})
 	first, second := u.start("try", "-f", file).prints("no label that Service own selects"), u.start("apply", "--try-first", "-f", file)
 	u.until("both copies have a pod", func() bool {
 		return strings.Count(u.kubectl("get", "pods", "-l", "team=growth", "-o", "name"), "pod/") == 3
@@ -119,6 +120,7 @@ func TestCopiesAreSeenForWhatTheyAreAndGoWithASignal(t *testing.T) {
 	u.seldon("status").exits(0).says("a copy of churn")
 	u.seldon("status", "--problems").exits(0).omits("-try-")
 	u.seldon("status", "-w").exits(0).omits("-try-")
+	u.seldon("status", "-l", "only=new").exits(1)
 	first.signal(syscall.SIGTERM).wait().exits(143).endsWith(untouched)
 	u.until("one copy is left", func() bool { return strings.Count(u.kubectl("get", "sdep", "-o", "name"), "-try-") == 1 })
 	second.signal(syscall.SIGINT).wait().exits(130).endsWith(untouched)
@@ -180,4 +182,29 @@ func TestReleaseThatIsOvertakenDuringItsTryIsNotApplied(t *testing.T) {
 	p := u.start("apply", "--try-first", "--stable-for=5s", "-f", u.manifest(model{tag: "2"})).prints("trying it as")
 	u.kubectl("apply", "-f", u.manifest(model{tag: "3"}))
 	p.wait().exits(5).endsWith(untouched)
+}
+
+func TestWhichPredictorsAreTried(t *testing.T) {
+	u := newUser(t)
+	const predictor = `{name: %s, traffic: %d, replicas: 1, graph: {name: %[3]s, type: MODEL}, componentSpecs: [{spec: {containers: [{name: %[3]s, image: "a:%d", %s}]}}]}`
+	pair := func(traffic int, container string, tag int, reads, spec string) string {
+		return fmt.Sprintf(`{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment, metadata: {name: churn}, spec: {predictors: [%s, %s], %s}}`,
+			fmt.Sprintf(predictor, "main", 100-traffic, "a", 1, reads), fmt.Sprintf(predictor, "canary", traffic, container, tag, ""), spec)
+	}
+	const keys, reads, timeout = `{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {A: b}}`, "envFrom: [{secretRef: {name: keys}}]", "annotations: {seldon.io/rest-timeout: '5'}"
+	u.seldon("apply", "--server-side", "--wait", "-f", u.manifest(pair(10, "a", 1, reads, timeout), keys)).exits(0)
+	tries := func(as *user, want, model string, flags ...string) {
+		t.Helper()
+		got := regexp.MustCompile(`"predictors":\[(.*?)\]`).FindStringSubmatch(as.seldon(append(flags, "--server-side", "--dry-run=server", "-ojson", "-f", u.manifest(model, keys))...).exits(0).stdout)
+		if got = append(got, "", ""); got[1] != want {
+			t.Errorf("%v tries %s, want %s", flags, got[1], want)
+		}
+	}
+	tries(u, ``, pair(50, "a", 1, reads, timeout), "apply", "--try-first")
+	tries(u, `"main","canary"`, pair(50, "a", 1, reads, timeout), "try")
+	tries(u, `"canary"`, pair(10, "a", 2, reads, timeout), "apply", "--try-first")
+	tries(u, `"canary"`, pair(10, "a", 2, reads, timeout), "apply", "--try-first", "--ignore-field=spec.containers[*]")
+	tries(u, `"main","canary"`, pair(10, "a", 1, reads, ""), "apply", "--try-first")
+	tries(u, `"main","canary"`, pair(10, "b", 1, reads, timeout), "try")                      // alone, it would get main's port
+	tries(u.as(u.addRole("try")), `"main","canary"`, pair(10, "a", 2, reads, timeout), "try") // the Secret may have changed
 }

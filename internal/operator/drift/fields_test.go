@@ -72,7 +72,7 @@ func TestEachFieldIsWaitedForWhenAddedChangedOrRemoved(t *testing.T) {
 				t.Errorf("only %d edits reach a child: is the test data whole?", awaited)
 			}
 			if diff := cmp.Diff(needPrevious[release], slices.Sorted(maps.Keys(unprovable))); diff != "" {
-				t.Errorf("the fields with an edit that a bare status -w cannot prove have changed; docs/available.md lists them (-want +got):\n%s", diff)
+				t.Errorf("the fields with an edit that a bare status -w cannot prove have changed; docs/rules/available.md lists them (-want +got):\n%s", diff)
 			}
 		})
 	}

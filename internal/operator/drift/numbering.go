@@ -39,13 +39,12 @@ func PortPlace(w *sdep.Workload, container, port string) int {
 	return 0
 }
 
-// Renumbered reports whether a workload's ports move from one spec to the next.
-func Renumbered(previous, next *sdep.Workload) bool {
+// Renumbered reports whether any of these ports of a workload moves from one spec to the next.
+func Renumbered(previous, next *sdep.Workload, ports ...string) bool {
 	return slices.ContainsFunc(next.Component.Spec.Containers, func(c corev1.Container) bool {
-		moves := func(port string) bool {
+		return next.Predictor.Node(c.Name) != nil && slices.ContainsFunc(ports, func(port string) bool {
 			return portNumber(&c, port) == "" && PortPlace(previous, c.Name, port) != PortPlace(next, c.Name, port)
-		}
-		return next.Predictor.Node(c.Name) != nil && (moves("metrics") || moves("http"))
+		})
 	})
 }
 

@@ -172,7 +172,7 @@ func (p *forecast) workload(w *sdep.Workload) {
 		} else {
 			p.add(Roll, d.Name, "replaces its %s", pods(d))
 		}
-	case len(answer.Unproven) > 0 && previous != nil && drift.Renumbered(previous, w):
+	case len(answer.Unproven) > 0 && previous != nil && drift.Renumbered(previous, w, "http", "metrics"):
 		p.add(Roll, d.Name, "replaces its %s: the operator numbers ports in the order of the predictors, so removing, adding or moving one renumbers those after it", pods(d))
 	case len(answer.Unproven) > 0:
 		p.add(MayRoll, d.Name, "replaces its %s, unless the operator's default for %s is the present value", pods(d), answer.Unproven[0])
