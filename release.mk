@@ -1,4 +1,4 @@
-# Release targets. See docs/releasing.md.
+# Release targets. See docs/development/releasing.md.
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || \
 	echo v0.0.0-$$(git log -1 --format=g%h 2>/dev/null || echo unknown))

@@ -36,7 +36,7 @@ func TestPackagesKeepTheirAPI(t *testing.T) {
 	}
 	for _, name := range namesIn(t, stored) {
 		if changes := incompatibleChanges(t, filepath.Join(stored, name), filepath.Join(pkg, name)); changes != "" {
-			t.Errorf("pkg/%s breaks programs that use the last release (see docs/releasing.md):\n%s", name, changes)
+			t.Errorf("pkg/%s breaks programs that use the last release (see docs/development/releasing.md):\n%s", name, changes)
 		}
 	}
 }

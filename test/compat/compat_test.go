@@ -78,7 +78,7 @@ func keeps(t *testing.T, name string, facts []string) {
 	stored, err := os.ReadFile(path)
 	must(t, err)
 	if gone := missing(strings.Split(strings.TrimSpace(string(stored)), "\n"), facts); len(gone) > 0 {
-		t.Errorf("true of the last release, but no longer (see docs/releasing.md):\n%s", strings.Join(gone, "\n"))
+		t.Errorf("true of the last release, but no longer (see docs/development/releasing.md):\n%s", strings.Join(gone, "\n"))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestArchitectureListsEveryPackage(t *testing.T) {
 	root := os.DirFS(tracetest.Root(t))
-	page, err := fs.ReadFile(root, "docs/architecture.md")
+	page, err := fs.ReadFile(root, "docs/development/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +21,7 @@ func TestArchitectureListsEveryPackage(t *testing.T) {
 			return fs.SkipDir
 		}
 		if folder := filepath.ToSlash(filepath.Dir(path)); strings.HasSuffix(path, ".go") && !strings.Contains(string(page), "`"+folder+"`") {
-			t.Errorf("docs/architecture.md does not list %s", folder)
+			t.Errorf("docs/development/architecture.md does not list %s", folder)
 			return fs.SkipDir
 		}
 		return err

@@ -1,7 +1,7 @@
 //go:build unix
 
 // Package sandbox runs a real Kubernetes control plane on loopback, with KWOK as its node and either a
-// stand-in for Seldon's operator or a real one. docs/sandbox.md says what is simulated.
+// stand-in for Seldon's operator or a real one. docs/development/sandbox.md says what is simulated.
 package sandbox
 
 import (

@@ -1,6 +1,6 @@
 //go:build unix
 
-// Command sandbox runs the test cluster by hand. docs/sandbox.md describes it.
+// Command sandbox runs the test cluster by hand. docs/development/sandbox.md describes it.
 package main
 
 import (
