@@ -66,7 +66,7 @@ func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, checks 
 	}
 	s, err := sdep.Decode(spec)
 	if err != nil {
-		return nil // the verdict reports it
+		return nil //nolint:nilerr // the verdict reports it
 	}
 	refusal := func(why any) error {
 		return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", key.Name, why)

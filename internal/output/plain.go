@@ -202,15 +202,16 @@ func (p *Plain) Finish(e Ending) error {
 			p.errOut.line("%s", line)
 		}
 	}
-	if e.Live != nil {
+	switch {
+	case e.Live != nil:
 		p.out.line("Live now:")
 		for _, line := range liveLines(e.Live, &p.names) {
 			p.out.line("  %s", line)
 		}
 		p.out.line("✗ %s", e.lastWord(&p.names))
-	} else if e.Untouched {
+	case e.Untouched:
 		p.out.line("%s", e.untouched(&p.names))
-	} else if len(judged) > 0 {
+	case len(judged) > 0:
 		p.conclude(e)
 	}
 	return p.out.err

@@ -166,13 +166,17 @@ func TestComparison(t *testing.T) {
 }
 
 func TestNothingToCompareWith(t *testing.T) {
-	for why, live := range map[string]func(context.Context) (sdep.Entrypoint, string, error){
-		"another protocol":   func(context.Context) (sdep.Entrypoint, string, error) { return churn, "", nil },
-		"none":               func(context.Context) (sdep.Entrypoint, string, error) { return churn, "none", nil },
-		"fails each request": func(context.Context) (sdep.Entrypoint, string, error) { return podNamed("live"), "", nil },
+	for why, live := range map[string]struct {
+		pod    sdep.Entrypoint
+		whyNot string
+	}{
+		"another protocol":   {pod: churn},
+		"none":               {churn, "none"},
+		"fails each request": {pod: podNamed("live")},
 	} {
 		x := newExam(t, 3, always(irisAnswer), always("500"))
-		x.Live, x.Limits.MaxChanged = live, new(0.0)
+		x.Live = func(context.Context) (sdep.Entrypoint, string, error) { return live.pod, live.whyNot, nil }
+		x.Limits.MaxChanged = new(0.0)
 		want(t, x.run(t), status.PredictionGood, "", "")
 		if w := x.Comparison.Warnings(); len(w) != 1 || w[0].Reason != NotCompared || !strings.Contains(w[0].Message, why) {
 			t.Errorf("got %v, want %q", w, why)

@@ -60,7 +60,7 @@ func (j *Journal) Reverse(ctx context.Context, client *cluster.Client, failed []
 		}
 	}
 	r.each(func(s *step) { s.check(ctx, client) })
-	for r.holdTogether() { //nolint:revive // each round may hold back more
+	for r.holdTogether() { // each round may hold back more
 	}
 	return r
 }

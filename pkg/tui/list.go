@@ -115,11 +115,12 @@ func (f frame) list(all []*rollout, first, end, selected, spare int) []line {
 	for i, r := range all[first:end] {
 		row, under := lines[i+1], f.hang(spaces(6), f.why(r), 3)
 		whole := join(row, spaces(gutter), f.why(r))
-		if whole.Width() > f.width && len(under) <= spare && r.needsALook() {
+		switch {
+		case whole.Width() > f.width && len(under) <= spare && r.needsALook():
 			listed, spare = append(append(listed, row), under...), spare-len(under)
-		} else if hasColumn {
+		case hasColumn:
 			listed = append(listed, whole)
-		} else {
+		default:
 			listed = append(listed, row)
 		}
 	}

@@ -40,12 +40,11 @@ func (u *user) requests(count int, odd ...int) string {
 	return u.file("requests.jsonl", lines.String())
 }
 
-func (r result) endsWith(text string) result {
+func (r result) endsWith(text string) {
 	r.t.Helper()
 	if !strings.HasSuffix(r.stdout, text) {
 		r.t.Fatalf("the output does not end with %q:\n%s", text, r.stdout)
 	}
-	return r
 }
 
 func TestTryFirstReleasesOnlyWhatPasses(t *testing.T) {
