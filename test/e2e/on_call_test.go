@@ -51,7 +51,7 @@ func TestStatusNoticesSettingsThatChangedUnderThePods(t *testing.T) {
 func TestLogs(t *testing.T) {
 	u := newUser(t)
 	u.deploy(model{replicas: 2, container: "env: [{name: API_TOKEN, value: /mnt/models/model.joblib}]"})
-	if all := u.seldon("logs", "churn", "--tail=1").exits(0).omits("model.joblib", "seldon-container-engine").stdout; strings.Count(all, " classifier │ FileNotFoundError") != 2 || strings.Count(all, "\n") != 2 {
+	if all := u.seldon("logs", "churn", "--tail=1").exits(0).omits("model.joblib", "seldon-container-engine").stdout; strings.Count(all, " classifier │ Loaded") != 2 || strings.Count(all, "\n") != 2 {
 		t.Errorf("got %s", all)
 	}
 	u.seldon("logs", "churn", "--all-containers", "--predictor=main", "--since=1h", "--show-env-values").exits(0).says("seldon-container-engine │", "model.joblib")
@@ -59,7 +59,7 @@ func TestLogs(t *testing.T) {
 	u.seldon("logs", "churn", "--predictor=canary").exits(1).says(`no predictor "canary"`)
 	u.allowed(`{apiGroups: [machinelearning.seldon.io, apps, ""], resources: [seldondeployments, deployments, replicasets, pods], verbs: [list, watch]}`).
 		seldon("logs", "churn").exits(1).says("get pods/log")
-	follow := u.start("logs", "churn", "-f").prints("FileNotFoundError")
+	follow := u.start("logs", "churn", "-f").prints("Loaded")
 	u.deploy(model{tag: "sim-badpredict"})
 	follow.prints("ValueError").signal(syscall.SIGINT).wait().exits(130).omits("Interrupted")
 }

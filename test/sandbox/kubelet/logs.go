@@ -56,6 +56,8 @@ func logLines(pod *corev1.Pod, status corev1.ContainerStatus) []string {
 			lines = append(lines, fmt.Sprintf("Transferred: %d%%", percent))
 		}
 		return lines
+	case status.LastTerminationState.Terminated == nil && (status.State.Terminated == nil || status.State.Terminated.ExitCode == 0):
+		return []string{"Starting " + status.Name, "Loaded /mnt/models/model.joblib"}
 	default:
 		return []string{traceback, "FileNotFoundError: /mnt/models/model.joblib"}
 	}
