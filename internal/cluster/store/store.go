@@ -256,6 +256,17 @@ func (s *Store) All() iter.Seq[kube.Object] { return maps.Values(s.objects) }
 // Get returns the object with this UID, or nil.
 func (s *Store) Get(uid types.UID) kube.Object { return s.objects[uid] }
 
+// EventsAbout lists those of an object, oldest first.
+func (s *Store) EventsAbout(object kube.Object) (all []*corev1.Event) {
+	for _, event := range s.events[kube.KeyOf(object)] {
+		if event := event.(*corev1.Event); event.InvolvedObject.UID == object.GetUID() {
+			all = append(all, event)
+		}
+	}
+	slices.SortFunc(all, byAge)
+	return all
+}
+
 // PodsRefusedIn lists the namespaces in which pods cannot be created.
 func (s *Store) PodsRefusedIn() []string { return slices.Sorted(maps.Keys(s.refused)) }
 

@@ -32,7 +32,7 @@ type Watcher struct {
 	client  *cluster.Client
 	scope   *scope
 	streams []*stream
-	early   []earlyEvent
+	aside   []eventAside
 	// quotasRead has the namespaces with streams of quotaKinds.
 	quotasRead sets.Set[string]
 	// learnt is set when a spec has come that may widen the scope.

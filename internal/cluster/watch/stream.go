@@ -5,19 +5,14 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster/store"
-	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
-
-// maxEarlyEvents is how many events are kept whose pod is not in the store. Most are about pods of no concern.
-const maxEarlyEvents = 1000
 
 // A stream is one kind in one namespace, or in all. It does a reflector's job without a reflector's habits,
 // which suit a controller: a first list that may be stale, and long back-offs that nobody hears of.
@@ -95,6 +90,7 @@ func (w *Watcher) apply(s *stream, change store.Change) {
 		s.members.Delete(uid)
 		if !shared {
 			w.Store.Apply(change)
+			w.dismissEventsOf(s, object)
 		}
 		return
 	}
@@ -103,34 +99,11 @@ func (w *Watcher) apply(s *stream, change store.Change) {
 		return
 	}
 	w.Store.Apply(change)
-	switch {
-	case s.name == sdep.Kind && (known == nil || known.GetGeneration() != object.GetGeneration()):
+	if s.name == sdep.Kind && (known == nil || known.GetGeneration() != object.GetGeneration()) {
 		w.scope.learn(object.(*unstructured.Unstructured))
 		w.learnt = true
-	case s.name == "Pod" && known == nil:
-		w.admitEventsOf(object)
 	}
-}
-
-type earlyEvent struct {
-	*corev1.Event
-	stream *stream
-}
-
-// setAside keeps an event out of the store until its pod is there, and reports whether it has.
-func (w *Watcher) setAside(s *stream, object kube.Object) bool {
-	event, ok := object.(*corev1.Event)
-	if !ok || s.about != "Pod" || w.Store.Get(event.InvolvedObject.UID) != nil {
-		return false
-	}
-	w.early = append(w.early[max(0, len(w.early)-maxEarlyEvents):], earlyEvent{event, s})
-	return true
-}
-
-func (w *Watcher) admitEventsOf(pod kube.Object) {
-	for _, e := range w.early {
-		if e.InvolvedObject.UID == pod.GetUID() {
-			w.apply(e.stream, store.Change{Object: e.Event})
-		}
+	if known == nil {
+		w.admitEventsOf(s, object)
 	}
 }
