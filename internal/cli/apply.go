@@ -43,6 +43,7 @@ const applyExamples = `  # In a pipeline: the whole release, or nothing
 // applyFlags are those of apply. Try has a part of them.
 type applyFlags struct {
 	sourceFlags
+	wouldWait bool
 	waitFlags
 	release.Options
 	trying                                                    tryFlags
@@ -115,7 +116,8 @@ func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
 	if f.tryFirst && !f.wait && cmd.Flags().Changed("wait") {
 		return errors.New("--try-first implies --wait")
 	}
-	f.wait = (f.wait || f.tryFirst) && f.DryRun == cmdutil.DryRunNone // a dry run takes the pipeline's own command, and waits for nothing
+	f.wouldWait = (f.wait || f.tryFirst) && f.DryRun != cmdutil.DryRunNone
+	f.wait = (f.wait || f.tryFirst) && !f.wouldWait // a dry run takes the pipeline's own command, and waits for nothing
 	if err := f.takeRefuseOn(); err != nil {
 		return err
 	}
@@ -147,7 +149,7 @@ func (c *command) apply(ctx context.Context, f *applyFlags,
 		return func(o rollout.WaitOptions) (rollout.Summary, error) {
 			o.Recreates = f.recreate
 			return do(ctx, client, rollout.ApplyOptions{Manifests: manifests, Try: f.try, Apply: f.Options, WaitOptions: o,
-				RefuseOn: f.refuseOn, Rollback: f.rollback, RestartOnConfigChange: f.restartOnConfigChange}, c.view)
+				WouldWait: f.wouldWait, RefuseOn: f.refuseOn, Rollback: f.rollback, RestartOnConfigChange: f.restartOnConfigChange}, c.view)
 		}, err
 	})
 }

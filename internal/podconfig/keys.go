@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+var valueFields = []string{"data", "binaryData", "stringData"}
 
 // ChangedKeys lists the keys whose values differ between two versions of a ConfigMap or Secret. The previous one may be nil.
 func ChangedKeys(previous, next *unstructured.Unstructured) []string {
@@ -28,7 +31,7 @@ func Values(object *unstructured.Unstructured) map[string]string {
 	if object == nil {
 		return all
 	}
-	for _, field := range []string{"data", "binaryData", "stringData"} {
+	for _, field := range valueFields {
 		values, _ := object.Object[field].(map[string]any)
 		for key, value := range values {
 			all[key], _ = value.(string)
@@ -39,6 +42,16 @@ func Values(object *unstructured.Unstructured) map[string]string {
 		}
 	}
 	return all
+}
+
+// WithoutNulls returns a copy of a manifest without the keys that have no value at all, which a client-side apply never stores.
+func WithoutNulls(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+	manifest = manifest.DeepCopy()
+	for _, field := range valueFields {
+		values, _ := manifest.Object[field].(map[string]any)
+		maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil })
+	}
+	return manifest
 }
 
 // LastWrite returns who last wrote to the values of a ConfigMap or Secret, and when. It needs only the metadata.

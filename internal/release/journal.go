@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
@@ -132,4 +133,19 @@ func (e *Entry) IsReadBy(readers ...*unstructured.Unstructured) bool {
 				slices.ContainsFunc(podconfig.OfObject(reader), func(r podconfig.Reference) bool { return r.Uses(next, keys) })
 		})
 	})
+}
+
+// LostKeys returns those that the release added to a ConfigMap or Secret which has gone back, and without which a reader's pods do not start.
+func (e *Entry) LostKeys(reader *unstructured.Unstructured) []string {
+	if e.State != Restored || reader.GetNamespace() != e.Namespace {
+		return nil
+	}
+	needed := sets.New[string]()
+	for _, r := range podconfig.OfObject(reader) {
+		if r.Kind == e.Kind && r.Name == e.Name && !r.Optional {
+			needed.Insert(r.Keys...)
+		}
+	}
+	before, after := podconfig.Values(e.writes[0].Before), podconfig.Values(e.writes[len(e.writes)-1].After)
+	return sets.List(needed.Intersection(sets.KeySet(after)).Difference(sets.KeySet(before)))
 }

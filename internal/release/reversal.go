@@ -45,24 +45,34 @@ func (j *Journal) Reverse(ctx context.Context, client *cluster.Client, failed []
 		r.steps = append(r.steps, &step{Entry: e})
 	}
 	r.each(func(s *step) { s.read(ctx, client) })
-	// Whoever has changed a workload since builds on this release, and may need any part of it.
-	whole = whole && !slices.ContainsFunc(r.steps, (*step).isHotfix)
 	for _, s := range r.steps {
-		s.wanted = s.wanted || whole || s.RunsPods() && slices.Contains(failed, s.Key)
-		if !s.RunsPods() {
-			continue
-		}
 		versions := append(s.Versions(), s.live)
 		for _, other := range r.steps {
-			if other.IsReadBy(versions...) {
-				s.reads, other.wanted = append(s.reads, other), other.wanted || s.wanted && s.Kind != kube.Job
+			if s.RunsPods() && other.IsReadBy(versions...) {
+				s.reads = append(s.reads, other)
 			}
 		}
 	}
+	r.want(failed, whole)
 	r.each(func(s *step) { s.check(ctx, client) })
+	// Whoever has changed a workload or its settings since builds on this release, and may need any part of it.
+	if slices.ContainsFunc(r.steps, (*step).isHotfix) {
+		r.want(failed, false)
+	}
 	for r.holdTogether() { // each round may hold back more
 	}
 	return r
+}
+
+func (r *Reversal) want(failed []kube.Key, whole bool) {
+	for _, s := range r.steps {
+		s.wanted = whole || s.RunsPods() && slices.Contains(failed, s.Key)
+	}
+	for _, s := range r.steps {
+		for _, config := range s.reads {
+			config.wanted = config.wanted || s.wanted && s.Kind != kube.Job
+		}
+	}
 }
 
 func (r *Reversal) each(do func(*step)) {
@@ -100,7 +110,11 @@ func (s *step) read(ctx context.Context, client *cluster.Client) {
 	}
 }
 
-func (s *step) isHotfix() bool { return s.RunsPods() && s.State == Superseded && s.live != nil }
+func (s *step) isHotfix() bool {
+	return s.RunsPods() && s.live != nil && (s.State == Superseded || slices.ContainsFunc(s.reads, func(config *step) bool {
+		return config.Why != nil && config.Why.Reason == status.SpecChanged
+	}))
+}
 
 // superseded says what someone else has done to the object since the last write, if that rules out going back.
 func (e *Entry) superseded(live *unstructured.Unstructured) *cmderror.Error {

@@ -11,8 +11,9 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// keptByServer are the fields that change with a write, without being a part of it.
-var keptByServer = []string{".status", ".metadata.resourceVersion", ".metadata.generation", ".metadata.managedFields", ".metadata.deletionTimestamp", ".apiVersion"}
+// keptByServer are the fields that change with a write, without being a part of it. An exported Deployment has a stale revision number.
+var keptByServer = []string{".status", ".metadata.resourceVersion", ".metadata.generation", ".metadata.managedFields", ".metadata.deletionTimestamp", ".apiVersion",
+	".metadata.annotations.deployment.kubernetes.io/revision"}
 
 // A reverter takes one change out of an object that may have had others since. A list counts as one value.
 type reverter struct {

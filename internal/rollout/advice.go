@@ -53,10 +53,19 @@ func UndoCommand(r wait.Result, objects *store.Store, key kube.Key, o status.Opt
 		flags += " --to " + left.Hash
 		undo, err = revision.Recover(snapshot, predictor, left.Hash, o)
 	}
-	if err != nil || len(undo.Changes) == 0 {
+	if err != nil || len(undo.Changes) == 0 || !undo.Serving && isBesideTheRevision(r) {
 		return ""
 	}
 	return o.Kubectl("seldon undo "+key.Name+flags+" --wait", key.Namespace)
+}
+
+// isBesideTheRevision reports whether its pods are ready, and only more room or the operator is lacking, as after a change of scale or traffic.
+func isBesideTheRevision(r wait.Result) bool {
+	cause := r.Reason
+	if r.Problem != nil {
+		cause = r.Problem.Reason
+	}
+	return r.Report.Counts.Ready > 0 && slices.Contains([]status.Reason{status.Unschedulable, status.PodsForbidden, status.NotReconciled, status.OperatorNotReady}, cause)
 }
 
 // Advised returns the result with the advice that depends on how the whole command ended.

@@ -26,6 +26,8 @@ type ApplyOptions struct {
 	// Apply.Atomic makes it the whole release or nothing. It goes with all of AllWorkloads, Wait, Rollback and RestartOnConfigChange.
 	Apply release.Options
 	WaitOptions
+	// WouldWait is set in the dry run of a command that waits.
+	WouldWait bool
 	// RefuseOn has the warnings that fail the command before anything is stored.
 	RefuseOn []status.Reason
 	// Rollback puts back what failed. Options.Recreates deletes a Deployment whose selector is refused.
@@ -48,7 +50,7 @@ type application struct {
 	// awaited are the SeldonDeployments and workloads, and others the workloads that are not waited for.
 	awaited, others []manifest.Object
 	config          configChanges
-	// watched has the specs of all that may be waited for.
+	// watched has the specs of all that may be waited for, or be left with values that a rollback takes away.
 	watched []*unstructured.Unstructured
 }
 
@@ -124,7 +126,7 @@ func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application,
 	if configDenied != nil && !cluster.IsDenied(configDenied) {
 		return nil, nothingApplied(configDenied)
 	}
-	a.watched = slices.Concat(contentOf(a.awaited), a.bystandersToRestart())
+	a.watched = slices.Concat(contentOf(a.awaited), a.bystandersToWatch())
 	var denied, unread error
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {

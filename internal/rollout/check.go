@@ -121,10 +121,7 @@ func (a *application) foresee(ctx context.Context) (forecasts []forecast, err er
 // check gives the warnings of a preview before a real apply.
 func (a *application) check(ctx context.Context) ([]forecast, error) {
 	forecasts, err := a.foresee(ctx)
-	if a.o.Wait && len(a.others) > 0 {
-		forecasts = append(forecasts, forecast{Preview: preview.Preview{Warnings: []status.Warning{notWaitedFor(a.others)}}})
-	}
-	forecasts = append(forecasts, a.keptAccounts()...)
+	forecasts = append(forecasts, a.workloadWarnings()...)
 	for _, f := range forecasts {
 		for _, warning := range f.Warnings {
 			a.warn(f.key, warning)
@@ -134,12 +131,19 @@ func (a *application) check(ctx context.Context) ([]forecast, error) {
 	return forecasts, err
 }
 
-// keptAccounts warns of each workload whose ServiceAccount the apply would leave as it is, against its manifest.
-func (a *application) keptAccounts() (all []forecast) {
-	for _, object := range a.awaited {
-		if warnings := preview.KeptAccount(object.Unstructured, a.stored(object)); warnings != nil {
-			all = append(all, forecast{key: kube.KeyOf(object), Preview: preview.Preview{Warnings: warnings}})
+// workloadWarnings are about the workloads that are no models.
+func (a *application) workloadWarnings() (all []forecast) {
+	add := func(key kube.Key, warnings ...status.Warning) {
+		for _, w := range warnings {
+			all = append(all, forecast{key: key, Preview: preview.Preview{Warnings: []status.Warning{w}}})
 		}
+	}
+	if (a.o.Wait || a.o.WouldWait) && len(a.others) > 0 {
+		add(kube.Key{}, notWaitedFor(a.others))
+	}
+	for _, object := range a.awaited {
+		add(kube.KeyOf(object), preview.KeptAccount(object.Unstructured, a.stored(object))...)
+		add(kube.KeyOf(object), a.keptValues(object.Unstructured)...)
 	}
 	return all
 }
@@ -205,7 +209,7 @@ func (a *application) preview(ctx context.Context) error {
 		}
 		a.view.Previewed(f.key, f.Preview)
 	}
-	for _, f := range a.keptAccounts() {
+	for _, f := range a.workloadWarnings() {
 		a.warn(f.key, f.Warnings[0])
 		forecasts = append(forecasts, f)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/release"
@@ -92,11 +94,26 @@ func (a *application) readConfig(ctx context.Context) error {
 
 // changedKeys leaves out those of other writers, which an apply leaves in place. So it does a key that only leaves stringData.
 func (a *application) changedKeys(stored, manifest *unstructured.Unstructured) []string {
-	written := podconfig.Values(manifest)
-	return slices.DeleteFunc(podconfig.ChangedKeys(stored, manifest), func(key string) bool {
+	next := a.asWritten(manifest)
+	written := podconfig.Values(next)
+	return slices.DeleteFunc(podconfig.ChangedKeys(stored, next), func(key string) bool {
 		_, isWritten := written[key]
-		return !isWritten && !a.o.Apply.Removes(stored, "data", key) && !a.o.Apply.Removes(stored, "binaryData", key)
+		return !isWritten && !a.removesKey(stored, manifest, "data", key) && !a.removesKey(stored, manifest, "binaryData", key)
 	})
+}
+
+// removesKey is about a key to which the manifest gives no value.
+func (a *application) removesKey(stored, manifest *unstructured.Unstructured, field, key string) bool {
+	_, isNull, _ := unstructured.NestedFieldNoCopy(manifest.Object, field, key)
+	return isNull || a.o.Apply.Removes(stored, field, key)
+}
+
+// asWritten returns a copy of a ConfigMap or Secret with the keys that the apply stores.
+func (a *application) asWritten(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+	if a.o.Apply.ServerSide {
+		return manifest.DeepCopy()
+	}
+	return podconfig.WithoutNulls(manifest)
 }
 
 func (a *application) findBystanders(ctx context.Context, namespace string) error {
@@ -121,6 +138,16 @@ func (a *application) bystandersToRestart() []*unstructured.Unstructured {
 	return a.config.bystanders
 }
 
+// bystandersToWatch adds, for a rollback, those whose namespace is watched anyway, so that it needs no further right.
+func (a *application) bystandersToWatch() []*unstructured.Unstructured {
+	if a.o.RestartOnConfigChange || !a.o.Rollback {
+		return a.bystandersToRestart()
+	}
+	return slices.DeleteFunc(slices.Clone(a.config.bystanders), func(model *unstructured.Unstructured) bool {
+		return !slices.ContainsFunc(a.awaited, func(o manifest.Object) bool { return sdep.Is(o) && o.GetNamespace() == model.GetNamespace() })
+	})
+}
+
 // readBy returns the changes that a model's pods read, leaving out the Deployments whose pods are replaced anyway.
 func (s configChanges) readBy(model *unstructured.Unstructured, effects []preview.Effect) []*configChange {
 	decoded, err := sdep.Decode(model)
@@ -134,8 +161,12 @@ func (s configChanges) readBy(model *unstructured.Unstructured, effects []previe
 			references = append(references, podconfig.Of(w)...)
 		}
 	}
+	return s.readThrough(model.GetNamespace(), references)
+}
+
+func (s configChanges) readThrough(namespace string, references []podconfig.Reference) []*configChange {
 	return slices.DeleteFunc(slices.Clone(s.changes), func(c *configChange) bool {
-		return c.manifest.GetNamespace() != model.GetNamespace() || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
+		return c.manifest.GetNamespace() != namespace || !slices.ContainsFunc(references, func(r podconfig.Reference) bool {
 			return !r.Unread && r.Uses(c.manifest, c.keys) && (c.stored != nil || r.Optional) // no pod has started without what it requires
 		})
 	})
@@ -148,6 +179,8 @@ func describeConfig(changes ...*configChange) string {
 	}
 	return words.Some(phrases, 3)
 }
+
+const keepsOldValues = "this changes %s, but does not replace the pods that read it, so they may keep the old values."
 
 // withStaleConfig adds the bystanders, and finds the models whose pods would keep old values. Each gets a restart, or else a warning.
 func (a *application) withStaleConfig(forecasts []forecast) []forecast {
@@ -163,11 +196,24 @@ func (a *application) withStaleConfig(forecasts []forecast) []forecast {
 			f.Effects = append(f.Effects, preview.Effect{Action: preview.Restart, Message: "its pods are restarted, so that they read " + describeConfig(f.stale...)})
 		default:
 			f.Warnings = append(f.Warnings, status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
-				"this changes %s, but does not replace the pods that read it, so they may keep the old values. Pass --restart-on-config-change, or run: %s",
-				describeConfig(f.stale...), a.command("restart", f.key))})
+				keepsOldValues+" Pass --restart-on-config-change, or run: %s", describeConfig(f.stale...), a.command("restart", f.key))})
 		}
 	}
 	return forecasts
+}
+
+// keptValues warns of a workload that is no model, and whose pods would keep old values. Those are never restarted.
+func (a *application) keptValues(workload *unstructured.Unstructured) []status.Warning {
+	key, stored := kube.KeyOf(workload), a.stored(workload)
+	if key.IsModel() || key.Kind == kube.Job || stored == nil {
+		return nil
+	}
+	stale := a.config.readThrough(key.Namespace, podconfig.OfObject(workload))
+	differences, _ := status.CompareManifest(workload, stored, status.Options{}) // the apply reports a spec that cannot be read
+	if len(stale) == 0 || slices.ContainsFunc(differences, func(d status.Drift) bool { return strings.HasPrefix(d.Path, "spec.template") }) {
+		return nil
+	}
+	return []status.Warning{{Reason: status.ConfigChanged, Message: fmt.Sprintf(keepsOldValues+" Run: %s", describeConfig(stale...), a.o.Kubectl("rollout restart "+key.Label(), key.Namespace))}}
 }
 
 // restartReaders restarts the models whose ConfigMaps or Secrets have been written, and returns the writes with those.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/revision"
 	"example.com/kubectl-seldon/internal/release"
 )
 
@@ -40,7 +41,7 @@ func (a *application) account(journal *release.Journal, newValues []kube.Key, we
 	live := &Live{NewValues: newValues}
 	created := map[string][]string{}
 	var undos []string
-	onlyModels := true
+	undosSuffice := true
 	for _, e := range journal.Entries() {
 		object := LiveObject{Key: e.Key, State: e.State}
 		if e.Why != nil {
@@ -52,14 +53,14 @@ func (a *application) account(journal *release.Journal, newValues []kube.Key, we
 			namespace := cmp.Or(e.Namespace, a.o.Namespace.Name)
 			created[namespace] = append(created[namespace], e.String())
 		case release.Updated, release.Unknown:
-			undos, onlyModels = append(undos, a.command("undo", e.Key)), onlyModels && e.IsModel() && e.State == release.Updated && e.Why == nil
+			undos, undosSuffice = append(undos, a.command("undo", e.Key)), undosSuffice && a.undoTakesBack(e)
 		default:
 		}
 	}
 	switch {
 	case !wentBack || live.Has(release.Superseded): // whoever has changed something since may need the rest
 		return live
-	case len(undos) > 0 && onlyModels:
+	case len(undos) > 0 && undosSuffice:
 		live.Next = append(live.Next, "To take back the rest: "+strings.Join(undos, " && "))
 	case len(undos) > 0:
 		live.Next = append(live.Next, "To take back the rest, apply the previous manifests: "+a.o.Kubectl("seldon apply --atomic -f PREVIOUS", a.o.Namespace.Name))
@@ -68,4 +69,13 @@ func (a *application) account(journal *release.Journal, newValues []kube.Key, we
 		live.Next = append(live.Next, "To delete what was created: "+a.o.Kubectl("delete "+strings.Join(created[namespace], " "), namespace))
 	}
 	return live
+}
+
+// undoTakesBack reports whether an undo would give the spec from before the release. After a change that made no revision, it would go further back.
+func (a *application) undoTakesBack(e *release.Entry) bool {
+	if !e.IsModel() || e.State != release.Updated || e.Why != nil {
+		return false
+	}
+	undo, err := revision.Recover(a.cluster.Store.Snapshot(e.Key), "", "", a.o.Options.Options)
+	return err == nil && sameSpec(undo.Next, e.Versions()[0])
 }

@@ -90,7 +90,7 @@ func (a *application) whatIsMissing(key kube.Key, keys []string, stored *unstruc
 		for _, changed := range a.changedKeys(stored, manifest) {
 			delete(values, changed)
 		}
-		maps.Copy(values, podconfig.Values(manifest))
+		maps.Copy(values, podconfig.Values(a.asWritten(manifest)))
 	}
 	if missing := sets.New(keys...).Difference(sets.KeySet(values)); len(missing) > 0 {
 		return fmt.Sprintf("the spec needs the key %s of %s %s, which will not have it", words.Some(sets.List(missing), 3), key.Kind, key.Name)

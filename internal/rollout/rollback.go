@@ -3,13 +3,9 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
@@ -17,7 +13,6 @@ import (
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -162,58 +157,4 @@ func (r *Result) rolledBack(rollback wait.Result) {
 			d.ReplicaSets[i].Pods = slices.DeleteFunc(slices.Clone(rs.Pods), isGone)
 		}
 	}
-}
-
-// containerRuns tell whether a container has started since, and so has read its variables again.
-type containerRuns = sets.Set[containerRun]
-
-type containerRun struct {
-	of        kube.Key
-	pod       types.UID
-	container string
-	restarts  int32
-}
-
-func (a *application) startedContainers(c *engine.Cluster) containerRuns {
-	runs := containerRuns{}
-	for _, object := range a.watched {
-		key := kube.KeyOf(object)
-		for _, pod := range c.Store.Snapshot(key).Pods {
-			for _, container := range pod.Status.ContainerStatuses {
-				if kube.IsActive(pod) && container.State.Running != nil {
-					runs.Insert(containerRun{key, pod.UID, container.Name, container.RestartCount})
-				}
-			}
-		}
-	}
-	return runs
-}
-
-// warnOfNewValues names what has containers that started while a ConfigMap or Secret had values that have since been put back.
-func (a *application) warnOfNewValues(journal *release.Journal, exposed containerRuns) (keys []kube.Key) {
-	running := sets.New[kube.Key]()
-	for run := range exposed {
-		running.Insert(run.of)
-	}
-	for _, object := range a.watched {
-		key := kube.KeyOf(object)
-		var names []string
-		for _, e := range journal.Entries() {
-			if e.State == release.Restored && running.Has(key) && e.IsReadBy(object) {
-				names = append(names, e.Kind+" "+e.Name)
-			}
-		}
-		if len(names) == 0 {
-			continue
-		}
-		restart := a.command("restart", key)
-		if !key.IsModel() {
-			restart = a.o.Kubectl("rollout restart "+key.Label(), key.Namespace)
-		}
-		w := status.Warning{Reason: status.ConfigChanged, Message: fmt.Sprintf(
-			"%s has been put back, and pods of this one still run with the new values. To replace them: %s", words.Some(names, 3), restart)}
-		a.warn(key, w)
-		keys, a.result(key).Warnings = append(keys, key), append(a.result(key).Warnings, w)
-	}
-	return keys
 }

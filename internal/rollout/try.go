@@ -89,7 +89,7 @@ func (a *application) tryFirst(ctx context.Context) (*application, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, model := range slices.DeleteFunc(slices.Clone(a.watched), func(o *unstructured.Unstructured) bool { return !sdep.Is(o) }) {
+	for _, model := range slices.DeleteFunc(slices.Concat(contentOf(a.awaited), a.bystandersToRestart()), func(o *unstructured.Unstructured) bool { return !sdep.Is(o) }) {
 		before, now := a.stored(model), next.stored(model)
 		if (before == nil) != (now == nil) || before != nil && !sameSpec(before, now) {
 			a.Results = []Result{ended(kube.KeyOf(model), wait.Superseded, status.SpecChanged, "someone else changed it while its release was being tried")}

@@ -120,12 +120,13 @@ func (a *application) configAfter(namespace string) (all []*unstructured.Unstruc
 		if !podconfig.Is(object.Unstructured) || object.GetNamespace() != namespace {
 			continue
 		}
-		next, written := object.DeepCopy(), podconfig.Values(object.Unstructured)
+		next := a.asWritten(object.Unstructured)
+		written := podconfig.Values(next)
 		if stored := a.config.stored[kube.KeyOf(object)]; stored != nil {
 			for _, field := range []string{"data", "binaryData"} {
 				values, _, _ := unstructured.NestedStringMap(stored.Object, field)
 				for key, value := range values {
-					if _, isWritten := written[key]; !isWritten && !a.o.Apply.Removes(stored, field, key) {
+					if _, isWritten := written[key]; !isWritten && !a.removesKey(stored, object.Unstructured, field, key) {
 						_ = unstructured.SetNestedField(next.Object, value, field, key) // the dry run finds a field that is no map
 					}
 				}

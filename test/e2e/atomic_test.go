@@ -80,3 +80,74 @@ func TestKindMayBeDefinedInTheSameManifests(t *testing.T) {
 		names: {kind: Gauge, plural: gauges}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)).
 		exits(0).says("gauge.example.com/a created")
 }
+
+func TestExportedDeploymentGoesBack(t *testing.T) {
+	u := newUser(t)
+	for _, tag := range []string{"1", "2"} {
+		u.seldon("apply", "--atomic", "-f", u.manifest(workload("Deployment", tag))).exits(0)
+	}
+	exported := strings.Replace(workload("Deployment", "sim-missing"), "name: cache}", `name: cache, annotations: {deployment.kubernetes.io/revision: "1"}}`, 1)
+	u.seldon("apply", "--atomic", "--debounce=1s", "-f", u.manifest(exported)).exits(3).says("was rolled back")
+	u.onlyRuns("2", 1)
+}
+
+func TestKeyWithNoValueRestartsNothingTwice(t *testing.T) {
+	for _, mode := range []string{"--server-side=false", "--server-side=true"} {
+		t.Run(mode, func(t *testing.T) {
+			u := newUser(t)
+			release := func(extra string) result {
+				settings := `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {A: a, EXTRA: ` + extra + `}}`
+				return u.seldon("apply", "--atomic", mode, "-f", u.manifest(model{container: readsSettings}, settings)).exits(0)
+			}
+			release("a")
+			release("").says("restarting")
+			release("").omits("restarting")
+		})
+	}
+}
+
+func TestUndoIsNotAdvisedForAChangeOfScale(t *testing.T) {
+	u := newUser(t)
+	u.deploy(model{}, model{name: "broken"})
+	u.deploy(model{tag: "2"})
+	u.seldon("apply", "--wait", "--rollback-on-failure", "--debounce=1s", "-f", u.manifest(model{tag: "2", replicas: 2}, model{name: "broken", tag: "sim-missing"})).
+		exits(3).says("apply the previous manifests").omits("undo")
+	u.seldon("apply", "--wait", "--rollback-on-failure", "--debounce=1s", "-f", u.manifest(model{tag: "3", replicas: 2}, model{name: "broken", tag: "sim-missing"})).
+		exits(3).says("To take back the rest: kubectl seldon undo churn")
+
+	u.kubectl("create", "quota", "full", "--hard", "pods=0")
+	u.until("the quota counts", func() bool { return u.get("quota/full", "{.status.used}") != "" })
+	u.seldon("apply", "--wait", "--debounce=1s", "-f", u.manifest(model{tag: "3", replicas: 3})).exits(3).says("PodsForbidden").omits("undo")
+}
+
+func TestRollbackNamesTheOtherReadersThatItAffects(t *testing.T) {
+	u := newUser(t)
+	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {%s}}`
+	u.deploy(model{container: readsSettings}, model{name: "bystander", container: readsSettings}, model{name: "healthy"}, fmt.Sprintf(settings, "A: old"))
+	p := u.start("apply", "--wait", "--rollback-on-failure", "-f", u.manifest(fmt.Sprintf(settings, "A: new, B: new"), model{tag: "sim-unready", container: readsSettings},
+		model{name: "healthy", container: "env: [{name: B, valueFrom: {configMapKeyRef: {name: settings, key: B}}}]"}), "--timeout=20s").prints("0 of 1 new pod")
+	u.seldon("restart", "bystander", "--wait").exits(0)
+	p.wait().exits(4).says("(ConfigChanged): bystander: ConfigMap settings has been put back", "(MissingReference): healthy: its spec needs the key B").omits("was rolled back")
+}
+
+func TestHotfixOfASettingKeepsWhatItsModelMayNeed(t *testing.T) {
+	u := newUser(t)
+	const service = `{apiVersion: v1, kind: Service, metadata: {name: cache}, spec: {ports: [{port: %d}]}}`
+	u.deploy(model{container: readsSettings}, fmt.Sprintf(settingsMap, "old"), fmt.Sprintf(service, 80))
+	p := u.start("apply", "--atomic", "--timeout=10s", "-f", u.manifest(model{tag: "sim-unready", container: readsSettings}, fmt.Sprintf(settingsMap, "new"), fmt.Sprintf(service, 81))).prints("0 of 1 new pod")
+	u.kubectl("patch", "configmap", "settings", "-p", `{"data": {"SCORE": "hotfix"}}`)
+	p.wait().exits(4).omits("old again")
+	if got := u.get("service/cache", "{..port}") + u.get("configmap/settings", "{.data.SCORE}"); got != "81hotfix" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPreviewHasTheWarningsAboutOtherWorkloads(t *testing.T) {
+	u := newUser(t)
+	reader := strings.Replace(workload("Deployment", "1"), "image:", readsSettings+", image:", 1)
+	u.seldon("apply", "--atomic", "-f", u.manifest(reader, fmt.Sprintf(settingsMap, "old"))).exits(0).omits("ConfigChanged")
+	next := u.manifest(model{}, reader, fmt.Sprintf(settingsMap, "new"))
+	u.seldon("apply", "--wait", "--dry-run=server", "--fail-on=NotWaitedFor", "-f", next).exits(3)
+	u.seldon("apply", "--atomic", "--dry-run=server", "--fail-on=ConfigChanged", "-f", next).exits(3).says("rollout restart deployment/cache")
+	u.seldon("apply", "--atomic", "-f", u.manifest(strings.Replace(reader, "cache:1", "cache:2", 1), fmt.Sprintf(settingsMap, "new"))).exits(0).omits("ConfigChanged")
+}

@@ -87,3 +87,12 @@ func TestUndoNeverPicksWhatWasGoneBackFrom(t *testing.T) {
 		t.Errorf("by its hash: %v, %v", undo.Changes, err)
 	}
 }
+
+func TestReturnThatTheOperatorHasNotWrittenCountsAsOne(t *testing.T) {
+	s := used(t, "1", "2", "3")
+	scene.Container(s.SeldonDeployment)["image"] = "m:2"
+	undo, err := revision.Recover(s, "", "", status.Options{})
+	if _, left := errors.AsType[*revision.LeftError](err); !left {
+		t.Errorf("got %q, %v", undo.Hash, err)
+	}
+}

@@ -23,8 +23,9 @@ type Undo struct {
 	// Pinned has the paths of the changes whose values may have been the operator's defaults.
 	// They are spelt out because nothing shows that the operator would give them again.
 	Pinned []string
-	// Since is when the revision last came into use.
-	Since time.Time
+	// Since is when the revision last came into use, and Serving is set if it still has a ready pod.
+	Since   time.Time
+	Serving bool
 }
 
 // Recover works out the spec for which the operator makes the pod templates of a revision again.
@@ -41,7 +42,7 @@ func Recover(snapshot status.Snapshot, predictor, hash string, options status.Op
 	if err != nil {
 		return Undo{}, err
 	}
-	undo := Undo{Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec), Since: r.state.since()}
+	undo := Undo{Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec), Since: r.state.since(), Serving: r.ready > 0}
 	if r.wanted {
 		return undo, nil
 	}
@@ -128,15 +129,16 @@ func (m *model) finished(predictor string) bool {
 
 // previous returns the old revision with the most ready pods or, if they are level, the newest. It refuses one that was left by going back.
 func (m *model) previous(predictor string) (*revision, error) {
-	old := slices.DeleteFunc(slices.Clone(m.revisions[predictor]), func(r *revision) bool {
-		return r.wanted || len(r.unproven) == 0 && len(changes(m.live, r.spec)) == 0
-	})
+	all := m.revisions[predictor]
+	askedFor := func(r *revision) bool { return r.wanted || len(r.unproven) == 0 && len(changes(m.live, r.spec)) == 0 }
+	old := slices.DeleteFunc(slices.Clone(all), askedFor)
 	if len(old) == 0 {
 		return nil, &GoneError{Predictor: predictor}
 	}
 	slices.Reverse(old)
 	r := slices.MaxFunc(old, func(a, b *revision) int { return cmp.Compare(a.ready, b.ready) })
-	if r.left {
+	// No ReplicaSet shows a return until the operator has written it.
+	if r.left || r == all[len(all)-1] && slices.ContainsFunc(all, askedFor) {
 		return nil, &LeftError{Predictor: predictor, Hash: r.hash, Serving: r.ready > 0}
 	}
 	return r, nil
