@@ -43,6 +43,9 @@ var (
 		regexp.MustCompile(`("[\w.-]+)("\s*:\s*")((?:[^"\\]|\\.)*)`),
 		regexp.MustCompile(`("[\w.-]+)(\\"\s*:\s*\\")((?:[^"\\]|\\\\\\.|\\[^"])*)`),
 		regexp.MustCompile(`('[\w.-]+)('\s*:\s*')([^']*)`),
+		// The same with a number that is long enough to be a secret, and with a flat list.
+		regexp.MustCompile(`(["'][\w.-]+)(\\?["']\s*:\s*)(\d{4,})`),
+		regexp.MustCompile(`(["'][\w.-]+)(\\?["']\s*:\s*\[)([^\[\]{}]+)`),
 	}
 	spacedFlag = regexp.MustCompile(`(--[\w-]+)( +)([^\s"'\\-][^\s"'\\]*)`)
 	scheme     = regexp.MustCompile(`((?i:authorization: *\w+)|Bearer)( +)([\w.~+/=-]+)`)

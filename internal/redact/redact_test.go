@@ -25,6 +25,9 @@ var texts = map[string]string{
 	`a: Invalid value: map[string]string{"k":"SECRET"}: no`:                                                         "a: Invalid value: {…}: no",
 	`a: Invalid value: []core.EnvVar{{Value:"SECRET"}}: no`:                                                         "a: Invalid value: {…}: no",
 
+	`{"password": 84629175, "api_key": ["SECRET", "SECRET"], "eos_token": 2}`: `{"password": (hidden), "api_key": [(hidden)], "eos_token": 2}`,
+	`"{\"pass\": 84629175}" {'token': ['SECRET']}`:                            `"{\"pass\": (hidden)}" {'token': [(hidden)]}`,
+
 	"abfss://models@account.example/churn":                                  "",
 	"--tokenizer=bert --max-tokens=512 --token-file=/run/t --use-auth=true": "",
 	`requests: Invalid value: "2Gi": must be less than the limit`:           "",

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	k8swait "k8s.io/apimachinery/pkg/util/wait"
@@ -76,10 +77,11 @@ func (l *logReader) readAll(ctx context.Context) error {
 			Advise("--all-containers has the initializers too; to see its pods: %s", l.command("status", l.o.Key))
 	}
 	var failures []string
+	masker := l.maskerFor(snapshot)
 	for _, source := range sources {
-		if _, err := l.readSince(ctx, source, l.o.PodLogOptions, l.masker, time.Time{}); ctx.Err() != nil {
+		if _, err := l.readSince(ctx, source, l.o.PodLogOptions, masker, time.Time{}); ctx.Err() != nil {
 			return ctx.Err()
-		} else if err != nil && !apierrors.IsNotFound(err) { // a pod may go at any time
+		} else if err != nil && !isGone(source, err) {
 			failures = append(failures, source.Pod.Name+" "+source.Container+": "+cluster.Cause(err))
 		}
 	}
@@ -87,6 +89,22 @@ func (l *logReader) readAll(ctx context.Context) error {
 		return &cmderror.Error{Reason: status.Unreachable, Message: words.Count(len(failures), "log") + " could not be read", Details: failures}
 	}
 	return nil
+}
+
+// isGone reports whether a log is no longer there. A pod may go at any time, and an evicted one stays without its containers.
+func isGone(source LogLine, err error) bool {
+	return apierrors.IsNotFound(err) || source.Pod.Finished && apierrors.IsBadRequest(err)
+}
+
+// maskerFor also knows the secrets of earlier specs, whose pods may still run.
+func (l *logReader) maskerFor(s status.Snapshot) *redact.Masker {
+	specs := []*unstructured.Unstructured{s.SeldonDeployment}
+	for _, rs := range s.ReplicaSets {
+		spec := &unstructured.Unstructured{}
+		_ = sdep.Convert(rs, &spec.Object) // what the API server has sent always converts
+		specs = append(specs, spec)
+	}
+	return l.masker.With(specs...)
 }
 
 // sources returns a line with no text for each container that is to be read.
@@ -145,20 +163,21 @@ func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []LogLi
 			return
 		}
 		for _, source := range l.sources(look.Snapshot, look.State.Report) {
-			id, o, masker := container{source.Pod.Name, source.Container}, l.o.PodLogOptions, l.masker.With(look.Snapshot.SeldonDeployment)
+			id, o := container{source.Pod.Name, source.Container}, l.o.PodLogOptions
 			if followed.Has(id) {
 				continue
 			} else if !slices.ContainsFunc(first, func(s LogLine) bool { return id == container{s.Pod.Name, s.Container} }) {
 				o = corev1.PodLogOptions{Follow: true}
 			}
 			followed.Insert(id)
+			masker := l.maskerFor(look.Snapshot)
 			look.Go(func(ctx context.Context) {
 				var newest time.Time
 				_ = k8swait.PollUntilContextCancel(ctx, engine.ReopenAfter, true, func(ctx context.Context) (gone bool, err error) {
 					if newest, err = l.readSince(ctx, source, o, masker, newest); !newest.IsZero() {
 						o = corev1.PodLogOptions{Follow: true, SinceTime: &metav1.Time{Time: newest}}
 					}
-					return apierrors.IsNotFound(err), nil
+					return isGone(source, err), nil
 				})
 			})
 		}

@@ -105,7 +105,7 @@ func deadlineExceeded(g *podGroup) []Problem {
 		return nil
 	}
 	p := Problem{Reason: ProgressDeadlineExceeded, Key: g.id, Patience: AtOnce, Since: c.LastUpdateTime.Time,
-		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.describeCommand()}
+		Message: "no progress was made within the deadline", Details: []string{g.awaited}, Next: g.nextCommand()}
 	if seconds := g.deployment.Spec.ProgressDeadlineSeconds; seconds != nil {
 		p.Message += fmt.Sprintf(" of %ds", *seconds)
 	}

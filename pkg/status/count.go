@@ -140,8 +140,11 @@ func whyNoReplicaSet(d *appsv1.Deployment) string {
 	return "has no ReplicaSet for its template yet"
 }
 
-// describeCommand points at the first new pod that is not ready, or else at what controls them.
-func (g *podGroup) describeCommand() string {
+// nextCommand resumes a paused Deployment. Otherwise it points at the first new pod that is not ready, or else at what controls them.
+func (g *podGroup) nextCommand() string {
+	if g.deployment != nil && g.deployment.Spec.Paused {
+		return g.kubectl("rollout resume deployment %s", g.view.Name)
+	}
 	if i := slices.IndexFunc(g.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) }); i >= 0 {
 		return g.kubectl("describe pod %s", g.active[i].Name)
 	}

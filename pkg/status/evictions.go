@@ -61,7 +61,7 @@ func podsEvicted(g *podGroup) []Problem {
 		last = own[len(own)-1]
 	}
 	p := g.describeEviction(last)
-	if len(own) >= int(g.options.MaxRestarts) {
+	if len(own) >= int(g.options.MaxRestarts) && g.job == nil { // a Job has its own limit
 		p.Patience, p.Tries.Past = AtOnce, !slices.ContainsFunc(own, g.evictedInWait)
 		p.Details = append(p.Details, "that has happened to "+words.Count(len(own), "pod"))
 	}

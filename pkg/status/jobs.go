@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -20,7 +21,7 @@ func (ev *evaluation) awaitedCompletion() (message, next string) {
 		return w.title() + " is suspended", "set spec.suspend to false"
 	}
 	w := ev.plain
-	next = w.describeCommand()
+	next = w.nextCommand()
 	for _, pod := range w.active {
 		if ended, running := partlyEnded(pod); len(ended) > 0 {
 			next = sidecarAdvice(running)
@@ -48,6 +49,8 @@ func jobFailed(g *podGroup) []Problem {
 	// At its limit, a Job deletes the pod that was restarting or stuck, and with it the cause.
 	if problems := podProblems(g); len(problems) > 0 {
 		g.history.failures[g.id] = &problems[0]
+	} else if last := g.history.failures[g.id]; last != nil && last.Key != g.id+"/"+crashKey && slices.ContainsFunc(g.active, kube.IsReady) {
+		delete(g.history.failures, g.id) // the pod has got past that
 	}
 	if last := g.history.failures[g.id]; last != nil && failed != nil && !podFailed {
 		p = *last

@@ -14,11 +14,11 @@ import (
 // firstLook is how long the controller may take to give a new Deployment its conditions.
 const firstLook = 5 * time.Second
 
-// isDown tells an outage from a first rollout, which has no ready pod either. An explainer serves no predictions.
+// isDown tells an outage from a first rollout, which has no ready pod either.
 func (ev *evaluation) isDown() bool {
 	var wanted, serving bool
 	for _, r := range ev.rollouts {
-		if r.workload != nil && r.workload.Role == sdep.RunsExplainer {
+		if r.workload != nil && !answersCallers(r.workload) {
 			continue
 		}
 		wanted = wanted || r.view.Counts.Wanted > 0
@@ -28,6 +28,11 @@ func (ev *evaluation) isDown() bool {
 		ev.hasServed = ev.hasServed || serving || r.exists() && wasAvailable(r.deployment)
 	}
 	return ev.hasServed && wanted && !serving && ev.report.CopyOf == ""
+}
+
+// answersCallers is false of an explainer, a shadow, and a part of a graph that only the executor calls.
+func answersCallers(w *sdep.Workload) bool {
+	return w.Role != sdep.RunsExplainer && !w.Predictor.Shadow && (w.HasExecutor || w.Predictor.HasNoExecutor())
 }
 
 // wasAvailable goes by the conditions: a Deployment that never had its pods has been unavailable from the start.

@@ -111,7 +111,7 @@ func describeDrift(all []Drift) string {
 func (ev *evaluation) awaitedReadiness() (message, next string) {
 	for _, g := range ev.groups {
 		if g.awaitsPods != "" {
-			return g.awaitsPods, cmp.Or(g.fix, g.describeCommand())
+			return g.awaitsPods, cmp.Or(g.fix, g.nextCommand())
 		}
 	}
 	return "", ""
@@ -145,7 +145,7 @@ func (ev *evaluation) awaitedStalePods() (message, next string) {
 	}
 	for _, g := range ev.groups {
 		if g.awaitsOld != "" {
-			return g.awaitsOld, g.describeCommand()
+			return g.awaitsOld, g.nextCommand()
 		}
 	}
 	return "", ""

@@ -55,6 +55,16 @@ func isUnwanted(path string, manifest, stored *unstructured.Unstructured) bool {
 	if value, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, strings.Split(path, ".")...); value != nil && value != "" {
 		return true
 	}
+	// Outside the template, most of what is extra is a default. These have none but 0, and go if the applier wrote them.
+	for _, field := range []string{"updateStrategy.rollingUpdate.partition", "minReadySeconds", "ordinals.start"} {
+		steps := strings.Split("spec."+field, ".")
+		value, _, _ := unstructured.NestedInt64(stored.Object, steps...)
+		if value != 0 && strings.HasPrefix("spec."+field+".", path+".") && slices.ContainsFunc(stored.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+			return drift.Owns(e, "selector") && drift.Owns(e, steps[len(steps)-1])
+		}) {
+			return true
+		}
+	}
 	// The default of a pull policy depends on the image that the object was created with.
 	if !strings.HasPrefix(path, "spec.template.spec.") || strings.HasSuffix(path, "ullPolicy") {
 		return false

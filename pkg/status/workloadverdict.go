@@ -56,29 +56,29 @@ func (w *workloadPods) countPods() {
 	// A StatefulSet does not replace a pod that an earlier, broken spec has left unready.
 	if i := slices.IndexFunc(w.stale, func(p Pod) bool { return !p.Ready && !p.Terminating && !p.Finished }); i >= 0 && w.view.Kind == kube.StatefulSet {
 		w.fix = w.kubectl("delete pod %s", w.stale[i].Name) + ", since the StatefulSet waits for that old pod to be ready"
-		if w.stale[i].Failing && w.awaitsPods != "" && w.current != nil {
-			w.awaitsPods += fmt.Sprintf("; it is stuck on its old pod %s (%s), which it does not replace by itself. Delete that pod", w.stale[i].Name, w.stale[i].State)
+		if old := w.stale[i]; w.awaitsPods != "" && w.current != nil {
+			text := "; it waits for its old pod %s (%s), which it does not replace by itself. If that one is broken, delete it"
+			if old.Failing {
+				text = "; it is stuck on its old pod %s (%s), which it does not replace by itself. Delete that pod"
+			}
+			w.awaitsPods += fmt.Sprintf(text, old.Name, old.State)
 		}
 	}
 }
 
 func (ev *evaluation) awaitedTemplate() (message, next string) {
-	switch w := ev.plain; {
-	case w.current != nil:
-		return "", ""
-	case w.deployment != nil && w.deployment.Spec.Paused:
-		return w.title() + " " + w.pending, w.kubectl("rollout resume deployment %s", w.view.Name)
-	default:
-		return w.title() + " " + w.pending, w.describeCommand()
+	if w := ev.plain; w.current == nil {
+		return w.title() + " " + w.pending, w.nextCommand()
 	}
+	return "", ""
 }
 
 func (ev *evaluation) awaitedController() (message, next string) {
 	switch w := ev.plain; {
 	case w.view.Counts.Ready < w.wanted: // with OnDelete, the last old pod is on its way out
-		return w.title() + " has yet to replace a deleted pod", w.describeCommand()
+		return w.title() + " has yet to replace a deleted pod", w.nextCommand()
 	case !w.counted && !w.onDelete:
-		return w.title() + " does not count all its new pods as available yet", w.describeCommand()
+		return w.title() + " does not count all its new pods as available yet", w.nextCommand()
 	}
 	return "", ""
 }

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,13 +11,21 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// jobTTL reports whether the target is the manifest of a Job that is removed once it has finished.
-func (t *trackedTarget) jobTTL() bool {
-	if t.Kind != kube.Job || t.Manifest == nil {
+// hasTTL reports whether the object is a Job that is removed once it has finished. It may be nil.
+func (t *trackedTarget) hasTTL(job *unstructured.Unstructured) bool {
+	if t.Kind != kube.Job || job == nil {
 		return false
 	}
-	ttl, _, _ := unstructured.NestedFieldNoCopy(t.Manifest.Object, "spec", "ttlSecondsAfterFinished")
+	ttl, _, _ := unstructured.NestedFieldNoCopy(job.Object, "spec", "ttlSecondsAfterFinished")
 	return ttl != nil
+}
+
+// vanishedJob judges such a Job that has gone between two looks.
+func (t *trackedTarget) vanishedJob(s status.Snapshot) *targetState {
+	if slices.ContainsFunc(s.Events, func(e *corev1.Event) bool { return e.InvolvedObject.UID == t.spec.GetUID() && e.Reason == "Completed" }) {
+		return &targetState{outcome: Available, message: "complete, by its event; ttlSecondsAfterFinished has removed it"}
+	}
+	return &targetState{outcome: Superseded, reason: status.Deleted, message: "the Job was deleted, perhaps by its ttlSecondsAfterFinished, and no event says that it completed"}
 }
 
 // missingJob judges such a Job by its events, which outlive it. Only those of the last Job of that name count.

@@ -85,13 +85,13 @@ func (t *trackedTarget) observe(s status.Snapshot) *targetState {
 		if t.spec == nil {
 			t.begin(t.Applied, t.appliedOrigin(s))
 		}
-		return t.compareWithSpec(live)
+		return t.compareWithSpec(s, live)
 	case t.Manifest == nil:
 		return t.followNewest(s, live)
 	case t.spec == nil:
 		return t.awaitManifest(s, live)
 	case t.superseded == nil:
-		state := t.compareWithSpec(live)
+		state := t.compareWithSpec(s, live)
 		if t.superseded != nil {
 			t.before = &s
 		}
@@ -123,9 +123,11 @@ func (t *trackedTarget) live(s status.Snapshot) *unstructured.Unstructured {
 }
 
 // compareWithSpec checks that the object is still the one that was applied.
-func (t *trackedTarget) compareWithSpec(live *unstructured.Unstructured) *targetState {
+func (t *trackedTarget) compareWithSpec(s status.Snapshot, live *unstructured.Unstructured) *targetState {
 	switch {
 	case t.superseded != nil:
+	case live == nil && t.hasTTL(t.spec):
+		t.superseded = t.vanishedJob(s)
 	case live == nil:
 		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.key().Kind + " was deleted"}
 	case live.GetUID() != t.spec.GetUID():
@@ -179,7 +181,7 @@ func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Ch
 func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
 	// Once a Job with another spec has been seen, the events are known to be of that one.
 	t.sawOther = t.sawOther || live != nil
-	if t.jobTTL() && !t.sawOther {
+	if t.hasTTL(t.Manifest) && !t.sawOther {
 		t.before = &s
 		return missingJob(s)
 	}

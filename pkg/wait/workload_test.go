@@ -142,7 +142,16 @@ func TestWorkloadVerdicts(t *testing.T) {
 		"minReadySeconds": {long, func(p *plain) {
 			p.deployment.Status.AvailableReplicas, p.set.Spec.MinReadySeconds, p.daemons.Status.NumberAvailable = 1, 5, 1
 		}, wait.TimedOut, status.PodsNotReady, "available"},
-		"paused": {"Deployment", func(p *plain) { p.deployment.Spec.Template, p.deployment.Spec.Paused = cacheTemplate("3"), true }, wait.TimedOut, status.NotReconciled, "paused"},
+		"paused":                       {"Deployment", func(p *plain) { p.deployment.Spec.Template, p.deployment.Spec.Paused = cacheTemplate("3"), true }, wait.TimedOut, status.NotReconciled, "paused"},
+		"paused half way":              {"Deployment", func(p *plain) { oldPod(p); p.deployment.Spec.Paused = true }, wait.TimedOut, status.PodsNotReady, "rollout resume deployment cache"},
+		"an old pod that is not ready": {"StatefulSet", func(p *plain) { oldPod(p); p.Pods[0].Status.Conditions = nil }, wait.TimedOut, status.PodsNotReady, "waits for its old pod cache-0"},
+		"pods that the kubelet refuses": {"Job", func(p *plain) {
+			for i := range 3 {
+				refused := p.pod(2+i, "2")
+				refused.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"}
+				p.Pods = append(p.Pods, refused)
+			}
+		}, wait.TimedOut, status.JobNotComplete, "OutOfcpu"},
 		"a deadline": {"Deployment", func(p *plain) {
 			p.Pods, p.deployment.Status.Conditions = nil, []appsv1.DeploymentCondition{deadlineCondition("cache-v2")}
 		}, wait.Failed, status.ProgressDeadlineExceeded, "0 of 2"},
@@ -273,5 +282,30 @@ func TestJobThatItsTTLRemovedPassesOnItsOwnEvent(t *testing.T) {
 		if !strings.Contains(u.Message, says) || (u.Outcome == wait.Available) != (says == "by its event") {
 			t.Errorf("%s: %s", u.Outcome, u.Message)
 		}
+	}
+}
+
+func TestJobThatIsRemovedBetweenTwoLooksPassesOnlyOnItsOwnEvent(t *testing.T) {
+	p := newPlain("Job")
+	p.job.Spec.TTLSecondsAfterFinished = new(int32(0))
+	for uid, want := range map[types.UID]wait.Outcome{"cache": wait.Available, "earlier": wait.Superseded} {
+		gone := status.Snapshot{Events: []*corev1.Event{{Reason: "Completed", InvolvedObject: corev1.ObjectReference{Kind: "Job", Name: "cache", UID: uid}}}}
+		u := newStory(t, wait.Target{Kind: p.kind, Applied: p.snapshot(t).Workload}, nil, wait.Options{}).at(0, p.snapshot(t)).at(time.Second, gone).until(time.Hour).last
+		if u.Outcome != want || !strings.Contains(u.Message, "ttlSecondsAfterFinished") {
+			t.Errorf("%s: %s", u.Outcome, u.Message)
+		}
+	}
+}
+
+func TestFailedJobIsNotGivenACauseThatHadCleared(t *testing.T) {
+	p := newPlain("Job")
+	p.Pods[0].Status = corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Reason: "Unschedulable"}}}
+	s := newStory(t, wait.Target{Kind: p.kind}, nil, wait.Options{}).at(0, p.snapshot(t))
+	p = newPlain("Job")
+	s.at(time.Second, p.snapshot(t))
+	jobEnds(batchv1.JobFailed)(p)
+	p.Pods = nil
+	if r := s.at(time.Minute, p.snapshot(t)).ended(wait.Failed, status.JobFailed, time.Minute); r.Message != "the Job has failed" {
+		t.Error(r.Message)
 	}
 }

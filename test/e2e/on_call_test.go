@@ -59,6 +59,8 @@ func TestLogs(t *testing.T) {
 	u.seldon("logs", "churn", "--predictor=canary").exits(1).says(`no predictor "canary"`)
 	u.allowed(`{apiGroups: [machinelearning.seldon.io, apps, ""], resources: [seldondeployments, deployments, replicasets, pods], verbs: [list, watch]}`).
 		seldon("logs", "churn").exits(1).says("get pods/log")
+	u.seldon("apply", "--wait", "--timeout=2s", "-f", u.manifest(model{tag: "sim-missing"})).exits(4)
+	u.seldon("logs", "churn").exits(0).says("Loaded").omits("model.joblib") // the old pods still have the old spec's secrets
 	follow := u.start("logs", "churn", "-f").prints("Loaded")
 	u.deploy(model{tag: "sim-badpredict"})
 	follow.prints("ValueError").signal(syscall.SIGINT).wait().exits(130).omits("Interrupted")

@@ -22,6 +22,10 @@ func TestWorkloadManifestsAreComparedAsTheServerWould(t *testing.T) {
 	type edit struct{ place, from, to string }
 	edits := []edit{
 		{"spec", "minReadySeconds: 5", "minReadySeconds: 0"},
+		{"spec", "minReadySeconds: 5", ""},
+		{"StatefulSet", "updateStrategy: {rollingUpdate: {partition: 2}}", ""},
+		{"StatefulSet", "updateStrategy: {rollingUpdate: {partition: 2}}", "updateStrategy: {type: RollingUpdate}"},
+		{"StatefulSet", "ordinals: {start: 1}", ""},
 		{"spec", "revisionHistoryLimit: 3", "revisionHistoryLimit: 0"},
 		{"pod", "hostNetwork: true", "hostNetwork: false"},
 		{"pod", "hostPID: true", ""},
@@ -58,7 +62,7 @@ func TestWorkloadManifestsAreComparedAsTheServerWould(t *testing.T) {
 		render := func(place, field string) (manifest, stored *unstructured.Unstructured) {
 			manifest, fields := &unstructured.Unstructured{}, map[string]string{place: field}
 			u.must(yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: apps/v1, kind: %s, metadata: {name: a}, spec: {selector: {matchLabels: {a: a}},
-				template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: "a:1", %s}], %s}}, %s}}`, kind, fields["container"], fields["pod"], fields["spec"]), manifest))
+				template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: "a:1", %s}], %s}}, %s}}`, kind, fields["container"], fields["pod"], fields["spec"]+fields[kind]), manifest))
 			stored, err := server.Resource(kube.Resource(kind)).Namespace(u.namespace).Create(t.Context(), manifest, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			u.must(err)
 			return manifest, stored

@@ -121,14 +121,19 @@ func (p Predictor) withServers() *Predictor {
 // HasNoExecutor reports whether requests go straight to the predictor's model.
 func (p *Predictor) HasNoExecutor() bool { return isTrue(p.Annotations[NoExecutorAnnotation]) }
 
-// calledFor are the methods for which the executor calls a node on the way to a prediction.
-var calledFor = []string{"TRANSFORM_INPUT", "TRANSFORM_OUTPUT", "ROUTE", "AGGREGATE"}
+// isCalled reports whether the executor calls the node on the way to a prediction. It routes and combines only where there are children.
+func (n *Node) isCalled() bool {
+	types, methods := []string{"MODEL", "TRANSFORMER", "OUTPUT_TRANSFORMER"}, []string{"TRANSFORM_INPUT", "TRANSFORM_OUTPUT"}
+	if len(n.Children) > 0 {
+		types, methods = append(types, "ROUTER", "COMBINER"), append(methods, "ROUTE", "AGGREGATE")
+	}
+	return slices.Contains(types, n.EffectiveType()) || slices.ContainsFunc(n.Methods, func(method string) bool { return slices.Contains(methods, method) })
+}
 
 // NeverCalled returns the nodes that the executor passes by although they have a container, or stand where a model should.
 func (p *Predictor) NeverCalled() (all []*Node) {
 	for n := range p.Graph.All() {
-		called := TypeLabels[n.EffectiveType()] != "" || slices.ContainsFunc(n.Methods, func(method string) bool { return slices.Contains(calledFor, method) })
-		if !called && !p.HasNoExecutor() && n.Implementation != "RANDOM_ABTEST" && (p.HasContainer(n.Name) || len(n.Children) == 0) {
+		if !n.isCalled() && !p.HasNoExecutor() && n.Implementation != "RANDOM_ABTEST" && (p.HasContainer(n.Name) || len(n.Children) == 0) {
 			all = append(all, n)
 		}
 	}

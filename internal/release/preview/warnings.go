@@ -109,7 +109,7 @@ func NeverCalled(s *sdep.SeldonDeployment, ignoreFields []string) (all []status.
 		for _, n := range p.NeverCalled() {
 			if path := fieldpath.Key("graph", n.Name) + ".type"; !fieldpath.MatchesAny(ignoreFields, path) {
 				all = append(all, status.Warning{Reason: status.NeverCalled, Message: fmt.Sprintf(
-					"the executor never calls %s of predictor %s, and passes its input on as the answer. Set its type to MODEL or another, in capitals, or pass --ignore-field '%s'",
+					"the executor never calls %s of predictor %s, and passes its input on as the answer. Set its type to MODEL or another, in capitals (a router or combiner needs children), or pass --ignore-field '%s'",
 					n.Name, p.Name, path)})
 			}
 		}

@@ -90,6 +90,7 @@ func TestNeverCalled(t *testing.T) {
 	for graph, warns := range map[string]bool{
 		"{name: a}": false, "{name: a, type: MODEL}": false, "{name: a, methods: [TRANSFORM_INPUT]}": false,
 		"{name: a, type: model}": true, "{name: a, implementation: SKLEARN_SERVER, modelUri: 'gs://m', type: model}": false, // the operator sets a prepackaged server's type
+		"{name: a, type: COMBINER}": true, "{name: a, methods: [ROUTE]}": true, "{name: a, type: ROUTER, children: [{name: b}]}": false,
 		"{name: r, implementation: RANDOM_ABTEST, children: [{name: a}, {name: b, type: Model}]}": true,
 	} {
 		next := model(t, "churn", "models", "{name: main, graph: "+graph+", componentSpecs: [{spec: {containers: [{name: a}, {name: b}]}}]}")
