@@ -39,8 +39,9 @@ func TestAtomicReleaseComesBackWhole(t *testing.T) {
 			reads := "envFrom: [{secretRef: {name: keys}}]"
 			good := []any{model{container: reads}, strings.Replace(workload("Deployment", "1"), "selector:", "replicas: 2, selector:", 1), fmt.Sprintf(service, 80), fmt.Sprintf(secret, "A: first")}
 			release(modes[0], good...).exits(0)
+			// The kubectl on PATH may be an older one, which takes any file that starts with "{" for JSON.
 			u.kubectl("apply", "--server-side", "--field-manager=theirs", "-f",
-				u.manifest(`{apiVersion: v1, kind: Secret, metadata: {name: keys, labels: {theirs: x}}, data: {THEIRS: MQ==}}`))
+				u.manifest("---\n{apiVersion: v1, kind: Secret, metadata: {name: keys, labels: {theirs: x}}, data: {THEIRS: MQ==}}"))
 			state := func() (all []string) {
 				for _, object := range []string{"sdep/churn", "deployment/cache", "service/cache", "secret/keys"} {
 					all = append(all, u.get(object, `{.spec}{.data}{.metadata.labels}{.metadata.annotations.kubectl\.kubernetes\.io/last-applied-configuration}`), u.owners(object))
