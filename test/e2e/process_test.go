@@ -19,8 +19,8 @@ type process struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
 
-	mu                  sync.Mutex
-	stdout, stderr, all bytes.Buffer
+	mu             sync.Mutex
+	stdout, stderr bytes.Buffer
 }
 
 type stream struct {
@@ -31,8 +31,7 @@ type stream struct {
 func (s stream) Write(text []byte) (int, error) {
 	s.p.mu.Lock()
 	defer s.p.mu.Unlock()
-	s.own.Write(text)
-	return s.p.all.Write(text)
+	return s.own.Write(text)
 }
 
 func (u *user) spawn(program string, args ...string) *process {
@@ -52,10 +51,11 @@ func (u *user) spawn(program string, args ...string) *process {
 	return p
 }
 
+// output is standard error and then standard output. They are two pipes, so the order in which they arrive is chance.
 func (p *process) output() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.all.String()
+	return p.stderr.String() + p.stdout.String()
 }
 
 func (p *process) running() bool {
@@ -92,7 +92,7 @@ func (p *process) wait() result {
 	case <-time.After(patience):
 		p.t.Fatalf("%v has not ended:\n%s", p.cmd.Args, p.output())
 	}
-	return result{t: p.t, args: p.cmd.Args[1:], code: p.cmd.ProcessState.ExitCode(), stdout: p.stdout.String(), stderr: p.stderr.String(), all: p.all.String()}
+	return result{t: p.t, args: p.cmd.Args[1:], code: p.cmd.ProcessState.ExitCode(), stdout: p.stdout.String(), stderr: p.stderr.String(), all: p.output()}
 }
 
 // A result is a command that has ended. Its checks can be chained.
