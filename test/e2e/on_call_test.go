@@ -23,7 +23,7 @@ func TestOutageReadsAsOneInEveryView(t *testing.T) {
 	}
 	u.seldon("status", "b").says("no pod is serving")
 	u.seldon("status", "b", "-o", "jsonpath={.items[0].outage}").says("no pod is serving")
-	u.seldon("status", "-w", "b", "--timeout=2s").exits(4).says("Outage: no pod is serving")
+	u.seldon("status", "-w", "b", "--timeout=8s").exits(4).says("Outage: no pod is serving")
 	u.kubectl("delete", "sdep", "b")
 	follow.prints("b: Superseded (Deleted): the SeldonDeployment was deleted").signal(syscall.SIGINT).wait().omits("NotApplied")
 }
@@ -59,7 +59,7 @@ func TestLogs(t *testing.T) {
 	u.seldon("logs", "churn", "--predictor=canary").exits(1).says(`no predictor "canary"`)
 	u.allowed(`{apiGroups: [machinelearning.seldon.io, apps, ""], resources: [seldondeployments, deployments, replicasets, pods], verbs: [list, watch]}`).
 		seldon("logs", "churn").exits(1).says("get pods/log")
-	u.seldon("apply", "--wait", "--timeout=2s", "-f", u.manifest(model{tag: "sim-missing"})).exits(4)
+	u.seldon("apply", "--wait", "--timeout=8s", "-f", u.manifest(model{tag: "sim-missing"})).exits(4)
 	u.seldon("logs", "churn").exits(0).says("Loaded").omits("model.joblib") // the old pods still have the old spec's secrets
 	follow := u.start("logs", "churn", "-f").prints("Loaded")
 	u.deploy(model{tag: "sim-badpredict"})

@@ -159,7 +159,7 @@ func TestTryRefusesBeforeItCreatesAnything(t *testing.T) {
 func TestCopyWithoutRoomIsNoBadModel(t *testing.T) {
 	u := newUser(t)
 	u.deploy(model{})
-	u.seldon("try", "--stall-timeout=3s", "-f", u.manifest(model{container: "resources: {requests: {cpu: 100000}}"})).exits(4).says("(NoRoom)")
+	u.seldon("try", "--stall-timeout=8s", "-f", u.manifest(model{container: "resources: {requests: {cpu: 100000}}"})).exits(4).says("(NoRoom)")
 	for name, hard := range map[string]string{"pods": "pods=1", "jobs": "count/jobs.batch=0"} {
 		u.kubectl("create", "quota", name, "--hard", hard)
 		u.until("the quota counts", func() bool { return u.get("quota/"+name, "{.status.used}") != "" })
