@@ -17,6 +17,12 @@ import (
 	"example.com/kubectl-seldon/test/scene"
 )
 
+// logOf answers a request for a log with one line, which has a timestamp as the kubelet's do.
+func logOf(text string) *http.Response {
+	line := time.Now().Format(time.RFC3339Nano) + " " + text + "\n"
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(line))}
+}
+
 // The kubelet answers 400 for a container that it has removed. That is as expected only of a pod that has ended.
 func TestLogsPassesOverAnEvictedPod(t *testing.T) {
 	scene.Play(t, "real-node/evicted-again", func(s *scene.Scene) {
@@ -34,7 +40,7 @@ func TestLogsPassesOverAnEvictedPod(t *testing.T) {
 				refused++
 				return fakeapi.Refuse(http.StatusBadRequest, "", "the container is terminated")
 			}
-			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(time.Now().Format(time.RFC3339Nano) + " still here\n"))}
+			return logOf("still here")
 		})
 		logs := func() *scene.Scene {
 			return s.Ended(rollout.Summary{}, rollout.Logs(s.T.Context(), s.Client(), rollout.LogsOptions{Key: s.Key}, func(l rollout.LogLine) { fmt.Fprintln(&s.Shown, l.Text) }))

@@ -2,11 +2,9 @@ package rollout_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/rollout"
@@ -40,8 +38,7 @@ func TestAWaitStreamsTheLogsOfANewPod(t *testing.T) {
 			if r.URL.Query().Get("follow") != "true" {
 				return nil
 			}
-			line := time.Now().Format(time.RFC3339Nano) + " fetching https://user:s3cr3t-value@bucket.example/m\n"
-			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(line))}
+			return logOf("fetching https://user:s3cr3t-value@bucket.example/m")
 		})
 		o, wanted := scene.Waiting(wait.Options{}), make(chan struct{})
 		close(wanted)
