@@ -163,9 +163,9 @@ func (p *Predictions) ask(ctx context.Context, a attempt) *store.Prediction {
 		answer = p.Ask(ctx, a.endpoint, a.check)
 	}
 	if answer.Refused && a.last.Outcome == status.PredictionFailed { // the tunnel has been seen to work, so the request has brought the model down
-		answer = predict.Answer{Outcome: status.PredictionFailed, Fault: "the model refused the connection"}
+		answer = predict.Answer{Outcome: status.PredictionFailed, Cause: status.CauseNoAnswer, Fault: "the model refused the connection"}
 	}
-	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: answer.Outcome,
+	outcome := status.Prediction{Pod: a.last.Pod, Basis: a.last.Basis, Outcome: answer.Outcome, Cause: answer.Cause,
 		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Reason: answer.Reason, Time: p.now().UTC()}
 	if a.exam != nil && len(a.check.Cases) > 1 {
 		outcome.Requests, outcome.Sent = len(a.check.Cases), a.exam.Sent

@@ -2,14 +2,15 @@ package predict
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"strings"
 	"time"
 
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -26,7 +27,8 @@ const (
 // An Answer is the result of asking one pod.
 type Answer struct {
 	Outcome status.PredictionOutcome
-	// Status is the HTTP status of the model's last answer, or 0 if it gave none. With Unreachable, it is 403 if the port-forward is forbidden.
+	Cause   status.PredictionCause
+	// Status is the transport's code for the last answer, or 0 if there was none. It is only shown: go by the Cause.
 	Status int
 	// Latency is that of the slower request, without the time to open the port-forward.
 	Latency time.Duration
@@ -41,22 +43,24 @@ type Answer struct {
 	Reason status.Reason
 }
 
-// A reply is what came back for one request. Its body has at most one byte more than MaxAnswerSize.
-type reply struct {
-	status int
-	body   []byte
-	// last is set if the server closes the connection after it.
-	last bool
+// A judgedReply is an Answer together with what the model said.
+type judgedReply struct {
+	Answer
+	body []byte
 }
 
-func (c Check) judge(p *protocol, r reply) Answer {
+func (c Check) judge(p *protocol, _ sdep.Entrypoint, r reply) judgedReply {
+	return judgedReply{c.judgeBody(p, r), r.body}
+}
+
+func (c Check) judgeBody(p *protocol, r reply) Answer {
 	failed := func(fault, detail string) Answer {
-		return Answer{Outcome: status.PredictionFailed, Status: r.status, Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}
+		return Answer{Outcome: status.PredictionFailed, Cause: cmp.Or(r.failure, status.CauseBadAnswer), Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}
 	}
 	body, err := parseObject(r.body)
 	switch {
-	case r.status != http.StatusOK:
-		return failed(strings.TrimSpace(fmt.Sprintf("the model answered %d %s", r.status, http.StatusText(r.status))), message(body, r.body))
+	case r.failure != "":
+		return failed("the model answered "+r.codeText, message(body, r.body))
 	case len(r.body) > MaxAnswerSize:
 		return failed(fmt.Sprintf("the answer is larger than the limit of %d MiB", MaxAnswerSize>>20), "")
 	case errors.Is(err, errEmpty):
@@ -72,9 +76,9 @@ func (c Check) judge(p *protocol, r reply) Answer {
 	}
 	difference := c.compare(p, body)
 	if difference != "" {
-		return Answer{Outcome: status.PredictionWrong, Status: r.status, Fault: "the answer is not the expected one", Detail: difference}
+		return Answer{Outcome: status.PredictionWrong, Cause: status.CauseBadAnswer, Fault: "the answer is not the expected one", Detail: difference}
 	}
-	return Answer{Outcome: status.PredictionGood, Status: r.status}
+	return Answer{Outcome: status.PredictionGood}
 }
 
 // reportsFailure looks inside a 200, which the executor passes on unread.

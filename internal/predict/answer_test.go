@@ -147,7 +147,7 @@ func judged(t testing.TB, c Check, protocolName string, status int, body string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c.judge(p, reply{status: status, body: []byte(body)})
+	return c.judge(p, churn, httpReply(status, []byte(body))).Answer
 }
 
 func TestAnswersWithStatus200(t *testing.T) {
@@ -290,19 +290,19 @@ func FuzzAnswer(f *testing.F) {
 	}
 	fuzztest.Seed(f, 500, samples...)
 	f.Fuzz(func(t *testing.T, wire []byte) {
-		r, err := readReply(bytes.NewReader(wire))
+		r, _, err := readReply(bytes.NewReader(wire))
 		if err != nil {
 			return
 		}
 		for _, p := range protocols {
-			plain := Check{}.judge(p, r)
-			if plain.Outcome == status.PredictionGood && (r.status != http.StatusOK || !json.Valid(r.body)) {
-				t.Errorf("%s: %d %q passed", p.name, r.status, r.body)
+			plain := Check{}.judge(p, churn, r).Answer
+			if plain.Outcome == status.PredictionGood && (r.code != http.StatusOK || !json.Valid(r.body)) {
+				t.Errorf("%s: %d %q passed", p.name, r.code, r.body)
 			}
-			if itself := (Check{Expect: r.body}).judge(p, r); itself != plain {
+			if itself := (Check{Expect: r.body}).judge(p, churn, r).Answer; itself != plain {
 				t.Errorf("%s: expecting the answer itself turned %+v into %+v", p.name, plain, itself)
 			}
-			for _, got := range []Answer{plain, Check{Expect: []byte(irisAnswer)}.judge(p, r)} {
+			for _, got := range []Answer{plain, Check{Expect: []byte(irisAnswer)}.judge(p, churn, r).Answer} {
 				if len(got.Detail) > maxDetailLength+len("…") || !utf8.ValidString(got.Detail) || words.Line(got.Detail) != got.Detail {
 					t.Errorf("%s: the detail %q is not safe to show", p.name, got.Detail)
 				}

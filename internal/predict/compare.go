@@ -70,7 +70,8 @@ func (c *Comparison) reshaped() string {
 	return fmt.Sprintf("%d of %s would break a caller of the live model", c.Reshaped, words.Count(c.Compared+c.LiveUnstable, "answer"))
 }
 
-func (l Limits) judge(c *Comparison) (reason status.Reason, fault string) {
+// Judge returns the reason why a comparison is beyond the limits, with a message, or "" if it is within them.
+func (l Limits) Judge(c *Comparison) (reason status.Reason, fault string) {
 	switch slower := c.New.Median - c.Live.Median; {
 	case c.NotCompared != "" && slices.Contains(l.FailOn, NotCompared):
 		return NotCompared, c.Warnings()[0].Message
@@ -93,12 +94,13 @@ type comparer struct {
 }
 
 // add asks the live pod, and asks again to tell a change from its own noise. It returns an outcome only for Unreachable.
-func (m *comparer) add(ctx context.Context, live *session, c Check, name string, answer Answer, text []byte) Answer {
+func (m *comparer) add(ctx context.Context, live *podClient, c Check, name string, answer Answer, text []byte) Answer {
 	c.Expect = nil
 	if m.NotCompared != "" {
 		return Answer{}
 	}
-	first, liveText := live.ask(ctx, c)
+	reply := live.ask(ctx, c)
+	first, liveText := reply.Answer, reply.body
 	if first.Outcome == status.PredictionUnreachable {
 		return first
 	}
@@ -116,7 +118,8 @@ func (m *comparer) add(ctx context.Context, live *session, c Check, name string,
 	was, is := comparedPart(liveText), comparedPart(text)
 	changed, unstable := c.differ(predictionIn(was), is) != nil, false
 	if changed {
-		second, again := live.ask(ctx, c)
+		reply := live.ask(ctx, c)
+		second, again := reply.Answer, reply.body
 		if second.Outcome == status.PredictionUnreachable {
 			return second
 		}

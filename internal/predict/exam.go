@@ -55,12 +55,12 @@ func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam
 	if x.Sent == len(c.Cases) || x.silences == maxSilences {
 		x.tally = tally{}
 	}
-	pod, refusal := a.open(ctx, e, c)
+	pod, refusal := a.connect(ctx, e, c, sharedConnection)
 	if pod == nil {
 		return refusal
 	}
 	defer pod.close()
-	pod.keepAlive, pod.answered = true, x.warm
+	pod.hasAnswered = x.warm
 	live, refusal := a.openLive(ctx, pod, c, x)
 	if live != nil {
 		defer live.close()
@@ -85,9 +85,9 @@ func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam
 }
 
 // askFirstAgain is for a model that has failed the first request, and now answered another. If it was only warming up, the exam starts over.
-func (x *Exam) askFirstAgain(ctx context.Context, pod *session, c Check) Answer {
+func (x *Exam) askFirstAgain(ctx context.Context, pod *podClient, c Check) Answer {
 	c.Request, c.Expect = c.Cases[0].Request.Text, nil
-	answer, _ := pod.ask(ctx, c)
+	answer := pod.ask(ctx, c).Answer
 	if answer.Outcome == status.PredictionGood {
 		x.tally = tally{Sent: -1, against: x.against}
 	}
@@ -96,7 +96,7 @@ func (x *Exam) askFirstAgain(ctx context.Context, pod *session, c Check) Answer 
 }
 
 // openLive returns neither a session nor an outcome if there is nothing to compare with.
-func (a *Asker) openLive(ctx context.Context, pod *session, c Check, x *Exam) (*session, Answer) {
+func (a *Asker) openLive(ctx context.Context, pod *podClient, c Check, x *Exam) (*podClient, Answer) {
 	if x.Live == nil {
 		return nil, Answer{}
 	}
@@ -112,11 +112,11 @@ func (a *Asker) openLive(ctx context.Context, pod *session, c Check, x *Exam) (*
 	} else if x.against.NotCompared = cmp.Or(x.against.NotCompared, whyNot); x.against.NotCompared != "" {
 		return nil, Answer{}
 	}
-	live, refusal := a.open(ctx, e, c)
+	live, refusal := a.connect(ctx, e, c, sharedConnection)
 	if live == nil {
 		return nil, ofLivePod(e.Pod, refusal)
 	}
-	live.keepAlive, x.against.Pod = true, e.Pod
+	x.against.Pod = e.Pod
 	return live, Answer{}
 }
 
@@ -126,13 +126,14 @@ func ofLivePod(pod string, a Answer) Answer {
 }
 
 // put sends the next request, and counts its answer unless a pod is Unreachable. Production is spared once the exam has failed.
-func (x *Exam) put(ctx context.Context, pod, live *session, c Check) Answer {
+func (x *Exam) put(ctx context.Context, pod, live *podClient, c Check) Answer {
 	one := c.Cases[x.Sent]
 	c.Request, c.Expect = one.Request.Text, one.Expect.Text
-	answer, body := pod.ask(ctx, c)
-	if len(c.Cases) == 1 && answer.Outcome == status.PredictionGood { // some models answer only once
-		answer, body = pod.ask(ctx, c)
+	reply := pod.ask(ctx, c)
+	if len(c.Cases) == 1 && reply.Outcome == status.PredictionGood { // some models answer only once
+		reply = pod.ask(ctx, c)
 	}
+	answer, body := reply.Answer, reply.body
 	switch {
 	case answer.Outcome == status.PredictionUnreachable:
 		return answer
@@ -145,7 +146,7 @@ func (x *Exam) put(ctx context.Context, pod, live *session, c Check) Answer {
 		}
 	case live != nil && x.failed == 0:
 		if refusal := x.against.add(ctx, live, c, one.Request.Name, answer, body); refusal.Outcome != "" {
-			return ofLivePod(live.Pod, refusal)
+			return ofLivePod(live.entrypoint.Pod, refusal)
 		}
 	}
 	x.warm = x.warm || answer.Outcome == status.PredictionWrong || x.Sent == 0 && answer.Outcome == status.PredictionGood
@@ -154,7 +155,7 @@ func (x *Exam) put(ctx context.Context, pod, live *session, c Check) Answer {
 }
 
 func silencesAfter(before int, answer Answer) int {
-	if answer.Status != 0 {
+	if answer.Cause != status.CauseNoAnswer {
 		return 0
 	}
 	return before + 1
@@ -165,7 +166,7 @@ func (x *Exam) verdict(c Check) Answer {
 		answer := Answer{Outcome: status.PredictionGood, Status: http.StatusOK, Latency: x.slowest}
 		if x.Live != nil {
 			x.Comparison = x.against.result()
-			if answer.Reason, answer.Fault = x.Limits.judge(x.Comparison); answer.Reason != "" {
+			if answer.Reason, answer.Fault = x.Limits.Judge(x.Comparison); answer.Reason != "" {
 				answer.Outcome = status.PredictionWrong
 			}
 		}

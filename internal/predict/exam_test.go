@@ -191,7 +191,7 @@ func TestSlowdownNeedsTenMilliseconds(t *testing.T) {
 		tried, live time.Duration
 		want        status.Reason
 	}{{9, 1, ""}, {11, 1, TooSlow}, {200, 100, ""}, {201, 100, TooSlow}} {
-		got, _ := Limits{MaxSlowdown: 2}.judge(&Comparison{New: Latencies{Median: c.tried * time.Millisecond}, Live: Latencies{Median: c.live * time.Millisecond}})
+		got, _ := Limits{MaxSlowdown: 2}.Judge(&Comparison{New: Latencies{Median: c.tried * time.Millisecond}, Live: Latencies{Median: c.live * time.Millisecond}})
 		if got != c.want {
 			t.Errorf("%+v gave %q", c, got)
 		}

@@ -2,7 +2,6 @@ package rollout_test
 
 import (
 	"context"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -146,7 +145,7 @@ func TestPodThatCannotBeReachedEndsTheWaitWithNoRollback(t *testing.T) {
 		}
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		forbidden := predict.Answer{Outcome: status.PredictionUnreachable, Status: http.StatusForbidden}
+		forbidden := predict.Answer{Outcome: status.PredictionUnreachable, Cause: status.CauseForbidden}
 		s.Apply(asking(wait.Options{}, forbidden, time.Hour, &atomic.Int32{})).Gives(wait.Error).Says("Error Forbidden").Wrote(1)
 	})
 }

@@ -183,6 +183,9 @@ func decodeLine(text []byte) (Line, error) {
 	if err := json.Unmarshal(raw.Object, line.Object); err != nil {
 		return Line{}, fmt.Errorf("its %s cannot be read: %w", kind.Kind, err)
 	}
+	if p, ok := line.Object.(*store.Prediction); ok && p.Prediction.Cause == "" {
+		p.Prediction.Cause = causeByHTTPStatus(p.Prediction)
+	}
 	if line.Object.GetUID() == "" {
 		line.Object.SetUID(types.UID(kind.Kind + "/" + kube.KeyOf(line.Object).String()))
 	}

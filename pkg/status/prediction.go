@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -26,10 +25,27 @@ const (
 	// PredictionWrong is an answer that is not the expected one.
 	PredictionWrong PredictionOutcome = "Wrong"
 	// PredictionUnreachable is a port-forward that failed, which says nothing of the model.
-	// With the Status 403 it is forbidden, and with a FailingSince the pod has been refusing it.
+	// With a FailingSince, the pod has been refusing it.
 	PredictionUnreachable PredictionOutcome = "Unreachable"
 	// PredictionSkipped is for a pod whose predictor has no request.
 	PredictionSkipped PredictionOutcome = "Skipped"
+)
+
+// A PredictionCause says why a pod gave no good prediction, in terms that hold for every transport.
+type PredictionCause string
+
+// The causes. A port-forward that merely broke has none.
+const (
+	// CauseForbidden is a port-forward that the user may not open.
+	CauseForbidden PredictionCause = "Forbidden"
+	// CauseNoAnswer is a model that took too long, closed the connection, or does not speak the transport.
+	CauseNoAnswer PredictionCause = "NoAnswer"
+	// CauseNoRoute is a server that does not know the route, or the model that it names.
+	CauseNoRoute PredictionCause = "NoRoute"
+	// CauseModelError is any other error that the server reports as one.
+	CauseModelError PredictionCause = "ModelError"
+	// CauseBadAnswer is an answer that the server reports as a success, but whose content is not good.
+	CauseBadAnswer PredictionCause = "BadAnswer"
 )
 
 // A Prediction is how one pod stands with the request for one.
@@ -38,7 +54,8 @@ type Prediction struct {
 	// Basis changes whenever the pod must be asked again: after a restart, or once another pod of its graph has been replaced.
 	Basis   string            `json:"basis"`
 	Outcome PredictionOutcome `json:"outcome"`
-	// Status is the HTTP status of the model's answer, or 0.
+	Cause   PredictionCause   `json:"cause,omitempty"`
+	// Status is the HTTP status of the model's answer, or 0. It is only shown: verdicts go by the Cause.
 	Status  int           `json:"status,omitempty"`
 	Latency time.Duration `json:"latency,omitempty"`
 	// Fault says what was wrong, and Detail quotes the model or the network. A trace has no Detail.
@@ -173,7 +190,7 @@ func (ev *evaluation) badPrediction() []Problem {
 	}
 	if pod.Reason != "" {
 		p.Reason, p.Message, p.Crashed, p.Next = pod.Reason, pod.Fault, false, ""
-	} else if pod.Status != http.StatusOK && pod.Requests > 0 {
+	} else if pod.Cause != CauseBadAnswer && pod.Requests > 0 {
 		p.Next = ""
 	}
 	if pod.Outcome == PredictionFailed { // models warm up
@@ -183,7 +200,7 @@ func (ev *evaluation) badPrediction() []Problem {
 			p.Next = ev.kubectl("seldon logs %s --predictor %s", ev.current.Name, pod.deployment.Predictor)
 		}
 	}
-	if pod.Status == http.StatusNotFound {
+	if pod.Cause == CauseNoRoute {
 		p.Next = "if the server has another route, or another name for the model, give it with --predict-path, such as /predict or /v2/models/NAME/infer"
 	}
 	return []Problem{p.of(pod.deployment)}

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"net/http"
 	"time"
 
 	"example.com/kubectl-seldon/pkg/status"
@@ -28,7 +27,7 @@ func (t *Tracker) cannotAsk(u *Update) bool {
 		if p.Outcome != status.PredictionUnreachable {
 			continue
 		}
-		if p.Status == http.StatusForbidden {
+		if p.Cause == status.CauseForbidden {
 			t.end(u, Error, status.Forbidden, "you may not port-forward to pod "+p.Pod+", to ask it for a prediction", nil)
 			return true
 		}

@@ -153,7 +153,7 @@ func needsRights(n namespace) {
 		config.Impersonate.UserName = user
 		return predict.NewAsker(config).Ask(ctx, e, irisCheck)
 	}
-	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || got.Status != http.StatusForbidden || !strings.Contains(got.Detail, "pods/portforward") {
+	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || got.Cause != status.CauseForbidden || !strings.Contains(got.Detail, "pods/portforward") {
 		n.Errorf("a user with no rights got %+v", got)
 	}
 	for _, verb := range predict.Verbs {

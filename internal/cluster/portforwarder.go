@@ -1,4 +1,4 @@
-package predict
+package cluster
 
 import (
 	"context"
@@ -14,42 +14,49 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-const dialTimeout = 10 * time.Second
+const portForwardTimeout = 10 * time.Second
 
-var errForbidden = errors.New("forbidden")
+// ErrPortForwardForbidden marks the error of a user who lacks get and create on pods/portforward.
+var ErrPortForwardForbidden = errors.New("forbidden")
 
-// A dialer opens port-forwards as kubectl does: over a WebSocket, or else SPDY.
-type dialer struct {
+// A PortForwarder opens port-forwards as kubectl does: over a WebSocket, or else SPDY. It is safe for concurrent use.
+type PortForwarder struct {
 	config *rest.Config
 	// needsSPDY spares every later pod the failed attempt, on a cluster where only SPDY works.
 	needsSPDY atomic.Bool
 }
 
-func (d *dialer) dial(ctx context.Context, namespace, pod string) (*tunnel, error) {
-	ctx, cancel := withLimit(ctx, dialTimeout)
+// NewPortForwarder makes no request yet.
+func NewPortForwarder(config *rest.Config) *PortForwarder {
+	return &PortForwarder{config: rest.CopyConfig(config)}
+}
+
+// Open starts a port-forward to a pod. ctx bounds only the start: the port-forward lasts until it is closed or lost.
+func (f *PortForwarder) Open(ctx context.Context, namespace, pod string) (*PortForward, error) {
+	ctx, cancel := withClusterTimeout(ctx, portForwardTimeout)
 	defer cancel()
-	conn, err := await(ctx,
-		func() (httpstream.Connection, error) { return d.upgrade(ctx, namespace, pod) },
+	conn, err := openOrGiveUp(ctx,
+		func() (httpstream.Connection, error) { return f.upgrade(ctx, namespace, pod) },
 		func(late httpstream.Connection) { _ = late.Close() })
 	if err != nil {
 		return nil, err
 	}
-	return &tunnel{conn: conn}, nil
+	return &PortForward{conn: conn}, nil
 }
 
-func (d *dialer) upgrade(ctx context.Context, namespace, pod string) (httpstream.Connection, error) {
-	server, _, err := rest.DefaultServerUrlFor(d.config)
+func (f *PortForwarder) upgrade(ctx context.Context, namespace, pod string) (httpstream.Connection, error) {
+	server, _, err := rest.DefaultServerUrlFor(f.config)
 	if err != nil {
 		return nil, err
 	}
 	address := server.JoinPath("/api/v1/namespaces", namespace, "pods", pod, "portforward")
-	config := rest.CopyConfig(d.config)
+	config := rest.CopyConfig(f.config)
 	var status int
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return &handshake{ctx: ctx, next: next, status: &status}
 	})
 
-	if !d.needsSPDY.Load() {
+	if !f.needsSPDY.Load() {
 		websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, config)
 		if err != nil {
 			return nil, err
@@ -63,11 +70,11 @@ func (d *dialer) upgrade(ctx context.Context, namespace, pod string) (httpstream
 	if err != nil {
 		return nil, err
 	}
-	conn, _, err := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address).
-		Dial(portforward.PortForwardProtocolV1Name)
-	d.needsSPDY.Store(err == nil)
+	dialer := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	conn, _, err := dialer.Dial(portforward.PortForwardProtocolV1Name)
+	f.needsSPDY.Store(err == nil)
 	if status == http.StatusForbidden {
-		return nil, fmt.Errorf("%w: %w", errForbidden, err)
+		return nil, fmt.Errorf("%w: %w", ErrPortForwardForbidden, err)
 	}
 	return conn, err
 }
@@ -87,12 +94,13 @@ func (h *handshake) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+func withClusterTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from the cluster within %s", limit))
 }
 
-// await runs a call that cannot be interrupted, and gives up on it when ctx ends. What it opens after that goes to discard.
-func await[T any](ctx context.Context, open func() (T, error), discard func(T)) (T, error) {
+// openOrGiveUp runs a call that cannot be interrupted, and gives up on it when ctx ends.
+// What it opens after that goes to discard.
+func openOrGiveUp[T any](ctx context.Context, open func() (T, error), discard func(T)) (T, error) {
 	type result struct {
 		value T
 		err   error
