@@ -49,6 +49,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/fieldpath -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/operator/drift -run '^$$' -fuzz FuzzRecords -fuzztime $(FUZZTIME)
 	go test ./internal/redact -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME)
+	go test ./internal/redact -run '^$$' -fuzz FuzzCommand -fuzztime $(FUZZTIME)
 	go test ./internal/operator/revision -run '^$$' -fuzz FuzzRecord -fuzztime $(FUZZTIME)
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)

@@ -30,5 +30,5 @@ rules:
   # Logs: the last lines of a container that crashes. They end up in the pipeline's log.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 
-  # Only for the warnings ConfigChanged and MissingReference of status NAME. It reads just the metadata, but the right covers the values.
+  # For the warnings ConfigChanged and MissingReference of status NAME, and to mask the values of a pod's Secrets in its log.
   # - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ const (
 	maxLogBytes   = 64 << 10
 	maxLineLength = 400
 	logTimeout    = 3 * time.Second
+	// secretsTimeout is the further time for reading the Secrets that a log may repeat.
+	secretsTimeout = 2 * time.Second
 )
 
 // A Container names one, in a pod.
@@ -25,6 +28,29 @@ type Container struct{ Namespace, Pod, Name string }
 // LastLogs returns the last lines of a container's present run or, with previous, of the one before. The container may have
 // been restarted meanwhile, so the other is tried too. Logs are a courtesy: if they may not be read, or do not come soon, there are none.
 func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, masker *redact.Masker) []string {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout+secretsTimeout)
+	defer cancel()
+	// The pod is read beside its log, since a Job may be about to delete it.
+	pod := sync.OnceValues(func() (*corev1.Pod, error) { return c.podOf(ctx, of) })
+	if masker != nil {
+		go pod() //nolint:errcheck // the later call has the error
+	}
+	lines := c.lastLines(ctx, of, previous)
+	if len(lines) == 0 {
+		return nil
+	}
+	masker, err := c.withSecretsOf(ctx, pod, masker)
+	if err != nil {
+		return nil
+	}
+	for i, line := range lines {
+		lines[i] = cut(masker.Text(line))
+	}
+	return withCounts(lines)
+}
+
+// lastLines returns them unmasked.
+func (c *Client) lastLines(ctx context.Context, of Container, previous bool) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	for _, previous := range []bool{previous, !previous} {
@@ -33,22 +59,22 @@ func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, mask
 		}).DoRaw(ctx)
 		var lines []string
 		for raw := range strings.Lines(string(text)) {
-			if line, _, ok := logLine(raw, masker); ok {
-				lines = append(lines, cut(line))
+			if line, _, ok := logLine(raw); ok {
+				lines = append(lines, line)
 			}
 		}
 		if err == nil && len(lines) > 0 {
-			return withCounts(lines[max(0, len(lines)-logLines):])
+			return lines[max(0, len(lines)-logLines):]
 		}
 	}
 	return nil
 }
 
 // logLine takes the time off a line. One that has none is the kubelet's own error, which it sends with success, in place of a log.
-func logLine(raw string, masker *redact.Masker) (line string, at time.Time, ok bool) {
+func logLine(raw string) (line string, at time.Time, ok bool) {
 	stamp, line, _ := strings.Cut(strings.TrimRight(raw, "\r\n"), " ")
 	at, err := time.Parse(time.RFC3339Nano, stamp)
-	return masker.Text(line), at, err == nil
+	return line, at, err == nil
 }
 
 // cut is for a line that has been masked, since it may fall in mid-value.

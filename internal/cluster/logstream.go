@@ -53,6 +53,10 @@ func (c *Client) ReadLogs(ctx context.Context, of Container, o corev1.PodLogOpti
 		return err
 	}
 	defer stream.Close()
+	masker, err = c.withSecretsOf(ctx, func() (*corev1.Pod, error) { return c.podOf(ctx, of) }, masker)
+	if err != nil {
+		return err
+	}
 	return readLogs(stream, masker, show)
 }
 
@@ -67,7 +71,8 @@ func readLogs(stream io.Reader, masker *redact.Masker, show func(string, time.Ti
 			return err
 		}
 		if !continued {
-			line, at, ok := logLine(string(raw), masker)
+			line, at, ok := logLine(string(raw))
+			line = masker.Text(line)
 			if more {
 				line += "…"
 			}

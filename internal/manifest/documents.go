@@ -58,7 +58,7 @@ func splitJSON(text []byte) (values []document, end int, err error) {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return values, end, errorAt(1+countLines(text[:min(int(syntax.Offset), len(text))]), "it is not valid JSON: %v", err)
+			return values, end, errorAt(1+countLines(text[:min(int(syntax.Offset), len(text))]), "%s", invalidJSON(syntax))
 		}
 		switch {
 		case errors.Is(err, io.EOF):

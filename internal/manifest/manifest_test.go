@@ -3,6 +3,8 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -142,6 +144,53 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		objects, err := Parse("m.yaml", []byte(text))
 		if err == nil || !strings.HasPrefix(err.Error(), "m.yaml: ") || !strings.Contains(err.Error(), want) || objects != nil {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestErrorsDoNotQuoteASecret(t *testing.T) {
+	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\nstringData:\n  password: "
+	for text, want := range map[string]string{
+		secret + "*SECRET":               "line 5: it is not valid YAML: a value that begins with *",
+		secret + "&SECRET [*SECRET]":     "line 5: the alias is inside its own anchor",
+		secret + "!!int SECRET":          "!! tag",
+		secret + "{[SECRET]: a}":         "a key is null, a list or a map",
+		secret + "a\n  ~: SECRET":        "a key is null, a list or a map",
+		secret + "{SECRET,SECRET}":       "line 5: the key on this line is there twice",
+		secret + "@SECRET":               "line 5: it is not valid YAML: found character that cannot start any token",
+		secret + "[SECRET":               "did not find expected ',' or ']'",
+		secret + "a\n" + secret + "b":    `the key "apiVersion" is there twice`,
+		`{"stringData": {"a": "b"SECRET`: "line 1: it is not valid JSON: there is an unexpected character after object key:value pair",
+	} {
+		_, err := Parse("m.yaml", []byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestErrorsOfKustomizeDoNotQuoteASecret(t *testing.T) {
+	for kustomization, want := range map[string]string{
+		"resources: [star.yaml]":                               "put the value in quotes; in File: star.yaml",
+		"resources: [nameless.yaml]":                           "missing metadata.name",
+		"resources: [absent.yaml]":                             "absent.yaml: no such file or directory",
+		"secretGenerator: [{name: a, literals: [SECRET]}]":     "invalid literal source",
+		"secretGenerator: [{name: a, literals: [*SECRET]}]":    "put the value in quotes",
+		"patches: [{patch: 'stringData: {password: SECRET}'}]": "unable to parse",
+	} {
+		dir := t.TempDir()
+		for name, text := range map[string]string{
+			"kustomization.yaml": kustomization,
+			"star.yaml":          "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: *SECRET}}",
+			"nameless.yaml":      "{apiVersion: v1, kind: Secret, stringData: {a: SECRET}}",
+		} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		_, err := Read(t.Context(), Sources{Kustomize: dir})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%s: got %v, want %q", kustomization, err, want)
 		}
 	}
 }

@@ -199,7 +199,7 @@ func (r *reader) kustomize() error {
 		text, err = built.AsYaml()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", r.Kustomize, err)
+		return fmt.Errorf("%s: %s", r.Kustomize, kustomizeFailure(err))
 	}
 	return r.read("kustomization "+r.Kustomize, strings.NewReader(string(text)))
 }

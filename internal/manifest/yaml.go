@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,7 +45,7 @@ func (d document) checkYAML() error {
 		case err != nil:
 			return d.explain(err)
 		case first:
-			_, err = treeCheck{d.firstLine - 1, map[*syntax.Node]size{}}.check(&tree, 0)
+			_, err = treeCheck{d.firstLine - 1, secretMark.Match(d.text), map[*syntax.Node]size{}}.check(&tree, 0)
 		case tree.Content[0].Tag != "!!null":
 			err = errorAt(d.firstLine-1+tree.Line, "kubectl would ignore the document that begins here; end the lines in LF or CRLF")
 		}
@@ -77,13 +78,18 @@ func (d document) explain(err error) error {
 			}
 		}
 	}
-	return errorAt(reported, "it is not valid YAML: %s", match[2])
+	if alias := unknownAlias.FindStringSubmatch(match[2]); alias != nil { // the parser gives no line for it
+		reported = d.lineWith(func(line []byte) bool { return bytes.Contains(line, []byte("*"+alias[1])) })
+	}
+	return errorAt(reported, "%s", invalidYAML(match[2]))
 }
 
 // A treeCheck checks the nodes of one document.
 type treeCheck struct {
 	// linesBefore is how many lines of the file come before the document.
 	linesBefore int
+	// hasSecret is set if the document may hold a Secret, whose text is taken for keys if it lacks quotes or indentation.
+	hasSecret bool
 	// anchors holds what each anchor expands to.
 	anchors map[*syntax.Node]size
 }
@@ -100,7 +106,7 @@ func (c treeCheck) check(n *syntax.Node, depth int) (size, error) {
 		var complete bool
 		total, complete = c.anchors[n.Alias]
 		if !complete {
-			return total, c.errorAt(n, "the alias *%s is inside its own anchor", n.Value)
+			return total, c.errorAt(n, "the alias is inside its own anchor")
 		}
 	}
 	if depth+total.depth > maxDepth {
@@ -137,9 +143,16 @@ func (c treeCheck) checkKeys(mapping *syntax.Node) error {
 		case strings.HasPrefix(key.Value, "\u00a0"):
 			return c.errorAt(key, nonBreaking)
 		case repeated && key.Tag != "!!merge":
-			return c.errorAt(key, "the key %q is there twice, %d lines apart; is a --- missing?", key.Value, key.Line-first)
+			return c.errorAt(key, "%s is there twice, %d lines apart; is a --- missing?", c.describeKey(key.Value), key.Line-first)
 		}
 		lines[key.Value] = key.Line
 	}
 	return nil
+}
+
+func (c treeCheck) describeKey(key string) string {
+	if c.hasSecret && !slices.Contains(secretFields, key) {
+		return "the key on this line"
+	}
+	return "the key " + strconv.Quote(key)
 }

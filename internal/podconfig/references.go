@@ -86,6 +86,9 @@ func Of(w *sdep.Workload) []Reference {
 	return all
 }
 
+// OfPod returns the references of one pod.
+func OfPod(pod *corev1.PodSpec) []Reference { return ofPod(pod) }
+
 func ofPod(pod *corev1.PodSpec) (all references) {
 	all.add(Reference{Kind: ServiceAccount, Name: pod.ServiceAccountName})
 	for _, secret := range pod.ImagePullSecrets {

@@ -30,7 +30,8 @@ type Hasher struct {
 // NewHasher returns one with a key of its own.
 func NewHasher() *Hasher {
 	h := &Hasher{key: []byte(rand.Text()), known: New()}
-	h.walker = &walker{hide: h.hash, variable: h.variable, parameter: h.parameter, special: h.special}
+	h.walker = newWalker(h.hash)
+	h.walker.variable, h.walker.parameter, h.walker.special = h.variable, h.parameter, h.special
 	return h
 }
 
@@ -58,12 +59,30 @@ func (h *Hasher) Object(text []byte) ([]byte, error) {
 	if annotations != nil {
 		object.SetAnnotations(annotations)
 	}
-	h.walker.value("", "", content)
+	pointConfigAtDownload(content)
+	h.walker.value(place{}, content)
 	h.valuesAsKeys(content)
 	return json.Marshal(content)
 }
 
 var readAnnotations = []string{"seldon.io/", "kubernetes.io/", "keda.sh/", "getambassador.io/", "daemonset.template"}
+
+// pointConfigAtDownload replaces an explainer's modelUri in its config, as the operator does. Once masked, it could not be found there.
+func pointConfigAtDownload(content map[string]any) {
+	found, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "predictors")
+	predictors, _ := found.([]any)
+	for _, entry := range append(slices.Clone(predictors), content) { // the executor's record is one predictor
+		predictor, _ := entry.(map[string]any)
+		explainer, _ := predictor["explainer"].(map[string]any)
+		config, _ := explainer["config"].(map[string]any)
+		uri, _ := explainer["modelUri"].(string)
+		for key, value := range config {
+			if text, ok := value.(string); ok && uri != "" {
+				config[key] = strings.Replace(text, uri, sdep.ModelPath, 1)
+			}
+		}
+	}
+}
 
 // valuesAsKeys is for older operators, which also turn the value of each of a predictor's annotations into a key.
 func (h *Hasher) valuesAsKeys(content map[string]any) {
@@ -71,15 +90,24 @@ func (h *Hasher) valuesAsKeys(content map[string]any) {
 	annotations, _ := found.(map[string]any)
 	values := slices.Collect(maps.Values(annotations))
 	for key, value := range maps.Clone(annotations) {
-		if hashed := h.hash(key); value == "" && slices.Contains(values, any(hashed)) {
-			delete(annotations, key)
-			annotations[hashed] = ""
+		if value != "" {
+			continue
+		}
+		for _, masked := range []string{h.hash(key), inText(key, h.hash)} {
+			if slices.Contains(values, any(masked)) {
+				delete(annotations, key)
+				annotations[masked] = ""
+				break
+			}
 		}
 	}
 }
 
-func (h *Hasher) special(field, text string) (string, bool) {
-	switch field {
+func (h *Hasher) special(p place, text string) (string, bool) {
+	if p.parent == "explainer" && p.field == "type" { // it becomes an argument
+		return h.walker.argument("", text), true
+	}
+	switch p.field {
 	case drift.LastAppliedAnnotation:
 		return h.lastApplied(text), true
 	case "initParameters":
@@ -110,6 +138,11 @@ func (h *Hasher) variable(name, value string) string {
 				parameters[i].Value = h.parameter(p.Name, p.Value)
 			}
 			return marshal(parameters)
+		}
+	case sdep.LabelsVariable:
+		var labels map[string]any
+		if json.Unmarshal([]byte(value), &labels) == nil {
+			return marshal(h.walker.value(place{field: "labels"}, labels))
 		}
 	case sdep.ExtraVariable:
 		var settings drift.ExplainerSettings

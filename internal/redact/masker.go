@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	neturl "net/url"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -92,6 +93,10 @@ func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string)
 		found.Insert(strings.Split(secret, "\n")...) // a log may have only some lines of a key
 		return secret
 	})
+	w.unknown = func(argument string) string {
+		found.Insert(likelySecrets(argument)...)
+		return argument
+	}
 	w.variable = func(name, value string) string {
 		if name == drift.PredictorVariable || drift.MayBeAddition(name, value) {
 			return value
@@ -99,15 +104,16 @@ func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string)
 		inText(value, w.hide) // the password of a URL may turn up by itself
 		return w.hide(value)
 	}
-	w.special = func(field, value string) (string, bool) {
+	w.special = func(p place, value string) (string, bool) {
+		field := p.field
 		if field == "name" || field == "image" || field == "modelUri" {
 			names = append(names, inText(value, hidden))
 		}
 		return value, field == corev1.LastAppliedConfigAnnotation || field == drift.LastAppliedAnnotation
 	}
 	copied := object.DeepCopy().Object
-	w.value("", "metadata", copied["metadata"])
-	w.value("", "spec", copied["spec"])
+	w.value(place{field: "metadata"}, copied["metadata"])
+	w.value(place{field: "spec"}, copied["spec"])
 	if decoded, err := sdep.Decode(object); err == nil && sdep.Is(object) {
 		modelNames = []string{object.GetNamespace(), object.GetName()}
 		for _, workload := range decoded.Workloads() {
@@ -119,34 +125,55 @@ func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string)
 }
 
 // secretData returns each value as it is and in base64, since a message may have either.
+// A value may be a file or a URL, so it also returns the lines of each, and the credentials in it.
 func secretData(secret *unstructured.Unstructured) []string {
 	var all []string
+	note := func(part string) string {
+		all = append(all, strings.TrimSpace(part))
+		return part
+	}
 	for _, field := range []string{"data", "stringData"} {
 		values, _ := secret.Object[field].(map[string]any)
 		for _, value := range values {
-			text, _ := value.(string)
+			text, isText := value.(string)
+			if !isText && value != nil { // it lacks its quotes, and the refusal may repeat it
+				text = marshal(value)
+			}
 			decoded, err := base64.StdEncoding.DecodeString(text)
 			if err == nil && field == "data" {
 				text = string(decoded)
 			}
-			all = append(append(all, base64.StdEncoding.EncodeToString([]byte(text))), strings.Split(text, "\n")...)
+			note(base64.StdEncoding.EncodeToString([]byte(text)))
+			for line := range strings.Lines(text) {
+				note(line)
+				inText(line, note)
+				inText(strings.Replace(line, " = ", "=", 1), note) // as in an INI file
+			}
 		}
 	}
-	return slices.DeleteFunc(all, func(v string) bool { return len(v) < minSecretLength || v == secret.GetName() })
+	return slices.DeleteFunc(all, func(v string) bool { return len(v) < minSecretLength || isTrivial(v) || v == secret.GetName() })
 }
 
-// Text returns the text without its secrets, and without any object that a refusal repeats.
+// Text returns the text without its secrets, its escape codes, and any object that a refusal repeats.
 func (m *Masker) Text(text string) string {
 	if m == nil || text == "" {
 		return text
 	}
-	text = withoutEchoes(text)
+	if seen := visible(text); seen != text {
+		// An escape code that is cut short takes the first letters of a secret with it.
+		text = visible(m.withoutValues(text, func(value string) bool { return strings.Count(seen, value) < strings.Count(text, value) }))
+	}
+	text = m.withoutValues(withoutEchoes(text), func(string) bool { return true })
+	return inText(text, hidden)
+}
+
+func (m *Masker) withoutValues(text string, chosen func(value string) bool) string {
 	for _, value := range m.values {
-		if !m.names.Has(value) {
+		if !m.names.Has(value) && chosen(value) {
 			text = strings.ReplaceAll(text, value, fieldpath.Hidden)
 		}
 	}
-	return inText(text, hidden)
+	return text
 }
 
 // Lines does the same in a copy of lines.
@@ -158,7 +185,7 @@ func (m *Masker) Lines(lines []string) []string {
 	return lines
 }
 
-// spellings returns a value as it is, and as Go, Python and PHP write it in a JSON string.
+// spellings returns a value as it is, as it is seen, as it is in a URL, and as Go, Python and PHP write it in a JSON string.
 func spellings(value string) []string {
 	escaped, _ := json.Marshal(value) // text always encodes
 	html := string(escaped[1 : len(escaped)-1])
@@ -171,5 +198,9 @@ func spellings(value string) []string {
 			fmt.Fprintf(&ascii, `\u%04x`, unit)
 		}
 	}
-	return []string{value, html, plain, ascii.String(), strings.ReplaceAll(ascii.String(), "/", `\/`)}
+	all := []string{value, neturl.QueryEscape(value), html, plain, ascii.String(), strings.ReplaceAll(ascii.String(), "/", `\/`)}
+	if seen := visible(value); len(seen) >= minSecretLength {
+		all = append(all, seen)
+	}
+	return all
 }

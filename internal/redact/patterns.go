@@ -2,7 +2,6 @@ package redact
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
@@ -14,38 +13,28 @@ type hider func(secret string) string
 func hidden(string) string { return fieldpath.Hidden }
 
 var (
-	nameWord = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
-	// credentialWord is matched against a name's words, in lower case and joined by spaces.
-	credentialWord = regexp.MustCompile(`(password|passwd|passphrase|secret|token|credentials?|authorization|signature|apikey|cookie)( |$)|` +
-		`(^| )(pwd|pass|auth|sig|sas|dsn|(api|access|private|account|license|shared|subscription) key)( |$)|^key$`)
-	// aboutCredential are the last words of names that say where a credential is, or of what sort.
-	aboutCredential = []string{"name", "file", "path", "dir", "ref", "type", "mode", "method", "url", "uri", "endpoint", "enabled", "limit", "length"}
-)
-
-// isCredential reports whether a value looks like a credential, going by its name.
-func isCredential(name, value string) bool {
-	words := nameWord.FindAllString(name, -1)
-	if len(words) == 0 || value == "" || value == "true" || value == "false" || slices.Contains(aboutCredential, strings.ToLower(words[len(words)-1])) {
-		return false
-	}
-	return credentialWord.MatchString(strings.ToLower(strings.Join(words, " ")))
-}
-
-var (
-	// url has a scheme, perhaps a user, the readable part, and perhaps a query.
-	url       = regexp.MustCompile(`([a-zA-Z][\w+.-]*://)(?:([^\s"'\\/?#]+)@)?([^\s"'\\?]*)(?:\?([^\s"'\\]*[^\s"'\\:,.;]))?`)
-	parameter = regexp.MustCompile(`(^|&)([^=&]+)=([^&]+)`)
+	// url has a scheme, perhaps a user, the readable part, and perhaps a query. A password may have any character.
+	url = regexp.MustCompile(`([a-zA-Z][\w+.-]*://)(?:([^\s"'\\/?#:\[]*:[^\s"]*|[^\s"'\\/?#]+)@)?([^\s"'\\?]*)(?:\?([^\s"'\\]*[^\s"'\\:,.;]))?`)
+	// hostAndPath is what looks like a user and a password if there is an @ in the path of a URL with a port.
+	hostAndPath = regexp.MustCompile(`^(?:localhost|[\w-]+(?:\.[\w-]+)+):\d{2,5}/[^?:@]*$`)
+	// dataSource is the form that database drivers take, with no scheme.
+	dataSource = regexp.MustCompile(`([\w.-]+:)([^\s"']+)(@(?:tcp\(|unix\(|[\w.-]+(?:/|:\d{2,5}\b)))`)
+	parameter  = regexp.MustCompile(`(^|&)([^=&]+)=([^&]+)`)
 	// harmless are the parameters that pick a version of a model.
 	harmless   = regexp.MustCompile(`(?i)^(version(id)?|rev(ision)?|ref|generation)$`)
 	assignment = regexp.MustCompile(`([\w.-]+)(=)("[^"]*"|'[^']*'|[^\s"'\\,;&=][^\s"'\\,;&]*)`)
 	// members are those of JSON, of JSON inside a JSON string, and of a Python dict. The groups are a name, a separator and a value.
 	members = []*regexp.Regexp{
-		regexp.MustCompile(`("[\w.-]+)("\s*:\s*")((?:[^"\\]|\\.)*)`),
-		regexp.MustCompile(`("[\w.-]+)(\\"\s*:\s*\\")((?:[^"\\]|\\\\\\.|\\[^"])*)`),
-		regexp.MustCompile(`('[\w.-]+)('\s*:\s*')([^']*)`),
+		regexp.MustCompile(`("[\w./-]+)("\s*:\s*")((?:[^"\\]|\\.)*)`),
+		regexp.MustCompile(`("[\w./-]+)(\\"\s*:\s*\\")((?:[^"\\]|\\\\\\.|\\[^"])*)`),
+		regexp.MustCompile(`('[\w./-]+)('\s*:\s*')([^']*)`),
 		// The same with a number that is long enough to be a secret, and with a flat list.
-		regexp.MustCompile(`(["'][\w.-]+)(\\?["']\s*:\s*)(\d{4,})`),
-		regexp.MustCompile(`(["'][\w.-]+)(\\?["']\s*:\s*\[)([^\[\]{}]+)`),
+		regexp.MustCompile(`(["'][\w./-]+)(\\?["']\s*:\s*)(\d{4,})`),
+		regexp.MustCompile(`(["'][\w./-]+)(\\?["']\s*:\s*\[)([^\[\]{}]+)`),
+		// A line of YAML, a header, and a map that is written with no quotes.
+		regexp.MustCompile(`(?m)^([ \t-]*[\w./-]+)(: +)("[^"\n]*"|'[^'\n]*'|[^\s|>{\[]\S*$)`),
+		regexp.MustCompile(`(\b[Xx]-[\w-]+)(: *)([^\s"'\\,;]+)`),
+		regexp.MustCompile(`([{,][\w./-]+)(:)([^\s"'\\,{}\[\]]+)`),
 	}
 	spacedFlag = regexp.MustCompile(`(--[\w-]+)( +)([^\s"'\\-][^\s"'\\]*)`)
 	scheme     = regexp.MustCompile(`((?i:authorization: *\w+)|Bearer)( +)([\w.~+/=-]+)`)
@@ -53,6 +42,14 @@ var (
 
 // inText hides what is a credential by its form: in a URL, after a name or a flag, in JSON, or in a header.
 func inText(text string, hide hider) string {
+	seen := visible(text)
+	if masked := inVisibleText(seen, hide); masked != seen {
+		return masked
+	}
+	return text
+}
+
+func inVisibleText(text string, hide hider) string {
 	if !strings.ContainsAny(text, "=:") && !strings.Contains(text, "--") && !strings.Contains(text, "Bearer") {
 		return text
 	}
@@ -71,6 +68,12 @@ func inText(text string, hide hider) string {
 }
 
 func outsideURLs(text string, hide hider) string {
+	if strings.Contains(text, "@") {
+		text = dataSource.ReplaceAllStringFunc(text, func(match string) string {
+			groups := dataSource.FindStringSubmatch(match)
+			return groups[1] + hide(groups[2]) + groups[3]
+		})
+	}
 	text = replaceValues(scheme, text, func(_, value string) string { return hide(value) })
 	var named func(name, value string) string
 	named = func(name, value string) string {
@@ -105,8 +108,13 @@ func inURL(address string, hide hider) string {
 	out, user, readable, query := groups[1], groups[2], groups[3], groups[4]
 	switch name, password, hasPassword := strings.Cut(user, ":"); {
 	case user == "":
+	case hostAndPath.MatchString(user), hasPassword && strings.HasPrefix(readable, "sha256:") && !strings.Contains(user, "@"):
+		out += user + "@"
 	case hasPassword:
 		out += name + ":" + hide(password) + "@"
+		if strings.Contains(password, "?") { // the @ may have been in the query, which then goes on
+			readable = inQuery(readable, hide)
+		}
 	case strings.HasPrefix(strings.ToLower(out), "http"): // elsewhere it is a user or, on Azure, a container
 		out += hide(user) + "@"
 	default:
@@ -116,7 +124,11 @@ func inURL(address string, hide hider) string {
 	if query == "" {
 		return out
 	}
-	return out + "?" + parameter.ReplaceAllStringFunc(query, func(match string) string {
+	return out + "?" + inQuery(query, hide)
+}
+
+func inQuery(query string, hide hider) string {
+	return parameter.ReplaceAllStringFunc(query, func(match string) string {
 		pair := parameter.FindStringSubmatch(match)
 		if harmless.MatchString(pair[2]) {
 			return match

@@ -1,99 +1,107 @@
 package redact
 
 import (
+	"cmp"
 	"strings"
-
-	"example.com/kubectl-seldon/internal/operator/sdep"
 )
+
+// minDigits is how long a number under the name of a credential must be, to be taken for one.
+const minDigits = 4
 
 // A walker goes through JSON of any shape, since pod specs turn up in many, and replaces the secrets in it.
 type walker struct {
-	hide hider
+	// hide is for a secret, and unknown for what is only not known to be harmless.
+	hide, unknown hider
 	// variable and parameter return what takes the place of a variable's value, and of a graph parameter's.
 	variable, parameter func(name, value string) string
 	// special may deal with a field of text itself, and then returns true.
-	special func(name, value string) (string, bool)
+	special func(p place, value string) (string, bool)
+
+	credentialNames map[string]bool
 }
 
 func newWalker(hide hider) *walker {
 	always := func(_, value string) string { return hide(value) }
-	return &walker{hide: hide, variable: always, parameter: always, special: func(_, _ string) (string, bool) { return "", false }}
+	return &walker{
+		hide: hide, unknown: hide, variable: always, parameter: always,
+		special:         func(place, string) (string, bool) { return "", false },
+		credentialNames: map[string]bool{},
+	}
 }
 
-// value returns what takes the place of a field's value, which it may change. The parent is the field that holds it.
-func (w *walker) value(parent, field string, value any) any {
+// value returns what takes the place of a value, which it may change.
+func (w *walker) value(p place, value any) any {
 	switch v := value.(type) {
 	case string:
-		return w.text(parent, field, v)
+		return w.text(p, v)
+	case int64, float64:
+		if p.credential && len(marshal(v)) >= minDigits {
+			return w.hide(marshal(v))
+		}
 	case map[string]any:
-		for name, inner := range v {
-			v[name] = w.value(field, name, inner)
-		}
+		w.fields(p, v)
 	case []any:
-		flag := ""
-		for i, entry := range v {
-			if argument, ok := entry.(string); ok {
-				v[i], flag = w.argument(flag, argument), argument
-			} else if !w.namedValue(field, entry) {
-				v[i] = w.value(parent, field, entry)
-			}
-		}
+		w.list(p, v)
 	}
 	return value
 }
 
-func (w *walker) text(parent, field, value string) string {
-	if replaced, ok := w.special(field, value); ok {
+func (w *walker) fields(p place, fields map[string]any) {
+	name, _ := fields["name"].(string)
+	key, _ := fields["key"].(string)
+	p.owner = cmp.Or(name, p.owner)
+	for field, value := range fields {
+		at := w.in(p, field)
+		text, _ := value.(string)
+		switch {
+		case field == "value" && text != "" && p.field == "env":
+			fields[field] = w.variable(name, text)
+		case field == "value" && text != "" && p.field == "parameters":
+			fields[field] = w.parameter(name, text)
+		case field == "value" && text != "" && p.field == "httpHeaders":
+			fields[field] = w.hide(text)
+		case field == "value", field == "values": // its name is beside it, as in a selector's expression
+			at.credential = at.credential || w.namesCredential(cmp.Or(name, key))
+			fields[field] = w.value(at, value)
+		default:
+			fields[field] = w.value(at, value)
+		}
+	}
+}
+
+func (w *walker) list(p place, entries []any) {
+	if (p.field == "command" || p.field == "args") && !p.isDownload(entries) {
+		w.command(entries, p.field == "command")
+		return
+	}
+	if p.field == "args" {
+		p = place{}
+	}
+	for i, entry := range entries {
+		entries[i] = w.value(p, entry)
+	}
+}
+
+func (w *walker) text(p place, value string) string {
+	switch {
+	case p.isExplainerConfig():
+		return w.flagValue("--"+p.field, value)
+	case p.isSetting():
+		return w.setting(p.field, value)
+	}
+	if replaced, ok := w.special(p, value); ok {
 		return replaced
 	}
-	if holdsSecret(parent, field, value) {
+	if p.holdsSecret(value) {
 		return w.hide(value)
 	}
 	return inText(value, w.hide)
 }
 
-// holdsSecret reports whether the whole of a field's text is to be hidden.
-func holdsSecret(parent, field, value string) bool {
-	switch {
-	case value == "":
-		return false
-	case field == "oauth_secret", field == "initParameters":
-		return true
-	case strings.HasPrefix(field, sdep.ExecutorEnvPrefix): // these become variables
-		return field != sdep.SeparateExecutorAnnotation
+func (w *walker) setting(name, value string) string {
+	namesVariable := strings.HasSuffix(name, "FromEnv")
+	if namesVariable || !isCredential(name, value) && endsInOneOf(wordsOf(name), harmlessSettings) {
+		return inText(value, w.hide)
 	}
-	return (parent == "annotations" || parent == "config") && isCredential(field, value)
-}
-
-// namedValue deals with an entry of a list of variables, parameters or headers.
-func (w *walker) namedValue(list string, entry any) bool {
-	fields, _ := entry.(map[string]any)
-	name, _ := fields["name"].(string)
-	value, _ := fields["value"].(string)
-	switch {
-	case value == "":
-		return false
-	case list == "env":
-		fields["value"] = w.variable(name, value)
-	case list == "parameters":
-		fields["value"] = w.parameter(name, value)
-	case list == "httpHeaders":
-		fields["value"] = w.hide(value)
-	default:
-		return false
-	}
-	return true
-}
-
-// argument takes the value of a flag whole, spaces and all.
-func (w *walker) argument(previous, argument string) string {
-	isFlag := func(text string) bool { return strings.HasPrefix(text, "-") && !strings.ContainsAny(text, " =") }
-	flag, value, _ := strings.Cut(argument, "=")
-	switch {
-	case isFlag(flag) && isCredential(flag, value):
-		return flag + "=" + w.hide(value)
-	case isFlag(previous) && !strings.HasPrefix(argument, "--") && isCredential(previous, argument):
-		return w.hide(argument)
-	}
-	return inText(argument, w.hide)
+	return w.flagValue("--"+name, value)
 }

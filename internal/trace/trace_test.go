@@ -78,18 +78,21 @@ func TestMaskingKeepsEveryVerdictAndItsMoment(t *testing.T) {
 	}
 }
 
-func TestMaskingKeepsEveryRenderingReconciled(t *testing.T) {
+func TestMaskingKeepsTheDriftOfEveryRendering(t *testing.T) {
 	tr := &tracetest.Trace{Header: trace.Header{AppliedAtLine: 2}}
 	renderings := tracetest.Renderings(t, "1.17.1")
+	original := store.New()
 	add := func(o kube.Object) {
+		original.Apply(store.Change{Object: o})
 		tr.Lines = append(tr.Lines, trace.Line{Number: len(tr.Lines) + 2, Time: time.Unix(1, 0), Change: store.Change{Object: o}})
 	}
 	for _, r := range renderings {
-		if field := strings.ToLower(r.Field); field == "" || strings.Contains(field, "env") || strings.Contains(field, "parameters") || strings.Contains(field, "engine") {
-			add(r.SeldonDeployment)
-			for _, d := range r.Deployments {
-				add(d)
-			}
+		add(r.SeldonDeployment)
+		for _, d := range r.Deployments {
+			add(d)
+		}
+		for _, other := range r.Others {
+			add(other)
 		}
 	}
 	tr.Header.Namespace, tr.Header.Name = tr.Lines[0].Object.GetNamespace(), tr.Lines[0].Object.GetName()
@@ -103,8 +106,9 @@ func TestMaskingKeepsEveryRenderingReconciled(t *testing.T) {
 		t.Fatalf("only %d specs", len(masked.SeldonDeployments()))
 	}
 	for _, key := range masked.SeldonDeployments() {
-		if report := status.Evaluate(masked.Snapshot(key), status.Options{}); len(report.Drift) > 0 {
-			t.Errorf("%s: %v", key.Name, report.Drift)
+		got, want := status.Evaluate(masked.Snapshot(key), status.Options{}), status.Evaluate(original.Snapshot(key), status.Options{})
+		if !slices.Equal(got.Drift, want.Drift) {
+			t.Errorf("%s: got %v, want %v", key.Name, got.Drift, want.Drift)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -98,12 +100,21 @@ func (w *Writer) Learn(objects ...*unstructured.Unstructured) {
 	}
 }
 
-// learn passes over a change that leaves the spec as it was.
+// learn notes the secrets of a model or of another workload. It passes over a change that leaves the spec as it was.
 func (w *Writer) learn(object kube.Object) {
-	spec, ok := object.(*unstructured.Unstructured)
-	if ok && sdep.Is(spec) && w.generations[spec.GetUID()] != spec.GetGeneration() {
-		w.generations[spec.GetUID()] = spec.GetGeneration()
-		w.Learn(spec)
+	if w.masker == nil || object == nil || w.generations[object.GetUID()] == object.GetGeneration() {
+		return
+	}
+	w.generations[object.GetUID()] = object.GetGeneration()
+	switch o := object.(type) {
+	case *unstructured.Unstructured:
+		w.Learn(o)
+	case *appsv1.Deployment:
+		if metav1.GetControllerOf(o) == nil { // a model's has only what its spec has
+			spec := &unstructured.Unstructured{}
+			w.fail(sdep.Convert(o, &spec.Object))
+			w.Learn(spec)
+		}
 	}
 }
 

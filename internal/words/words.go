@@ -50,21 +50,39 @@ func Some(items []string, limit int) string {
 // Line makes text from the cluster safe to show: one line, with no escape
 // sequences, control characters or overrides of the writing direction.
 func Line(text string) string {
-	unsafe := func(r rune) bool {
-		return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029' || r == unicode.ReplacementChar
-	}
-	if !strings.ContainsFunc(text, unsafe) {
+	if !strings.ContainsFunc(text, isUnsafe) {
 		return text
 	}
 	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
+		if unicode.IsSpace(r) {
 			return ' '
-		case unsafe(r):
+		}
+		return r
+	}, Visible(text))
+}
+
+// Visible takes out all that Line does, but leaves tabs and the ends of lines.
+func Visible(text string) string {
+	isDropped := func(r rune) bool { return isUnsafe(r) && !unicode.IsSpace(r) }
+	if !strings.ContainsFunc(text, isDropped) {
+		return text
+	}
+	return strings.Map(func(r rune) rune {
+		if isDropped(r) {
 			return -1
 		}
 		return r
 	}, ansi.Strip(strings.ToValidUTF8(text, "")))
+}
+
+func isUnsafe(r rune) bool {
+	switch r {
+	case '\u2028', '\u2029', unicode.ReplacementChar:
+		return true
+	case '\u200b', '\u2060', '\ufeff': // these have no width, and so may split a secret unseen
+		return true
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
 
 // Age is worded as kubectl words it. The cluster's clock may be ahead of ours.
