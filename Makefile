@@ -56,6 +56,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzAnswer -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzDocuments -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzTFTensor -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzValidate -fuzztime $(FUZZTIME)
 
 # golangci-lint caches findings with the absolute paths of the checkout that it first saw them in.

@@ -89,6 +89,13 @@ func (p *Predictions) Add(key kube.Key, spec *unstructured.Unstructured, checks 
 	return nil
 }
 
+// Override replaces the checks of some predictors of a model that has been added.
+func (p *Predictions) Override(key kube.Key, checks Checks) {
+	if added := p.checks[key]; added != nil {
+		maps.Copy(added, checks)
+	}
+}
+
 // PredictionNeeds returns the rights that asking the pods of a namespace takes.
 func PredictionNeeds(namespace string) (needs []cluster.Need) {
 	for _, verb := range predict.Verbs {

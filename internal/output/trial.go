@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/layout"
@@ -37,15 +38,17 @@ func comparisonLines(t *rollout.Trial, name string) (lines []string) {
 		if c == nil || c.NotCompared != "" {
 			continue
 		}
-		rows := [][]string{{"answers that differ", share(c.Changed, c.Compared)}}
+		rows := [][]string{{"answers that differ", share(c.Differed, c.Compared)}}
 		for _, row := range []struct {
 			shown       bool
 			label, text string
 		}{
+			{c.LiveUnstable > 0, "of those, the live model varies in", strconv.Itoa(c.LiveUnstable)},
+			{c.LiveUnstable > 0 || c.Changed != c.Differed, "changed beyond chance", share(c.Changed, c.Compared)},
 			{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
 			{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},
-			{c.LiveFailed > 0, "left out: the live model fails", strconv.Itoa(c.LiveFailed)},
-			{c.LiveUnstable > 0, "left out: its answers vary", strconv.Itoa(c.LiveUnstable)},
+			{c.LiveFailed > 0, "left out: the live model fails", namedCount(c.LiveFailed, c.LiveFailedAt)},
+			{c.BothFailed > 0, "of those, the copy fails too", namedCount(c.BothFailed, c.BothFailedAt)},
 			{true, "median latency", words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
 			{true, "99th percentile", words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
 		} {
@@ -65,6 +68,15 @@ func share(part, whole int) string {
 	return fmt.Sprintf("%d of %d (%.3g%%)", part, whole, 100*float64(part)/float64(max(whole, 1)))
 }
 
+// namedCount returns a count of requests with the names of the first few, as "7 (line 2, line 5, …)".
+func namedCount(count int, names []string) string {
+	list := strings.Join(names, ", ")
+	if count > len(names) {
+		list += ", …"
+	}
+	return fmt.Sprintf("%d (%s)", count, list)
+}
+
 // untouched is the last word of a command that has only tried.
 func (e Ending) untouched(names *names) string {
 	if e.ExitCode == 0 {
@@ -82,8 +94,7 @@ func (j *JSON) Tried(t *rollout.Trial) {
 	}
 	for _, predictor := range t.Predictors {
 		if c := t.Comparisons[predictor]; c != nil {
-			line.Comparisons = append(line.Comparisons, comparisonBody{predictor, c.Pod, c.NotCompared, c.Compared, c.Changed, c.LiveFailed, c.LiveUnstable,
-				c.Largest, c.LargestAt, c.Rows, c.TopChanged, c.Reshaped, newLatencyBody(c.New), newLatencyBody(c.Live)})
+			line.Comparisons = append(line.Comparisons, newComparisonBody(predictor, c))
 		}
 	}
 	j.write(line)
@@ -107,6 +118,10 @@ type comparisonBody struct {
 	Changed           int         `json:"changed"`
 	LiveFailed        int         `json:"liveFailed"`
 	LiveUnstable      int         `json:"liveUnstable"`
+	Differed          int         `json:"differed"`
+	LiveFailedAt      []string    `json:"liveFailedAt,omitempty"`
+	BothFailed        int         `json:"bothFailed"`
+	BothFailedAt      []string    `json:"bothFailedAt,omitempty"`
 	LargestDifference float64     `json:"largestDifference"`
 	LargestAt         string      `json:"largestDifferenceAt"`
 	Rows              int         `json:"scoreRows"`
@@ -114,6 +129,17 @@ type comparisonBody struct {
 	ShapeChanged      int         `json:"shapeChanged"`
 	Latency           latencyBody `json:"latency"`
 	LiveLatency       latencyBody `json:"liveLatency"`
+}
+
+func newComparisonBody(predictor string, c *predict.Comparison) comparisonBody {
+	return comparisonBody{
+		Predictor: predictor, LivePod: c.Pod, NotCompared: c.NotCompared,
+		Compared: c.Compared, Differed: c.Differed, Changed: c.Changed, LiveUnstable: c.LiveUnstable,
+		LiveFailed: c.LiveFailed, LiveFailedAt: c.LiveFailedAt, BothFailed: c.BothFailed, BothFailedAt: c.BothFailedAt,
+		LargestDifference: c.Largest, LargestAt: c.LargestAt,
+		Rows: c.Rows, TopClassChanged: c.TopChanged, ShapeChanged: c.Reshaped,
+		Latency: newLatencyBody(c.New), LiveLatency: newLatencyBody(c.Live),
+	}
 }
 
 type latencyBody struct {

@@ -1,17 +1,14 @@
 package predict
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -46,43 +43,77 @@ type Answer struct {
 // A judgedReply is an Answer together with what the model said.
 type judgedReply struct {
 	Answer
-	body []byte
+	// content is what callers may rely on. It is set if the answer is good or empty.
+	content object
+	// empty marks a well-formed answer that predicts nothing. That is a failure unless something shows it to be right.
+	empty bool
 }
 
-func (c Check) judge(p *protocol, _ sdep.Entrypoint, r reply) judgedReply {
-	return judgedReply{c.judgeBody(p, r), r.body}
-}
+func (r judgedReply) isComparable() bool { return r.content != nil }
 
-func (c Check) judgeBody(p *protocol, r reply) Answer {
-	failed := func(fault, detail string) Answer {
-		return Answer{Outcome: status.PredictionFailed, Cause: cmp.Or(r.failure, status.CauseBadAnswer), Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}
+func (r judgedReply) prediction() object { return predictionIn(r.content) }
+
+func (c Check) judge(p *protocol, e sdep.Entrypoint, r reply) judgedReply {
+	bad := func(outcome status.PredictionOutcome, fault, detail string) judgedReply {
+		cause := cmp.Or(r.failure, status.CauseBadAnswer)
+		return judgedReply{Answer: Answer{Outcome: outcome, Cause: cause, Fault: fault, Detail: c.excerpt(detail, maxDetailLength)}}
 	}
+	body, fault, detail := readAnswer(p, r)
+	if fault != "" {
+		return bad(status.PredictionFailed, fault, detail)
+	}
+	want, err := c.expectation(p, body)
+	if err != nil {
+		return bad(status.PredictionWrong, notAsExpected, "the expected answer "+err.Error())
+	}
+	if message, wrapped := p.wrappedError(body, want, e); wrapped {
+		return bad(status.PredictionFailed, reportsAFailure, message)
+	}
+
+	judged := judgedReply{Answer: Answer{Outcome: status.PredictionGood}}
+	empty, expectsEmpty := !p.predicts(body), len(p.values(want)) > 0 && !p.predicts(want)
+	if empty && !expectsEmpty {
+		judged = bad(status.PredictionFailed, "the answer has no prediction in it", string(r.body))
+	} else if mismatch := c.describeMismatch(want, body); mismatch != "" {
+		return judgedReply{Answer: Answer{Outcome: status.PredictionWrong, Cause: status.CauseBadAnswer, Fault: notAsExpected, Detail: mismatch}}
+	}
+	reduceToContent(body)
+	judged.content, judged.empty = body, empty
+	return judged
+}
+
+const (
+	notAsExpected   = "the answer is not the expected one"
+	reportsAFailure = "the answer reports a failure"
+)
+
+// readAnswer returns the body of a reply, or else what is wrong with it whatever is expected.
+func readAnswer(p *protocol, r reply) (body object, fault, detail string) {
 	body, err := parseObject(r.body)
 	switch {
 	case r.failure != "":
-		return failed("the model answered "+r.codeText, message(body, r.body))
+		return nil, "the model answered " + r.codeText, errorMessage(body, r.body)
 	case len(r.body) > MaxAnswerSize:
-		return failed(fmt.Sprintf("the answer is larger than the limit of %d MiB", MaxAnswerSize>>20), "")
+		return nil, fmt.Sprintf("the answer is larger than the limit of %d MiB", MaxAnswerSize>>20), ""
 	case errors.Is(err, errEmpty):
-		return failed("the answer is empty", "")
+		return nil, "the answer is empty", ""
+	case err != nil && !errors.Is(err, errNotFinite):
+		return nil, "the answer is not a JSON object", string(r.body)
+	}
+	if err := unpackTFTensor(body, nil); err != nil {
+		return nil, "the answer " + err.Error(), string(r.body)
+	}
+	switch {
 	case errors.Is(err, errNotFinite), contains(body, overflows), p.hidesNaN(body):
-		return failed("the answer has NaN or infinity", string(r.body))
-	case err != nil:
-		return failed("the answer is not a JSON object", string(r.body))
-	case reportsFailure(p, body):
-		return failed("the answer reports a failure", message(body, r.body))
-	case !p.predicts(body):
-		return failed("the answer has no prediction in it", string(r.body))
+		return nil, "the answer has NaN or infinity", string(r.body)
+	case hasFailureStatus(p, body):
+		return nil, reportsAFailure, errorMessage(body, r.body)
 	}
-	difference := c.compare(p, body)
-	if difference != "" {
-		return Answer{Outcome: status.PredictionWrong, Cause: status.CauseBadAnswer, Fault: "the answer is not the expected one", Detail: difference}
-	}
-	return Answer{Outcome: status.PredictionGood}
+	return body, "", ""
 }
 
-// reportsFailure looks inside a 200, which the executor passes on unread.
-func reportsFailure(p *protocol, body object) bool {
+// hasFailureStatus looks inside a successful reply, which the executor passes on unread.
+func hasFailureStatus(p *protocol, body object) bool {
 	status := field(body, "status", "status")
 	return status == "FAILURE" || status == json.Number("1") || p.errorField != "" && !isBlank(body[p.errorField])
 }
@@ -96,58 +127,4 @@ func overflows(value any) bool {
 func float(number json.Number) float64 {
 	value, _ := number.Float64()
 	return value
-}
-
-// messageFields are where servers put the reason for an error, best first.
-var messageFields = [][]string{{"status", "info"}, {"status", "reason"}, {"error"}, {"detail"}, {"message"}}
-
-func message(body object, raw []byte) string {
-	for _, path := range messageFields {
-		text, _ := field(body, path...).(string)
-		if text != "" {
-			return lastOfTraceback(text)
-		}
-	}
-	if faults := validationErrors(body["detail"]); len(faults) > 0 {
-		return strings.Join(faults, "; ")
-	}
-	return lastOfTraceback(string(bytes.TrimSpace(raw)))
-}
-
-// validationErrors reads what FastAPI, and so MLServer, says of a malformed request.
-func validationErrors(detail any) (all []string) {
-	list, _ := detail.([]any)
-	for _, item := range list {
-		text, _ := field(item, "msg").(string)
-		steps, _ := field(item, "loc").([]any)
-		var place []string
-		for _, step := range steps {
-			place = append(place, fmt.Sprint(step))
-		}
-		if text != "" {
-			all = append(all, strings.TrimPrefix(strings.TrimPrefix(strings.Join(place, "."), "body.")+": "+text, ": "))
-		}
-	}
-	return all
-}
-
-// lastOfTraceback returns the line of a Python traceback that has the cause, and any other text as it is.
-func lastOfTraceback(text string) string {
-	if !strings.Contains(text, "Traceback (most recent call last):") {
-		return text
-	}
-	text = strings.TrimSpace(text)
-	return text[strings.LastIndexByte(text, '\n')+1:]
-}
-
-// excerpt makes untrusted text safe to show, and cuts it to about limit bytes.
-func (c Check) excerpt(text string, limit int) string {
-	if c.Mask != nil {
-		text = c.Mask(text)
-	}
-	text = strings.TrimSpace(words.Line(text))
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return text
 }

@@ -171,6 +171,12 @@ func TestAnswersWithStatus200(t *testing.T) {
 		{"seldon", `{"data": {"tftensor": {"tensor_content": "AAA="}}}`, good},
 		{"seldon", `{"jsonData": {"matches": []}}`, good},
 		{"seldon", `{"jsonData": false}`, good},
+		{"seldon", `{"jsonData": {"error": "Servable not found"}, "meta": {}}`, failure},
+		{"seldon", `{"strData": "{ \"error\": \"Servable not found\" }"}`, failure},
+		{"seldon", `{"strData": "Bad Gateway", "meta": {"requestPath": {"a": "seldonio/tfserving-proxy:1.17.1"}}}`, failure},
+		{"seldon", `{"strData": "cat", "meta": {"requestPath": {"a": "seldonio/tfserving-proxy:1.17.1", "b": "labels:1"}}}`, good},
+		{"seldon", `{"jsonData": {"error": 0.03}}`, good},
+		{"seldon", `{"jsonData": {"error": "none", "label": "cat"}}`, good},
 		{"seldon", `{"binData": "AAA="}`, good},
 		{"seldon", `{"strData": "NaN, Infinity"}`, good},
 		{"seldon", `{"data": {"ndarray": ["Is", "NaN"]}}`, good},
@@ -279,6 +285,42 @@ func TestExpectedAnswer(t *testing.T) {
 	}
 }
 
+func TestTextFromTheTensorFlowProxyIsAnError(t *testing.T) {
+	const answer = `{"strData": "upstream connect error"}`
+	e := churn
+	e.AnsweredByTensorFlowProxy = true
+	got := Check{Expect: []byte(answer)}.judge(protocols[0], e, httpReply(http.StatusOK, []byte(answer)))
+	want(t, got.Answer, status.PredictionFailed, reportsAFailure, "upstream connect error")
+}
+
+func TestWhatAnExpectedAnswerAllows(t *testing.T) {
+	const good, failed, wrong = status.PredictionGood, status.PredictionFailed, status.PredictionWrong
+	const upgraded = `{"parameters": {}, "outputs": [{"name": "y", "parameters": {"content_type": "np"}, "data": [1]}]}`
+	for _, c := range []struct {
+		protocol, answer, expect string
+		outcome                  status.PredictionOutcome
+	}{
+		{"seldon", `{"jsonData": []}`, `{"jsonData": []}`, good},
+		{"seldon", `{"strData": "", "meta": {"puid": "a"}}`, `{"strData": "", "meta": {"puid": "b"}}`, good},
+		{"seldon", `{"data": {"names": [], "ndarray": []}}`, `{"data": {"ndarray": []}}`, good},
+		{"tensorflow", `{"predictions": [[]]}`, `{"predictions": [[]]}`, good},
+		{"v2", `{"outputs": [{"name": "y", "data": []}]}`, `{"outputs": [{"name": "y", "data": []}]}`, good},
+		{"seldon", `{"jsonData": {"error": "no face"}}`, `{"jsonData": {"error": "no face"}}`, good},
+		{"seldon", `{"jsonData": {"error": "no model"}}`, `{"jsonData": {"error": "no face"}}`, wrong},
+		{"seldon", `{"jsonData": [1]}`, `{"jsonData": []}`, wrong},
+		{"seldon", `{"meta": {}}`, `{"jsonData": []}`, wrong},
+		{"seldon", `{"jsonData": []}`, `{"jsonData": [1]}`, failed},
+		{"seldon", `{"data": {"names": [], "ndarray": []}}`, `{"data": {"names": []}}`, failed},
+		{"v2", `{"outputs": [{"name": "y", "data": []}]}`, `{"outputs": [{"name": "y"}]}`, failed},
+		{"v2", upgraded, `{"parameters": {"headers": null}, "outputs": [{"name": "y", "parameters": {"headers": null}, "data": [1]}]}`, good},
+		{"v2", upgraded, `{"outputs": [{"name": "y", "parameters": {"content_type": "pd"}}]}`, wrong},
+	} {
+		if got := judged(t, Check{Expect: []byte(c.expect)}, c.protocol, http.StatusOK, c.answer); got.Outcome != c.outcome {
+			t.Errorf("%+v gave %+v", c, got)
+		}
+	}
+}
+
 // FuzzAnswer reads what a model sends, from the status line on.
 func FuzzAnswer(f *testing.F) {
 	samples := [][]byte{
@@ -299,7 +341,9 @@ func FuzzAnswer(f *testing.F) {
 			if plain.Outcome == status.PredictionGood && (r.code != http.StatusOK || !json.Valid(r.body)) {
 				t.Errorf("%s: %d %q passed", p.name, r.code, r.body)
 			}
-			if itself := (Check{Expect: r.body}).judge(p, churn, r).Answer; itself != plain {
+			itself := Check{Expect: r.body}.judge(p, churn, r).Answer
+			mayBeMeant := plain.Fault == reportsAFailure || strings.Contains(plain.Fault, "no prediction")
+			if itself != plain && (!mayBeMeant || itself.Outcome != status.PredictionGood) {
 				t.Errorf("%s: expecting the answer itself turned %+v into %+v", p.name, plain, itself)
 			}
 			for _, got := range []Answer{plain, Check{Expect: []byte(irisAnswer)}.judge(p, churn, r).Answer} {

@@ -1,7 +1,7 @@
-// Package predict asks one pod for a prediction, over REST through a port-forward, and judges the answer.
 package predict
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -52,6 +52,9 @@ func (c Check) Validate(protocolName string) error {
 		if err := fits(one.Request.fields, p, requestFields); err != nil {
 			return fmt.Errorf("the request in %s %w", one.Request.Name, err)
 		}
+		if asksForBinaryOutput(one.Request.Text) {
+			return fmt.Errorf("the request in %s %w", one.Request.Name, errBinaryOutput)
+		}
 		if err := fits(one.Expect.fields, p, answerFields); err != nil && one.Expect.Text != nil {
 			return fmt.Errorf("the expected answer in %s %w", one.Expect.Name, err)
 		}
@@ -59,6 +62,9 @@ func (c Check) Validate(protocolName string) error {
 	err = validateBody(c.Request, p, requestFields)
 	if err != nil {
 		return fmt.Errorf("the request %w", err)
+	}
+	if asksForBinaryOutput(c.Request) {
+		return fmt.Errorf("the request %w", errBinaryOutput)
 	}
 	if len(c.Expect) == 0 {
 		return nil
@@ -68,6 +74,19 @@ func (c Check) Validate(protocolName string) error {
 		return fmt.Errorf("the expected answer %w", err)
 	}
 	return nil
+}
+
+var errBinaryOutput = errors.New("asks for binary output, which cannot be checked: " +
+	"remove binary_data_output and binary_data from its parameters")
+
+// asksForBinaryOutput finds a v2 request to which Triton would answer with raw bytes after the JSON.
+func asksForBinaryOutput(request []byte) bool {
+	if !bytes.Contains(request, []byte("binary_data")) { // spares parsing every request again
+		return false
+	}
+	body, _ := parseObject(request) // Validate reports the error
+	isBinary := func(output any) bool { return field(output, "parameters", "binary_data") == true }
+	return field(body, "parameters", "binary_data_output") == true || anyOutput(body, isBinary)
 }
 
 func requestFields(p *protocol) []string { return p.requestFields }

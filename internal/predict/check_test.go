@@ -103,6 +103,9 @@ func TestValidate(t *testing.T) {
 		{"", Check{Request: request, Tolerance: -1}, "tolerance"},
 		{"", Check{Request: request, Tolerance: math.NaN()}, "tolerance"},
 		{"", Check{Request: request, Timeout: -1}, "timeout"},
+		{"v2", sends(`{"inputs": [{}], "parameters": {"binary_data_output": true}}`), "asks for binary output"},
+		{"v2", sends(`{"inputs": [{}], "outputs": [{"name": "y", "parameters": {"binary_data": true}}]}`), "asks for binary output"},
+		{"v2", sends(`{"inputs": [{}], "outputs": [{"name": "y", "parameters": {"binary_data": false}}]}`), ""},
 		{"soap", irisCheck, `not "soap"`},
 	} {
 		wantError(t, c.check.Validate(c.protocol), c.message)

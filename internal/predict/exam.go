@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ const (
 	progressInterval = 250 * time.Millisecond
 )
 
-// An Exam sends all the Cases of a Check to one pod, one at a time, and perhaps to a live pod too.
+// An Exam sends all the Cases of a Check to the pod of a copy, one at a time, and perhaps to a live pod too.
 type Exam struct {
 	// Live, if set, finds the pod to compare with. If there is none, it says why not.
 	Live   func(context.Context) (e sdep.Entrypoint, whyNot string, err error)
@@ -30,73 +29,80 @@ type Exam struct {
 	// Progress is told how many requests have been sent, and whether the model is known to be warm.
 	Progress func(sent int, warm bool)
 
-	tally
+	examState
 }
 
-// A tally is how far an Exam has come.
-type tally struct {
+// examState is how far an Exam has come.
+type examState struct {
 	// Comparison is set once an Exam with a Live pod has been through all requests without a failure.
 	Comparison *Comparison
-
 	// Sent counts the requests that are done with.
-	Sent             int
-	failed, silences int
-	// first is the first failure, and named has a line for each of the first few.
-	first   Answer
-	named   []string
-	slowest time.Duration
-	warm    bool
-	against comparer
+	Sent int
+
+	// failed are the copy's own failures, and shared the failures and empty answers that the live model has too.
+	failed, shared failures
+	// firstGood is nil until a request has got a good answer.
+	firstGood  *Case
+	goodStatus int
+	// silences counts the requests in a row that the copy has not answered.
+	silences int
+	slowest  time.Duration
+	// warm is set once a failure can no longer be put down to warming up.
+	warm     bool
+	comparer comparer
+}
+
+// failures counts requests that got no good answer.
+type failures struct {
+	count       int
+	firstCase   Case
+	firstAnswer Answer
+	// lines describes the first few.
+	lines []string
+}
+
+func (f *failures) add(one Case, answer Answer) {
+	if f.count == 0 {
+		f.firstCase, f.firstAnswer = one, answer
+	}
+	f.count++
+	line := words.Line(one.Request.Name) + ": " + answer.Fault + ": " + answer.Detail
+	f.lines = appendName(f.lines, strings.TrimSuffix(line, ": "))
 }
 
 // Examine returns Failed if all requests fail, which may pass once the model has warmed up: the next call starts again.
 // Any other failure is Wrong, and final. After Unreachable, the next call goes on where this one stopped.
 func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam) Answer {
 	if x.Sent == len(c.Cases) || x.silences == maxSilences {
-		x.tally = tally{}
+		x.examState = examState{}
 	}
-	pod, refusal := a.connect(ctx, e, c, sharedConnection)
+	pod, failure := a.connect(ctx, e, c, sharedConnection)
 	if pod == nil {
-		return refusal
+		return failure
 	}
 	defer pod.close()
 	pod.hasAnswered = x.warm
-	live, refusal := a.openLive(ctx, pod, c, x)
+	live, failure := a.connectToLive(ctx, pod, c, x)
+	if failure.Outcome != "" {
+		return failure
+	}
 	if live != nil {
 		defer live.close()
-	} else if refusal.Outcome != "" {
-		return refusal
 	}
-	var shown time.Time
-	for ; x.Sent < len(c.Cases) && x.silences < maxSilences; x.Sent++ {
-		if x.Sent > 0 && time.Since(shown) >= progressInterval {
-			shown = time.Now()
-			x.Progress(x.Sent, x.warm)
-		}
-		answer := x.put(ctx, pod, live, c)
-		if answer.Outcome == status.PredictionGood && !x.warm {
-			answer = x.askFirstAgain(ctx, pod, c)
-		}
-		if answer.Outcome == status.PredictionUnreachable {
-			return answer
-		}
-	}
-	return x.verdict(c)
+	return x.sendAll(ctx, pod, live, c)
 }
 
-// askFirstAgain is for a model that has failed the first request, and now answered another. If it was only warming up, the exam starts over.
-func (x *Exam) askFirstAgain(ctx context.Context, pod *podClient, c Check) Answer {
-	c.Request, c.Expect = c.Cases[0].Request.Text, nil
-	answer := pod.ask(ctx, c).Answer
-	if answer.Outcome == status.PredictionGood {
-		x.tally = tally{Sent: -1, against: x.against}
+// CheckForRelease returns the check for the pods of the release, which get only one request. That must be one that
+// the copy answered well, and the first may be one that it fails as the live model does.
+func (x *Exam) CheckForRelease(c Check) Check {
+	if x.firstGood != nil {
+		c.Request, c.Expect = x.firstGood.Request.Text, x.firstGood.Expect.Text
 	}
-	x.warm = answer.Outcome != status.PredictionUnreachable
-	return answer
+	return c
 }
 
-// openLive returns neither a session nor an outcome if there is nothing to compare with.
-func (a *Asker) openLive(ctx context.Context, pod *podClient, c Check, x *Exam) (*podClient, Answer) {
+// connectToLive returns neither a client nor an outcome if there is nothing to compare with.
+func (a *Asker) connectToLive(ctx context.Context, pod *podClient, c Check, x *Exam) (*podClient, Answer) {
 	if x.Live == nil {
 		return nil, Answer{}
 	}
@@ -104,54 +110,99 @@ func (a *Asker) openLive(ctx context.Context, pod *podClient, c Check, x *Exam) 
 	if err != nil {
 		return nil, c.unreachable("the live model could not be looked up", err)
 	}
+	x.comparer.LiveServes = x.comparer.LiveServes || whyNot == ""
 	if p, _ := protocolNamed(e.Protocol); whyNot == "" && p != pod.protocol {
 		whyNot = "the live model speaks another protocol"
 	}
-	if whyNot != "" && x.Sent > 0 && x.against.Pod != "" { // half of a comparison must not pass for all of it
+	if whyNot != "" && x.Sent > 0 && x.comparer.Pod != "" { // half of a comparison must not pass for all of it
 		return nil, c.unreachable("the live model has gone", errors.New(whyNot))
-	} else if x.against.NotCompared = cmp.Or(x.against.NotCompared, whyNot); x.against.NotCompared != "" {
+	}
+	x.comparer.NotCompared = cmp.Or(x.comparer.NotCompared, whyNot)
+	if x.comparer.NotCompared != "" {
 		return nil, Answer{}
 	}
-	live, refusal := a.connect(ctx, e, c, sharedConnection)
+	live, failure := a.connect(ctx, e, c, sharedConnection)
 	if live == nil {
-		return nil, ofLivePod(e.Pod, refusal)
+		return nil, ofLivePod(e.Pod, failure)
 	}
-	x.against.Pod = e.Pod
+	x.comparer.Pod = e.Pod
 	return live, Answer{}
 }
 
 func ofLivePod(pod string, a Answer) Answer {
-	a.Fault, a.Detail = "the live model cannot be asked", "the live pod "+pod+" cannot be asked: "+cmp.Or(a.Detail, a.Fault)
+	a.Detail = "the live pod " + pod + " cannot be asked: " + cmp.Or(a.Detail, a.Fault)
+	a.Fault = "the live model cannot be asked"
 	return a
 }
 
-// put sends the next request, and counts its answer unless a pod is Unreachable. Production is spared once the exam has failed.
-func (x *Exam) put(ctx context.Context, pod, live *podClient, c Check) Answer {
-	one := c.Cases[x.Sent]
+// sendAll sends the requests that are left. live may be nil.
+func (x *Exam) sendAll(ctx context.Context, pod, live *podClient, c Check) Answer {
+	var shown time.Time
+	for x.Sent < len(c.Cases) && x.silences < maxSilences {
+		if x.Sent > 0 && time.Since(shown) >= progressInterval {
+			shown = time.Now()
+			x.Progress(x.Sent, x.warm)
+		}
+		one := c.Cases[x.Sent]
+		answer, shared := x.send(ctx, pod, live, c, one)
+		if answer.Outcome == status.PredictionUnreachable {
+			return answer
+		}
+		if answer.Outcome == status.PredictionGood && !x.warm && x.Sent > 0 {
+			again := x.retryFirstFailure(ctx, pod, c)
+			if again.Outcome == status.PredictionUnreachable {
+				x.record(one, answer, shared) // it has been compared, and must not be so twice
+				x.warm = false
+				return again
+			}
+			if again.Outcome != status.PredictionFailed { // the model was only warming up
+				x.examState = examState{warm: true, comparer: x.comparer.restarted()}
+				continue
+			}
+		}
+		x.record(one, answer, shared)
+	}
+	return x.verdict(c)
+}
+
+// send also reports whether the answer is a failure that the live model shares.
+func (x *Exam) send(ctx context.Context, pod, live *podClient, c Check, one Case) (answer Answer, shared bool) {
 	c.Request, c.Expect = one.Request.Text, one.Expect.Text
 	reply := pod.ask(ctx, c)
 	if len(c.Cases) == 1 && reply.Outcome == status.PredictionGood { // some models answer only once
 		reply = pod.ask(ctx, c)
 	}
-	answer, body := reply.Answer, reply.body
-	switch {
-	case answer.Outcome == status.PredictionUnreachable:
-		return answer
-	case answer.Outcome != status.PredictionGood:
-		if x.failed++; x.failed == 1 {
-			x.first = answer
-		}
-		if x.failed <= maxNamed {
-			x.named = append(x.named, strings.TrimSuffix(words.Line(one.Request.Name)+": "+answer.Fault+": "+answer.Detail, ": "))
-		}
-	case live != nil && x.failed == 0:
-		if refusal := x.against.add(ctx, live, c, one.Request.Name, answer, body); refusal.Outcome != "" {
-			return ofLivePod(live.entrypoint.Pod, refusal)
-		}
+	if live == nil || x.comparer.NotCompared != "" || x.failed.count > 0 { // a failed exam spares production
+		return reply.Answer, false
 	}
-	x.warm = x.warm || answer.Outcome == status.PredictionWrong || x.Sent == 0 && answer.Outcome == status.PredictionGood
-	x.slowest, x.silences = max(x.slowest, answer.Latency), silencesAfter(x.silences, answer)
-	return answer
+	c.Expect = nil
+	request := pairedRequest{name: words.Line(one.Request.Name), check: c, hasExpectation: one.Expect.Text != nil, copy: pod, live: live}
+	return x.comparer.compare(ctx, request, reply)
+}
+
+// retryFirstFailure is for a model that has failed every request so far, and now answered one.
+func (x *Exam) retryFirstFailure(ctx context.Context, pod *podClient, c Check) Answer {
+	first := x.failed.firstCase
+	if x.failed.count == 0 {
+		first = x.shared.firstCase
+	}
+	c.Request, c.Expect = first.Request.Text, first.Expect.Text
+	return pod.ask(ctx, c).Answer
+}
+
+func (x *Exam) record(one Case, answer Answer, shared bool) {
+	switch {
+	case shared:
+		x.shared.add(one, answer)
+	case answer.Outcome != status.PredictionGood:
+		x.failed.add(one, answer)
+	case x.firstGood == nil:
+		x.firstGood, x.goodStatus = &one, answer.Status
+	}
+	x.Sent++
+	x.warm = x.warm || answer.Outcome != status.PredictionFailed
+	x.slowest = max(x.slowest, answer.Latency)
+	x.silences = silencesAfter(x.silences, answer)
 }
 
 func silencesAfter(before int, answer Answer) int {
@@ -162,22 +213,35 @@ func silencesAfter(before int, answer Answer) int {
 }
 
 func (x *Exam) verdict(c Check) Answer {
-	if x.failed == 0 {
-		answer := Answer{Outcome: status.PredictionGood, Status: http.StatusOK, Latency: x.slowest}
-		if x.Live != nil {
-			x.Comparison = x.against.result()
-			if answer.Reason, answer.Fault = x.Limits.Judge(x.Comparison); answer.Reason != "" {
-				answer.Outcome = status.PredictionWrong
-			}
-		}
+	if x.failed.count > 0 {
+		return x.failure(x.failed, c)
+	}
+	// A shared failure is the request's fault only if both models are seen to work. Otherwise both may be broken.
+	if x.shared.count > 0 && (x.firstGood == nil || x.comparer.Compared == 0) {
+		answer := x.failure(x.shared, c)
+		answer.Fault += ", as on the live model"
 		return answer
 	}
-	answer := x.first
+	answer := Answer{Outcome: status.PredictionGood, Status: x.goodStatus, Latency: x.slowest}
+	if x.Live == nil {
+		return answer
+	}
+	x.Comparison = x.comparer.result()
+	answer.Reason, answer.Fault = x.Limits.Judge(x.Comparison)
+	if answer.Reason != "" {
+		answer.Outcome = status.PredictionWrong
+	}
+	return answer
+}
+
+func (x *Exam) failure(f failures, c Check) Answer {
+	answer := f.firstAnswer
 	if x.warm {
 		answer.Outcome = status.PredictionWrong
 	}
 	if len(c.Cases) > 1 {
-		answer.Fault, answer.Detail = fmt.Sprintf("%d of %d requests failed", x.failed, x.Sent), strings.Join(x.named, "\n")
+		answer.Fault = fmt.Sprintf("%d of %d requests failed", f.count, x.Sent)
+		answer.Detail = strings.Join(f.lines, "\n")
 	}
 	if unsent := len(c.Cases) - x.Sent; unsent > 0 {
 		answer.Fault += fmt.Sprintf(", and it stopped answering with %d still to send", unsent)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -141,13 +142,7 @@ func TestExamGoesOnAfterABrokenTunnel(t *testing.T) {
 }
 
 func TestComparison(t *testing.T) {
-	var noise atomic.Int32
-	live := func(n int) string {
-		if n == 2 {
-			return scores(fmt.Sprint(noise.Add(1), ", 0"))
-		}
-		return except(scores("0.1, 0.9"), "500", 1)(n)
-	}
+	live := except(scores("0.1, 0.9"), "500", 1, 2)
 	tried := func(n int) string {
 		return cmp.Or(map[int]string{3: scores("0.7, 0.3"), 4: scores("0.2, 0.8")}[n], scores("0.1, 0.9001"))
 	}
@@ -159,7 +154,9 @@ func TestComparison(t *testing.T) {
 		}
 		got := *x.Comparison
 		got.New, got.Live, got.Largest = Latencies{}, Latencies{}, math.Round(got.Largest*100)
-		if want := (Comparison{Pod: churn.Pod, Compared: 10, Changed: 2, LiveFailed: 1, LiveUnstable: 1, Largest: 60, LargestAt: "line 3", Rows: 10, TopChanged: 1}); got != want {
+		want := Comparison{Pod: churn.Pod, LiveServes: true, Compared: 10, Differed: 2, Changed: 2, LiveFailed: 2,
+			LiveFailedAt: []string{"line 1", "line 2"}, Largest: 60, LargestAt: "line 3", Rows: 10, TopChanged: 1}
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v", got)
 		}
 	}
@@ -180,6 +177,9 @@ func TestNothingToCompareWith(t *testing.T) {
 		want(t, x.run(t), status.PredictionGood, "", "")
 		if w := x.Comparison.Warnings(); len(w) != 1 || w[0].Reason != NotCompared || !strings.Contains(w[0].Message, why) {
 			t.Errorf("got %v, want %q", w, why)
+		}
+		if x.Comparison.LiveServes != (live.whyNot == "") {
+			t.Errorf("%s: got %+v", why, x.Comparison)
 		}
 		x.Limits.FailOn = Warnings()
 		want(t, x.run(t), status.PredictionWrong, why, "")
@@ -215,8 +215,11 @@ func TestShapesAndTopClasses(t *testing.T) {
 		{v2("2", "FP32", "1, 2"), v2("2", "FP64", "2, 1"), "outputs.p.datatype", 0, 0},
 		{v2("1, 2", "FP32", "1, 2"), v2("2, 1", "FP32", "1, 2"), "outputs.p.shape[0]", 0, 0},
 	} {
-		was, is := comparedPart([]byte(c.live)), comparedPart([]byte(c.tried))
-		var m comparer
+		was, _ := parseObject([]byte(c.live))
+		is, _ := parseObject([]byte(c.tried))
+		reduceToContent(was)
+		reduceToContent(is)
+		var m Comparison
 		m.measure(predictionIn(was), is, "")
 		got := ""
 		if d := otherShape("", was, is, true); d != nil {

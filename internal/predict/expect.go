@@ -1,67 +1,36 @@
 package predict
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
-	"slices"
-	"strings"
-
-	"example.com/kubectl-seldon/internal/words"
 )
 
-// A difference is a place where an answer is not as expected.
-type difference struct {
-	// steps lead from that place up to the root.
-	steps     []string
-	want, got any
-}
-
-// absent stands for a field that the answer does not have, which is not the same as null.
-type absent struct{}
-
-func (d *difference) under(step string) *difference {
-	d.steps = append(d.steps, step)
-	return d
-}
-
-// compare describes the first place, with keys in alphabetical order, where the answer lacks
-// something that is expected. It returns "" if there is none.
-func (c Check) compare(p *protocol, answer object) string {
+// expectation returns what an answer must contain, in the same form as that answer, or nil.
+func (c Check) expectation(p *protocol, answer object) (object, error) {
 	if len(c.Expect) == 0 {
-		return ""
+		return nil, nil
 	}
 	want, err := parseObject(c.Expect)
 	if err != nil {
-		return c.excerpt("the expected answer "+err.Error(), maxDetailLength)
+		return nil, err
 	}
-	if p.predicts(want) { // a saved answer. A file with nothing but these fields is there to check them
+	if err := unpackTFTensor(want, field(answer, "data", "tftensor", "dtype")); err != nil {
+		return nil, err
+	}
+	// A saved answer has incidentals. A file with no prediction in it is there to check those very fields.
+	if len(p.values(want)) > 0 {
 		dropIncidentals(want)
 	}
+	return want, nil
+}
+
+// describeMismatch describes the first place where the answer lacks something that is expected, or returns "".
+func (c Check) describeMismatch(want, answer object) string {
 	d := c.differ(withOutputsByName(want, answer))
 	if d == nil {
 		return ""
 	}
 	return fmt.Sprintf("%s is %s, expected %s", c.place(d), c.describe(d.got), c.describe(d.want))
-}
-
-func (c Check) place(d *difference) string {
-	steps := slices.Clone(d.steps)
-	slices.Reverse(steps)
-	return c.excerpt(strings.TrimPrefix(strings.Join(steps, ""), "."), maxValueLength)
-}
-
-// dropIncidentals removes what differs from one good answer to the next: the request's ID, and the images that served it.
-func dropIncidentals(answer object) {
-	meta, _ := answer["meta"].(object)
-	delete(answer, "id")
-	delete(meta, "puid")
-	delete(meta, "requestPath")
-	if len(meta) == 0 {
-		delete(answer, "meta")
-	}
 }
 
 // withOutputsByName keys the outputs of both by name, where both have named ones as in the v2 protocol.
@@ -74,99 +43,4 @@ func withOutputsByName(want, got object) (object, object) {
 	want, got = maps.Clone(want), maps.Clone(got)
 	want["outputs"], got["outputs"] = wantOutputs, gotOutputs
 	return want, got
-}
-
-// byName returns nil unless the value is a list whose items all have different names.
-func byName(value any) object {
-	list, _ := value.([]any)
-	if len(list) == 0 {
-		return nil
-	}
-	named := object{}
-	for _, item := range list {
-		name, _ := field(item, "name").(string)
-		if name == "" || named[name] != nil {
-			return nil
-		}
-		named[name] = item
-	}
-	return named
-}
-
-func (c Check) differ(want, got any) *difference {
-	switch want := want.(type) {
-	case object:
-		if got, ok := got.(object); ok {
-			return c.differObjects(want, got)
-		}
-	case []any:
-		if got, ok := got.([]any); ok {
-			return c.differLists(want, got)
-		}
-	case json.Number:
-		if got, ok := got.(json.Number); ok && c.near(want, got) {
-			return nil
-		}
-	default:
-		if want == got {
-			return nil
-		}
-	}
-	return &difference{want: want, got: got}
-}
-
-func (c Check) differObjects(want, got object) *difference {
-	for _, key := range slices.Sorted(maps.Keys(want)) {
-		value, ok := got[key]
-		if !ok {
-			value = absent{}
-		}
-		d := c.differ(want[key], value)
-		if d != nil {
-			return d.under("." + key)
-		}
-	}
-	return nil
-}
-
-// differLists compares by position, because a tensor of another length is another prediction.
-func (c Check) differLists(want, got []any) *difference {
-	if len(want) != len(got) {
-		return &difference{want: want, got: got}
-	}
-	for i := range want {
-		d := c.differ(want[i], got[i])
-		if d != nil {
-			return d.under(fmt.Sprintf("[%d]", i))
-		}
-	}
-	return nil
-}
-
-func (c Check) near(want, got json.Number) bool {
-	if c.Tolerance == 0 {
-		// A float cannot tell large IDs apart.
-		wantInt, wantErr := want.Int64()
-		gotInt, gotErr := got.Int64()
-		if wantErr == nil && gotErr == nil {
-			return wantInt == gotInt
-		}
-	}
-	return !overflows(want) && math.Abs(float(got)-float(want)) <= c.Tolerance*cmp.Or(math.Abs(float(want)), 1)
-}
-
-func (c Check) describe(value any) string {
-	switch value := value.(type) {
-	case absent:
-		return "missing"
-	case nil:
-		return "null"
-	case object:
-		return "an object"
-	case []any:
-		return "a list of " + words.Count(len(value), "item")
-	case string:
-		return `"` + c.excerpt(value, maxValueLength) + `"`
-	}
-	return c.excerpt(fmt.Sprint(value), maxValueLength)
 }

@@ -20,6 +20,10 @@ type protocol struct {
 	requestFields, answerFields []string
 	// errorField, if the protocol has one, marks an answer as failed.
 	errorField string
+	// hasProxy is set if Seldon's proxy for TensorFlow Serving speaks the protocol.
+	hasProxy bool
+	// values returns the parts of an answer that are there to hold its prediction, even if they are empty.
+	values func(answer object) []any
 	// predicts reports whether an answer has a prediction in it.
 	predicts func(answer object) bool
 	// hidesNaN reports whether an answer has NaN or infinity in a form that is valid JSON.
@@ -32,8 +36,12 @@ var protocols = []*protocol{
 		executorPath: "/api/v1.0/predictions", modelPath: "/api/v1.0/predictions",
 		requestFields: []string{"data", "jsonData", "strData", "binData"},
 		answerFields:  []string{"data", "jsonData", "strData", "binData", "meta"},
-		predicts:      seldonPredicts,
-		hidesNaN:      func(answer object) bool { return slices.ContainsFunc(seldonTensors(answer), hasQuotedNaN) },
+		hasProxy:      true,
+		values: func(answer object) []any {
+			return append(seldonTensors(answer), present(answer["jsonData"], answer["strData"], answer["binData"])...)
+		},
+		predicts: seldonPredicts,
+		hidesNaN: func(answer object) bool { return slices.ContainsFunc(seldonTensors(answer), hasQuotedNaN) },
 	},
 	{
 		name:         "tensorflow",
@@ -41,6 +49,7 @@ var protocols = []*protocol{
 		requestFields: []string{"instances", "inputs"},
 		answerFields:  []string{"predictions", "outputs"},
 		errorField:    "error",
+		values:        func(answer object) []any { return present(answer["predictions"], answer["outputs"]) },
 		predicts:      func(answer object) bool { return hasValue(answer["predictions"]) || hasValue(answer["outputs"]) },
 		hidesNaN: func(answer object) bool {
 			return hasQuotedNaN(answer["predictions"]) || hasQuotedNaN(answer["outputs"])
@@ -52,6 +61,7 @@ var protocols = []*protocol{
 		requestFields: []string{"inputs"},
 		answerFields:  []string{"outputs", "model_name", "model_version", "parameters"},
 		errorField:    "error",
+		values:        v2Values,
 		predicts: func(answer object) bool {
 			return anyOutput(answer, func(output any) bool { return hasValue(field(output, "data")) })
 		},
@@ -85,15 +95,23 @@ func seldonPredicts(answer object) bool {
 
 // seldonTensors returns the values in an answer's data, without their names and shapes.
 func seldonTensors(answer object) []any {
-	tensors := []any{field(answer, "data", "ndarray"), field(answer, "data", "tensor", "values")}
-	tensorProto, _ := field(answer, "data", "tftensor").(object)
-	for key, values := range tensorProto {
-		key = strings.ToLower(key) // protobuf's JSON may say floatVal or float_val
-		if strings.HasSuffix(key, "val") || strings.HasSuffix(key, "content") {
-			tensors = append(tensors, values)
-		}
+	data := answer["data"]
+	return present(field(data, "ndarray"), field(data, "tensor", "values"), field(data, "tftensor", "values"))
+}
+
+func v2Values(answer object) (values []any) {
+	outputs, isList := answer["outputs"].([]any)
+	if isList && len(outputs) == 0 {
+		return []any{outputs}
 	}
-	return tensors
+	for _, output := range outputs {
+		values = append(values, present(field(output, "data"))...)
+	}
+	return values
+}
+
+func present(values ...any) []any {
+	return slices.DeleteFunc(values, func(value any) bool { return value == nil })
 }
 
 func anyOutput(answer object, match func(output any) bool) bool {

@@ -7,29 +7,12 @@ import (
 	"slices"
 )
 
-// comparedPart returns what callers may rely on in a good answer.
-func comparedPart(text []byte) object {
-	answer, _ := parseObject(text) // it has been judged
-	if meta, ok := answer["meta"].(object); ok {
-		delete(meta, "metrics")
-		delete(meta, "routing")
+// shapeDifference returns the first place where the copy's answer would break a caller of the live model, or nil.
+func shapeDifference(live, copied judgedReply) *difference {
+	if live.empty { // it shows no shape
+		return nil
 	}
-	dropIncidentals(answer)
-	if named := byName(answer["outputs"]); named != nil {
-		answer["outputs"] = named
-	}
-	return answer
-}
-
-// predictionIn leaves out what is only said about a prediction, such as the model's name, version and tags.
-func predictionIn(answer object) object {
-	prediction := object{}
-	for _, key := range []string{"data", "jsonData", "strData", "binData", "predictions", "outputs"} {
-		if answer[key] != nil {
-			prediction[key] = answer[key]
-		}
-	}
-	return prediction
+	return otherShape("", live.content, copied.content, true)
 }
 
 // otherShape returns the first place where an answer lacks a field of the live one, or has another type or shape.

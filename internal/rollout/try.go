@@ -41,6 +41,8 @@ type Trial struct {
 	Result     *Result
 	// Comparisons are by predictor.
 	Comparisons map[string]*predict.Comparison
+	// releaseChecks have, for each predictor, a request that its copy answered well.
+	releaseChecks engine.Checks
 }
 
 // Key names the copy in a View.
@@ -94,6 +96,11 @@ func (a *application) tryFirst(ctx context.Context) (*application, error) {
 		if (before == nil) != (now == nil) || before != nil && !sameSpec(before, now) {
 			a.Results = []Result{ended(kube.KeyOf(model), wait.Superseded, status.SpecChanged, "someone else changed it while its release was being tried")}
 			return nil, nil
+		}
+	}
+	for _, t := range a.Trials {
+		if next.predictions != nil {
+			next.predictions.Override(t.Model, t.releaseChecks)
 		}
 	}
 	next.o.WaitOptions = a.o.fromNow()
@@ -236,8 +243,11 @@ func (c *modelCopy) rename(r *wait.Result) {
 
 func (c *modelCopy) conclude(r wait.Result) {
 	c.rename(&r)
+	c.releaseChecks = engine.Checks{}
 	for _, predictor := range c.Predictors {
 		if exam := c.exams[predictor]; exam != nil && exam.Comparison != nil {
+			check, _ := c.checks.Of(predictor)
+			c.releaseChecks[predictor] = exam.CheckForRelease(check)
 			c.Comparisons[predictor] = exam.Comparison
 			r.Warnings = append(slices.Clip(r.Warnings), exam.Comparison.Warnings()...)
 		}

@@ -90,6 +90,13 @@ func TestTryComparesWithTheLiveModel(t *testing.T) {
 	try("sim-reshaped", "--fail-on=AnswerShapeChanged").exits(3)
 }
 
+func TestReleaseIsNotAskedWhatTheLiveModelFailsToo(t *testing.T) {
+	u := newUser(t)
+	u.deploy(model{tag: "1-sim-picky"})
+	u.seldon("apply", "--atomic", "--try-first", "--max-changed=0", "--predict", u.requests(5, 1), "-f", u.manifest(model{tag: "2-sim-picky"})).
+		exits(0).says("the copy fails too", "1 (line 1)", "1 pod gave a good prediction")
+}
+
 func TestTryRoleCannotTouchWhatIsLive(t *testing.T) {
 	u := newUser(t)
 	u.deploy(model{}, fmt.Sprintf(settingsMap, "old"), workload("Job", "1"))

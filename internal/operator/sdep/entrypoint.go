@@ -28,6 +28,9 @@ type Entrypoint struct {
 	// CallsOtherPods is set if the executor reaches part of the graph through Services.
 	// An old pod may then answer that part, for as long as there is one.
 	CallsOtherPods bool
+	// AnsweredByTensorFlowProxy is set if every answer comes unchanged from a TENSORFLOW_SERVER. With the seldon
+	// protocol that is Seldon's proxy, which hands errors on as answers.
+	AnsweredByTensorFlowProxy bool
 }
 
 // EntrypointOf returns where to ask an up-to-date pod of a workload, given its Deployment's pod template.
@@ -38,6 +41,7 @@ func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint
 	}
 	p := w.Predictor
 	e := Entrypoint{Namespace: w.Owner.Namespace, Pod: pod, Protocol: w.Owner.Spec.Protocol}
+	e.AnsweredByTensorFlowProxy = endsInTensorFlowServer(&p.Graph)
 	if p.HasNoExecutor() {
 		model := Container(template.Containers, p.Graph.Name)
 		if model == nil {
@@ -56,6 +60,15 @@ func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint
 	e.TLS = slices.ContainsFunc(executor.Env, func(v corev1.EnvVar) bool { return v.Name == CertPathVariable })
 	e.Container, e.CallsOtherPods = likeliestContainer(p, template), callsOtherPods(p, template)
 	return e, true
+}
+
+func endsInTensorFlowServer(n *Node) bool {
+	if len(n.Children) == 0 {
+		return n.Implementation == "TENSORFLOW_SERVER"
+	}
+	rewritesAnswers := slices.Contains([]string{"OUTPUT_TRANSFORMER", "COMBINER"}, n.EffectiveType()) || len(n.Methods) > 0
+	endsOtherwise := func(child Node) bool { return !endsInTensorFlowServer(&child) }
+	return !rewritesAnswers && !slices.ContainsFunc(n.Children, endsOtherwise)
 }
 
 func portArgument(c *corev1.Container) int32 {
