@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"example.com/kubectl-seldon/internal/operator/drift"
@@ -35,9 +34,6 @@ func (ev *evaluation) countPods(r *rollout) {
 		}
 		if ev.isStuckAtZero(r) {
 			r.fix = ev.scaleUpCommand(r)
-		}
-		if ev.autoscalerHasNotRun(r) {
-			ev.note(fmt.Sprintf("Deployment %s has 1 pod: its new autoscaler has yet to run, and will raise it to %d", r.view.Name, *r.workload.Component.HPA.MinReplicas))
 		}
 	}
 	ev.addToReport(r.podGroup)
@@ -81,20 +77,7 @@ func (ev *evaluation) bounds(r *rollout) (lowest, highest int32) {
 	if component.HPA == nil {
 		return 0, 0
 	}
-	if ev.autoscalerHasNotRun(r) {
-		return 1, component.HPA.MaxReplicas
-	}
 	return ptr.Deref(component.HPA.MinReplicas, 1), component.HPA.MaxReplicas
-}
-
-// autoscalerHasNotRun is true of a new Deployment, which starts with one pod, until its HPA's first round raises it to the minimum.
-func (ev *evaluation) autoscalerHasNotRun(r *rollout) bool {
-	hpa := ev.companion(drift.Autoscaler, r.view.Name)
-	if hpa == nil || r.before != nil || r.deployment == nil || r.replicas() != 1 || r.workload.Component.HPA == nil {
-		return false
-	}
-	desired, _, _ := unstructured.NestedInt64(hpa.Object, "status", "desiredReplicas")
-	return desired == 0 && ptr.Deref(r.workload.Component.HPA.MinReplicas, 1) > 1
 }
 
 func (ev *evaluation) awaitedPods(r *rollout) string {

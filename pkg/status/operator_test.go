@@ -58,16 +58,15 @@ func TestZeroReplicas(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAutoscalerThatHasNotRunExcusesTheMinimum(t *testing.T) {
-	for desired, available := range map[int64]bool{0: true, 2: false} {
-		s := atRest(t, "reported/hpa-two-cpu-targets")
-		for _, o := range s.Others {
-			o.Object["status"] = map[string]any{"desiredReplicas": desired}
-		}
-		got := status.NewEvaluator(status.Origin{Applied: s.SeldonDeployment}, status.Options{}).Evaluate(*s)
-		if got.Available != available || (len(got.Notes) == 1) != available {
-			t.Errorf("with %d desired: %s, %v", desired, got.Message, got.Notes)
-		}
+func TestNewDeploymentAwaitsItsAutoscalersMinimum(t *testing.T) {
+	s := atRest(t, "reported/hpa-two-cpu-targets")
+	s.Pods, s.Deployments[0].Spec.Replicas = s.Pods[:1], new(int32(1))
+	for _, o := range s.Others {
+		delete(o.Object, "status") // the autoscaler has not run yet
+	}
+	got := status.NewEvaluator(status.Origin{Applied: s.SeldonDeployment}, status.Options{}).Evaluate(*s)
+	if got.Awaiting != status.PodsNotReady || !strings.Contains(got.Message, "minimum of 2") {
+		t.Errorf("%s: %s", got.Awaiting, got.Message)
 	}
 }
 
