@@ -98,7 +98,7 @@ func (e *Evaluator) Changed() bool {
 }
 
 // AcceptUnproven lets the rollout pass in spite of Report.Unproven. It is for when the
-// operator has had the time to act on those changes, and so evidently had nothing to do.
+// operator has had the time to act on those changes with no Operator.Doubt, and so had nothing to do.
 func (e *Evaluator) AcceptUnproven() { e.acceptsUnproven = true }
 
 // An evaluation is the work on one Snapshot.
@@ -117,6 +117,8 @@ type evaluation struct {
 	numbering drift.Numbering
 	// routeDrift is kept apart, since the operator writes routes last.
 	routeDrift []Drift
+	// doubtful has the values that may be left over from an earlier spec.
+	doubtful []Drift
 	// report has only the facts. The verdict is added to a copy.
 	report Report
 }
@@ -165,6 +167,7 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 	report.UnreadableShift = ev.unreadableShift()
 	ev.asked = ev.findPredictions()
 	report.Predictions = predictionsOf(ev.asked)
+	ev.weighSilence()
 	return ev
 }
 

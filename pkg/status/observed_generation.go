@@ -93,8 +93,16 @@ func (ev *evaluation) hasNewEvent() bool {
 	if ev.previous != nil && ev.previous.Labels[sdep.ControllerIDLabel] != ev.applied.Labels[sdep.ControllerIDLabel] {
 		return false
 	}
+	// The operator sends the events of all models through one queue, so one may arrive long after the pass that it is dated by.
+	earliest := drift.SpecWrite(cmp.Or(ev.origin.Applied, ev.current.source)).Time
+	if !ev.Changed() {
+		earliest = slices.MaxFunc([]time.Time{earliest.Add(time.Second), ev.origin.Began.Truncate(time.Second)}, time.Time.Compare)
+	}
 	return slices.ContainsFunc(operatorEvents(ev.snapshot, ev.current.source), func(event *corev1.Event) bool {
-		return !slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool { return old.UID == event.UID && old.Count == event.Count })
+		known := slices.ContainsFunc(ev.origin.Before.Events, func(old *corev1.Event) bool {
+			return old.UID == event.UID && old.Count == event.Count
+		})
+		return !known && !event.LastTimestamp.Time.Before(earliest)
 	})
 }
 
@@ -119,6 +127,10 @@ func (w specWrite) precedes(written time.Time, other metav1.Object) bool {
 	if written.IsZero() || !written.Equal(w.time) {
 		return written.After(w.time)
 	}
+	return w.storedBefore(other)
+}
+
+func (w specWrite) storedBefore(other metav1.Object) bool {
 	order, err := resourceversion.CompareResourceVersion(other.GetResourceVersion(), w.object.GetResourceVersion())
 	return err == nil && order > 0
 }

@@ -47,6 +47,9 @@ func (ev *evaluation) reconcile(r *rollout) {
 	r.templateDrift = ev.options.drift(object, slices.Concat(r.answer.Differences, ev.numbering.OutOfOrder(r.workload)))
 	r.drift = slices.Concat(r.templateDrift, ev.options.drift(object, drift.Counts(r.workload, r.deployment)))
 	r.view.CarriesSpec = len(r.templateDrift) == 0
+	for _, path := range r.answer.Doubtful {
+		ev.doubt(object, path)
+	}
 	if r.view.CarriesSpec {
 		for _, path := range r.answer.Unproven {
 			r.view.CarriesSpec = !ev.unproven(object, path) && r.view.CarriesSpec
@@ -67,7 +70,7 @@ func (ev *evaluation) unproven(object, path string) bool {
 	case ev.options.ignores(path):
 		return false
 	case ev.acceptsUnproven:
-		ev.note(fmt.Sprintf("%s: the operator has run and left %s as it was, so that is taken to be what this spec gives", object, path))
+		ev.note(fmt.Sprintf("%s: the operator has left %s as it was, so that is taken to be what this spec gives", object, path))
 		return false
 	}
 	ev.report.Unproven = append(ev.report.Unproven, Drift{Object: object, Path: path})
@@ -88,6 +91,9 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		// With KEDA off, as Helm leaves it, the operator makes no scaler. Whether it is off shows only once it has run.
 		if previous != nil && previous.Component.KEDA == nil && !r.rewritten {
 			ev.unproven(name, companion.Field)
+		}
+		if r.workload.Predictor.HasNoExecutor() {
+			ev.doubt(name, companion.Field)
 		}
 		ev.note(name + " is not checked: the operator shows no sign of KEDA_ENABLED")
 		return nil

@@ -78,6 +78,8 @@ type Operator struct {
 	// Unseen is the time of a write to the spec that the operator shows no sign of having read, or zero.
 	// The Report may be Available meanwhile, on pods that the operator is about to replace.
 	Unseen time.Time
+	// Doubt says why waiting a little does not settle Unseen or Report.Unproven. It is empty if it does.
+	Doubt string
 	// Silence names the likely causes while something is awaited from an operator that has not reacted.
 	Silence string
 }

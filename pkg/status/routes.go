@@ -55,7 +55,9 @@ func (ev *evaluation) checkRoutes() (differences []Drift, weights []Route) {
 			weights = ev.compareWeights(drift.Weights(ev.current.SeldonDeployment, route.kind, objects))
 		}
 		if key := ev.changedSetting(route.settings); key != "" && slices.ContainsFunc(objects, ev.untouched) {
-			ev.unproven(name, "metadata.annotations["+key+"]")
+			path := "metadata.annotations[" + key + "]"
+			ev.unproven(name, path)
+			ev.doubt(name, path)
 		}
 	}
 	if ev.routesNeverWritten() && !ev.options.ignores(drift.TrafficPath) {

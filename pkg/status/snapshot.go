@@ -55,6 +55,8 @@ type Origin struct {
 	Before Snapshot
 	// Applied is the API server's answer to the apply, or nil.
 	Applied *unstructured.Unstructured
+	// Began is when the wait began, by the API server's clock. It is optional, and tells a late event from a new one.
+	Began time.Time
 }
 
 // DefaultMaxRestarts is the default of Options.MaxRestarts.

@@ -6,35 +6,62 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/operator/drift"
-	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// awaitsOperator keeps a rollout that looks Available waiting while the operator may not have read the
-// spec. An operator with nothing to do may leave no trace, so after the debounce it is taken on trust.
-func (t *Tracker) awaitsOperator(u *Update) bool {
-	written := u.Report.Operator.Unseen
-	if written.IsZero() {
-		return false
+// unseenUntil returns when the wait stops asking for a sign that the operator has read the last write, or zero if it asks for none.
+func (t *Tracker) unseenUntil(operator status.Operator) time.Time {
+	if operator.Unseen.IsZero() {
+		return time.Time{}
 	}
-	from := written.Add(time.Second - t.clockOffset) // the API server rounds the time down
+	from := operator.Unseen.Add(time.Second - t.clockOffset) // the API server rounds the time down
 	if t.evaluator.Changed() {
 		// This spec was seen to arrive, which shows how far the server's clock is from ours.
-		from = t.specArrived.Add(time.Second + written.Sub(drift.SpecWrite(t.target.spec).Time))
+		from = t.specArrived.Add(time.Second + operator.Unseen.Sub(drift.SpecWrite(t.target.spec).Time))
 	}
 	if from.After(t.specArrived) {
 		from = t.specArrived
 	}
-	due := from.Add(t.options.Debounce)
-	if u.Time.Before(due) {
-		t.decideAt(u, due)
-		u.Reason, u.Message = status.NotReconciled, "the pods match the spec, but the operator has not shown that it has read the last change"
-		return true
+	if operator.Doubt == "" {
+		return from.Add(t.options.Debounce)
 	}
-	u.Report.Notes = append(u.Report.Notes, fmt.Sprintf(
-		"the operator has not shown that it has read the change of %s; that is taken on trust, since the pods match the spec and %s have passed",
-		written.UTC().Format(time.RFC3339), words.Duration(t.options.Debounce)))
-	return false
+	// Once its event would have expired, a write that was read looks just like one that was not.
+	return from.Add(max(drift.EventTTL, t.options.Debounce))
+}
+
+// awaitsOperator keeps a rollout that looks Available waiting while the operator may not have read the spec.
+func (t *Tracker) awaitsOperator(u *Update) bool {
+	operator := u.Report.Operator
+	due := t.unseenUntil(operator)
+	if !u.Time.Before(due) {
+		return false
+	}
+	t.decideAt(u, due)
+	u.Reason, u.Message = status.NotReconciled, "the pods match the spec, but the operator has not shown that it has read the last change"
+	if operator.Doubt != "" {
+		u.Message += fmt.Sprintf(": %s (--ignore-field %s waives this proof)", operator.Doubt, drift.ObservedPath)
+		u.Report.Next = "check that the operator is running, or pass --ignore-field " + drift.ObservedPath
+	}
+	return true
+}
+
+// explainUnseen tells of a write that the operator has shown no sign of, under pods that match the spec.
+func (t *Tracker) explainUnseen(u *Update) {
+	operator := &u.Report.Operator
+	if !u.Report.Available || operator.Unseen.IsZero() {
+		return
+	}
+	written := "the change of " + operator.Unseen.UTC().Format(time.RFC3339)
+	switch {
+	case u.Time.Before(t.unseenUntil(*operator)):
+		if operator.Doubt != "" {
+			operator.Silence = "the operator has not reacted to " + written + ": it may be down or busy"
+		}
+	case operator.Doubt != "":
+		u.Report.Notes = append(u.Report.Notes, written+" is too old for the operator's event to be on record; the pods match the spec")
+	default:
+		u.Report.Notes = append(u.Report.Notes, "the operator has left no sign of "+written+"; the pods match the spec")
+	}
 }
 
 // refusesUnreadableShift is true of a wait for someone else's apply. The caller's own is refused before it is written.

@@ -12,10 +12,11 @@ import (
 
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
-const longAgo = -time.Hour
+const longAgo = -2 * time.Hour
 
 func storyTime(offset time.Duration) metav1.Time {
 	return metav1.NewTime(time.Date(2026, 12, 25, 4, 0, 0, 0, time.UTC).Add(offset))
@@ -46,50 +47,162 @@ func hasNote(r *wait.Result, text string) bool {
 	return slices.ContainsFunc(r.Report.Notes, func(note string) bool { return strings.Contains(note, text) })
 }
 
+// lateWaits begins a status -w and an unchanged apply, which must agree.
+func lateWaits(t *testing.T, s status.Snapshot, o wait.Options) []*story {
+	unchangedApply := wait.Target{Applied: s.SeldonDeployment}
+	return []*story{newStory(t, wait.Target{}, nil, o).at(0, s), newStory(t, unchangedApply, &s, o).at(0, s)}
+}
+
+// pinRemoved is a model whose spec no longer names an image, with the pods that had one. Stock has the operator's own image instead.
+func pinRemoved(t *testing.T) (pinned, stock status.Snapshot) {
+	const name = "1.17.1/pinned-image-removed"
+	tr := tracetest.Load(t, name)
+	return tr.Snapshot(tr.Header.AppliedAtLine), tracetest.AtRest(t, name)
+}
+
+// withPasses adds the event of so many passes of the operator.
+func withPasses(s status.Snapshot, count int32, last time.Duration) status.Snapshot {
+	s = withEvent(s, operator, "Updated", "", last, "90")
+	s.Events[len(s.Events)-1].Count = count
+	return s
+}
+
+func eventsForbidden(s status.Snapshot) status.Snapshot {
+	s.Events, s.Unreadable = nil, []string{"Event"}
+	return s
+}
+
 func TestLateWaitNeedsEvidenceThatTheOperatorHasSeenTheSpec(t *testing.T) {
-	const at = -5 * time.Second
-	unseen := func() status.Snapshot { return written(healthy(t), at, longAgo) }
-	rewritten := unseen()
-	rewritten.Deployments[0].ManagedFields = []metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at)}
-	rewritten.Deployments[0].ResourceVersion = "101"
-	serviceWritten := unseen()
-	serviceWritten.Others[0].SetManagedFields([]metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at+time.Second)})
-	runnerAhead := written(healthy(t), at-21*time.Second, longAgo)
+	const (
+		at = -5 * time.Second
+		// The write is taken to be at the end of its second.
+		debounced, expired = 16 * time.Second, time.Hour - 4*time.Second
+	)
+	fresh := func(spec, state time.Duration) (pinned, stock status.Snapshot) {
+		pinned, stock = pinRemoved(t)
+		return written(pinned, spec, state), written(stock, spec, state)
+	}
+	unseen := func() status.Snapshot {
+		pinned, _ := fresh(at, longAgo)
+		return pinned
+	}
+	_, stock := fresh(at, longAgo)
+	old, _ := fresh(longAgo, 2*longAgo)
+	serverAhead, _ := fresh(time.Hour, longAgo)
+	runnerAhead, _ := fresh(at-21*time.Second, longAgo)
 	runnerAhead.ClockOffset = -21 * time.Second
-	looping := unseen()
-	looping.Deployments[0].ManagedFields, looping.Deployments[0].ResourceVersion = rewritten.Deployments[0].ManagedFields, "99"
+	laterStatus, _ := fresh(at, at+time.Second)
+	sameSecond, _ := fresh(at, at)
+	_, eventsDeleted := fresh(at, -time.Minute)
+	rewritten, looping, serviceWritten := unseen(), unseen(), unseen()
+	for version, s := range map[string]status.Snapshot{"101": rewritten, "99": looping} {
+		s.Deployments[0].ManagedFields = []metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at)}
+		s.Deployments[0].ResourceVersion = version
+	}
+	serviceWritten.Others[0].SetManagedFields([]metav1.ManagedFieldsEntry{writer("manager", "ownerReferences", at+time.Second)})
+	relabelled := edited(t, unseen(), int64(1), "metadata", "generation")
 	for name, c := range map[string]struct {
 		snapshot status.Snapshot
 		ends     time.Duration
-		trusted  bool
 	}{
-		"no evidence":                   {unseen(), 16 * time.Second, true},
-		"no evidence, long ago":         {written(healthy(t), longAgo, 2*longAgo), 0, true},
-		"a server whose clock is ahead": {written(healthy(t), time.Hour, longAgo), 20 * time.Second, true},
-		"a runner whose clock is ahead": {runnerAhead, 16 * time.Second, true},
-		"no managedFields":              {healthy(t), 0, false},
-		"a later status":                {written(healthy(t), at, at+time.Second), 0, false},
-		"a status in the same second":   {written(healthy(t), at, at), 16 * time.Second, true},
-		"a write to the Deployment":     {rewritten, 0, false},
-		"one just before the spec's":    {looping, 16 * time.Second, true},
-		"a write to a Service":          {serviceWritten, 0, false},
-		"a later pass":                  {withEvent(unseen(), operator, "Updated", "", at, "101"), 0, false},
-		"an earlier pass":               {withEvent(unseen(), operator, "Updated", "", at, "99"), 16 * time.Second, true},
-		"another controller's event":    {withEvent(unseen(), "policy", "Updated", "", 0, "101"), 16 * time.Second, true},
-		"a write that is not shown yet": {withEvent(withEvent(unseen(), operator, "UpdateDeployment", "", 0, "101"), operator, "Updated", "", 0, "102"), 16 * time.Second, true},
+		"no sign":                       {unseen(), expired},
+		"no sign, over stock values":    {stock, expired},
+		"no sign, long ago":             {old, 0},
+		"a server whose clock is ahead": {serverAhead, time.Hour},
+		"a runner whose clock is ahead": {runnerAhead, expired},
+		"no managedFields":              {healthy(t), 0},
+		"a later status":                {laterStatus, 0},
+		"a later status, and no events": {eventsForbidden(laterStatus), 0},
+		"a status in the same second":   {sameSecond, expired},
+		"a write to the Deployment":     {rewritten, 0},
+		"one just before the spec's":    {looping, expired},
+		"a write to a Service":          {serviceWritten, 0},
+		"a later pass":                  {withEvent(unseen(), operator, "Updated", "", at, "101"), 0},
+		"an earlier pass":               {withEvent(unseen(), operator, "Updated", "", at, "99"), expired},
+		"another controller's event":    {withEvent(unseen(), "policy", "Updated", "", 0, "101"), expired},
+		"a write that is not shown yet": {withEvent(withEvent(unseen(), operator, "UpdateDeployment", "", 0, "101"), operator, "Updated", "", 0, "102"), expired},
+
+		"rate-limited, over a value in doubt":   {withPasses(unseen(), 25, -time.Minute), expired},
+		"rate-limited, over stock values":       {withPasses(stock, 25, -time.Minute), debounced},
+		"rate-limited, with only one spec ever": {withPasses(relabelled, 25, -time.Minute), 0},
+		"one event short of the limit":          {withPasses(stock, 24, -time.Minute), expired},
+		"the limit has allowed another event":   {withPasses(stock, 25, -6*time.Minute), expired},
+		"unreadable, over a value in doubt":     {eventsForbidden(unseen()), expired},
+		"unreadable, over stock values":         {eventsForbidden(stock), debounced},
+		"unreadable, with only one spec ever":   {eventsForbidden(relabelled), 0},
+		"unreadable, long ago":                  {eventsForbidden(old), 0},
+		"events that are not kept":              {eventsDeleted, debounced},
+		"an operator whose clock is behind":     {withEvent(stock, operator, "Updated", "", at-2*time.Second, "101"), debounced},
+		"events in an etcd of their own":        {withEvent(stock, operator, "Updated", "", at, "7"), debounced},
 	} {
 		t.Run(name, func(t *testing.T) {
-			unchangedApply := wait.Target{Applied: c.snapshot.SeldonDeployment}
-			for _, s := range []*story{newStory(t, wait.Target{}, nil, wait.Options{}), newStory(t, unchangedApply, &c.snapshot, wait.Options{})} {
-				s.at(0, c.snapshot)
+			for _, s := range lateWaits(t, c.snapshot, wait.Options{StallTimeout: wait.None}) {
 				if c.ends > 0 && (s.last.Reason != status.NotReconciled || s.last.Decides.Sub(s.start) != c.ends) {
 					t.Errorf("it awaits %s, and decides at %s", s.last.Reason, s.last.Decides)
 				}
-				if r := s.ended(wait.Available, "", c.ends); hasNote(r, "taken on trust") != c.trusted {
-					t.Errorf("notes = %v", r.Report.Notes)
-				}
+				s.ended(wait.Available, "", c.ends)
 			}
 		})
+	}
+}
+
+func TestRetryWhileTheOperatorIsDownNamesTheWaiver(t *testing.T) {
+	const waiver = "status.observedGeneration"
+	pinned, _ := pinRemoved(t)
+	down := withPasses(written(pinned, -time.Minute, -2*time.Minute), 9, -2*time.Minute)
+	for _, s := range lateWaits(t, down, wait.Options{}) {
+		r := s.ended(wait.TimedOut, status.NotReconciled, wait.DefaultStallTimeout)
+		if !strings.Contains(r.Message, "--ignore-field "+waiver) || len(r.Warnings) != 1 || r.Warnings[0].Reason != status.OperatorSilent {
+			t.Errorf("%s, %v", r.Message, r.Warnings)
+		}
+	}
+	for _, s := range lateWaits(t, down, wait.Options{FailOn: []status.Reason{status.OperatorSilent}}) {
+		s.ended(wait.Failed, status.OperatorSilent, wait.DefaultDebounce)
+	}
+	for _, s := range lateWaits(t, down, wait.Options{Options: status.Options{IgnoreFields: []string{waiver}}}) {
+		s.ended(wait.Available, "", 0)
+	}
+	for _, s := range lateWaits(t, down, wait.Options{}) {
+		s.at(time.Minute, withEvent(down, operator, "Updated", "", time.Minute, "101")).ended(wait.Available, "", time.Minute)
+	}
+	if u := wait.Now(wait.Target{}, storyTime(0).Time, down, wait.Options{}); u.Outcome != wait.Progressing {
+		t.Errorf("one look: %s", u.Outcome)
+	}
+}
+
+// The operator's queue of events may be far behind, so the event of a pass from before the wait can arrive during it.
+func TestLateEventOfAnEarlierPassDoesNotEndTheSilence(t *testing.T) {
+	const at = -16 * time.Second
+	ignored := written(withNewSpec(t, healthy(t), 2), at, at)
+	o := wait.Options{Debounce: time.Second, FailOn: []status.Reason{status.OperatorSilent}}
+	for _, dated := range []time.Duration{at - time.Second, at, at + time.Second} {
+		late := withEvent(ignored, operator, "Updated", "", dated, "101")
+		newStory(t, wait.Target{}, nil, o).at(0, ignored).at(time.Second/2, late).ended(wait.Failed, status.OperatorSilent, time.Second)
+	}
+	reacted := withEvent(ignored, operator, "Updated", "", 0, "101")
+	newStory(t, wait.Target{}, nil, o).at(0, ignored).at(time.Second/2, reacted).ended(wait.TimedOut, status.NotReconciled, wait.DefaultStallTimeout)
+}
+
+func TestLateEventOfAnEarlierPassProvesNoApply(t *testing.T) {
+	tr := tracetest.Load(t, "1.17.1/pinned-image-removed")
+	before := written(tr.Snapshot(tr.Header.AppliedAtLine-1), -time.Minute, -10*time.Second)
+	after := written(tr.Snapshot(tr.Header.AppliedAtLine), 0, -10*time.Second)
+	newStory(t, wait.Target{Applied: after.SeldonDeployment}, &before, wait.Options{}).
+		at(0, withEvent(after, operator, "Updated", "", -10*time.Second, "101")).
+		ended(wait.TimedOut, status.NotReconciled, wait.DefaultStallTimeout)
+}
+
+func TestRemovingAPinOfTheStockImageNeedsAnEventOnlyIfThereCanBeOne(t *testing.T) {
+	_, stock := pinRemoved(t)
+	for passes, want := range map[int32]wait.Outcome{9: wait.TimedOut, 25: wait.Available} {
+		after := withPasses(written(stock, 0, -time.Minute), passes, -time.Minute)
+		before := withPasses(written(stock, -2*time.Minute, -time.Minute), passes, -time.Minute)
+		before.SeldonDeployment.SetGeneration(1)
+		scene.Container(before.SeldonDeployment)["image"] = stock.Deployments[0].Spec.Template.Spec.Containers[0].Image
+		s := newStory(t, wait.Target{Applied: after.SeldonDeployment}, &before, wait.Options{}).at(0, after)
+		if s.last.Result != nil || s.until(time.Hour).last.Outcome != want {
+			t.Errorf("after %d passes: %s after %s: %s", passes, s.last.Outcome, s.last.Elapsed, s.last.Message)
+		}
 	}
 }
 
@@ -109,7 +222,8 @@ func TestApplyMeasuresTheAgeOfTheSpecBeforeByTheServersClock(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, 0, time.Hour} {
 		back := edited(t, written(good, skew, 2*longAgo), int64(3), "metadata", "generation")
 		between := withNewSpec(t, written(good, skew-5*time.Second, 2*longAgo), 2)
-		newStory(t, wait.Target{Applied: back.SeldonDeployment}, &between, wait.Options{}).at(0, back).ended(wait.Available, "", 16*time.Second)
+		newStory(t, wait.Target{Applied: back.SeldonDeployment}, &between, wait.Options{StallTimeout: wait.None}).
+			at(0, back).ended(wait.Available, "", time.Hour-4*time.Second)
 	}
 }
 

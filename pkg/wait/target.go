@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -21,6 +22,8 @@ import (
 type trackedTarget struct {
 	Target
 	options status.Options
+	// start is when the wait began, by the caller's clock.
+	start time.Time
 	// before is the last Snapshot that did not have that spec, if there was one.
 	before *status.Snapshot
 	// spec is the object that is waited for, once it is known. Each spec has its own evaluator.
@@ -73,6 +76,7 @@ func (t *trackedTarget) appliedOrigin(first status.Snapshot) status.Origin {
 }
 
 func (t *trackedTarget) begin(spec *unstructured.Unstructured, origin status.Origin) {
+	origin.Began = t.start.Add(origin.Before.ClockOffset)
 	t.spec, t.evaluator = spec, status.NewEvaluator(origin, t.options)
 	t.compared, t.changes, t.superseded = spec.GetGeneration(), nil, nil
 }

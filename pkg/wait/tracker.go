@@ -39,12 +39,12 @@ type Tracker struct {
 	specBegan time.Duration
 
 	problems map[string]*episode
-	// reacted, silent, refusing and gone are when, by that clock, each condition began.
-	reacted, silent, refusing, gone since
-	stable                          stability
-	sawOldPods                      bool
-	unreachable                     time.Duration
-	reconciling                     time.Duration
+	// These are when, by that clock, each condition began. Settling is that time alone will settle Report.Unproven.
+	settling, silent, refusing, gone since
+	stable                           stability
+	sawOldPods                       bool
+	unreachable                      time.Duration
+	reconciling                      time.Duration
 }
 
 // since is the start of a condition, if it holds.
@@ -64,7 +64,7 @@ func (s *since) set(holds bool, now time.Duration) {
 func NewTracker(target Target, before *status.Snapshot, start time.Time, o Options) *Tracker {
 	o.RequirePredictions = o.RequirePredictions || target.Predict != nil
 	t := &Tracker{options: o.withDefaults(), start: start, problems: map[string]*episode{}}
-	t.target = trackedTarget{Target: target, options: o.Options, before: before}
+	t.target = trackedTarget{Target: target, options: o.Options, before: before, start: start}
 	t.timeline = newTimeline(start)
 	t.last = Update{Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Time: start, Outcome: Progressing,
 		Reason: status.Unreachable, Message: "the cluster has not been read yet"}
@@ -160,7 +160,7 @@ func (t *Tracker) decideAt(u *Update, when time.Time) {
 func (t *Tracker) beginSpec(u *Update) {
 	t.evaluator, t.specArrived = t.target.evaluator, u.Time
 	u.Changes, u.Warnings = t.evaluator.Changes(), nil
-	t.problems, t.reacted, t.silent, t.stable = map[string]*episode{}, since{}, since{}, stability{}
+	t.problems, t.settling, t.silent, t.stable = map[string]*episode{}, since{}, since{}, stability{}
 	t.specBegan = t.watched
 	t.timeline.begin(u)
 }
@@ -194,11 +194,13 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 		return
 	}
 	u.Report = t.evaluator.Evaluate(s)
-	t.reacted.set(u.Report.Operator.Reacted, t.watched)
-	if len(u.Report.Unproven) > 0 && t.lasted(u, t.reacted, t.options.Debounce, true) {
+	operator, unproven := u.Report.Operator, len(u.Report.Unproven) > 0
+	t.settling.set(operator.Reacted || unproven && operator.Doubt == "", t.watched)
+	if unproven && t.lasted(u, t.settling, t.options.Debounce, true) {
 		t.evaluator.AcceptUnproven()
 		u.Report = t.evaluator.Evaluate(s)
 	}
+	t.explainUnseen(u)
 	u.Report.Notes = append(u.Report.Notes, t.target.notes()...)
 	u.Outcome, u.Reason, u.Message = Progressing, u.Report.Awaiting, u.Report.Message
 	t.sawOldPods = t.sawOldPods || u.Report.Counts.Old > 0

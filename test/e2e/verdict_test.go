@@ -71,7 +71,7 @@ func TestSilentOperatorTimesOutWithADiagnosis(t *testing.T) {
 	u.seldon("status", "churn").exits(4).says("Progressing", "OperatorSilent")
 	u.seldon("status", "-w", "churn", "--stall-timeout=8s").exits(4).says("no progress for 8s")
 	u.seldon("status", "-w", "churn", "--debounce=1s", "--fail-on=OperatorSilent").exits(3).says("(OperatorSilent)")
-	u.seldon("status", "-w", "churn", "--ignore-field=spec.containers[classifier].image").exits(0)
+	u.seldon("status", "-w", "churn", "--ignore-field=spec.containers[classifier].image", "--ignore-field=status.observedGeneration").exits(0)
 }
 
 func TestSupersededExits5(t *testing.T) {

@@ -43,7 +43,8 @@ func podsAddUp(objects *store.Store) bool {
 }
 
 // needsHistory reports whether past events could bear on a verdict: those of a pod that is not ready
-// or has restarted, and those of a SeldonDeployment whose status may be older than its spec.
+// or has restarted, and those of a SeldonDeployment whose status may be older than its spec, or that is
+// about to get a change which the operator may acknowledge only by an event.
 func (w *Watcher) needsHistory(s *stream) bool {
 	if s.about == kube.Job { // they are all that is left of one that its TTL has removed
 		return true
@@ -60,10 +61,27 @@ func (w *Watcher) needsHistory(s *stream) bool {
 			}
 		case *unstructured.Unstructured:
 			state, _, _ := unstructured.NestedString(o.Object, "status", "state")
-			if state != sdep.StateAvailable || !drift.StatusWrite(o).Time.After(drift.SpecWrite(o).Time) {
+			if state != sdep.StateAvailable || !drift.StatusWrite(o).Time.After(drift.SpecWrite(o).Time) || w.expectsUnprovenChange(o) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (w *Watcher) expectsUnprovenChange(stored *unstructured.Unstructured) bool {
+	if !sdep.Is(stored) {
+		return false
+	}
+	return slices.ContainsFunc(w.scope.byNamespace[stored.GetNamespace()].Expected, func(next *unstructured.Unstructured) bool {
+		if next == nil || next.GetName() != stored.GetName() {
+			return false
+		}
+		from, fromErr := sdep.Decode(stored)
+		to, toErr := sdep.Decode(next)
+		if fromErr != nil || toErr != nil {
+			return false // the verdict reports it
+		}
+		return drift.Change{From: from, To: to, Deployments: w.Store.Snapshot(kube.KeyOf(stored)).Deployments}.LeavesUnproven()
+	})
 }

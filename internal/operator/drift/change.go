@@ -28,6 +28,22 @@ func (c Change) ShownOnlyIn(kind string) string {
 	return ""
 }
 
+// LeavesUnproven reports whether a Deployment as it stands has a value that fits both specs, although the change may alter it.
+func (c Change) LeavesUnproven() bool {
+	if len(sdep.Changes(c.From, c.To)) == 0 {
+		return false
+	}
+	previous, operator := c.From.Workloads(), OperatorVersion(c.Deployments)
+	return slices.ContainsFunc(c.To.Workloads(), func(w *sdep.Workload) bool {
+		i := slices.IndexFunc(c.Deployments, func(d *appsv1.Deployment) bool { return w.Is(d.Name) })
+		if i < 0 {
+			return false
+		}
+		answer := Template(Input{Want: w, Previous: sdep.Find(previous, w.Name), Deployment: c.Deployments[i], Operator: operator, Untouched: true})
+		return len(answer.Differences) == 0 && len(answer.Unproven) > 0
+	})
+}
+
 func (c Change) rolls(w *sdep.Workload) bool {
 	i := slices.IndexFunc(c.Deployments, func(d *appsv1.Deployment) bool { return w.Is(d.Name) })
 	return i < 0 || c.heeds(Template(Input{Want: w, Deployment: c.Deployments[i], Operator: OperatorVersion(c.Deployments)}).Differences)

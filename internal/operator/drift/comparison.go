@@ -48,10 +48,20 @@ type assumption struct {
 	anyValue bool
 	// basis is what in the spec that value depends on.
 	basis string
+	// doubtful is set if nothing but the operator's settings, which cannot be read, could explain the value.
+	doubtful bool
 }
 
-// assume takes the value at path on trust.
-func (c *comparison) assume(path, basis string) { c.assumed[path] = assumption{true, basis} }
+// assume takes the value at path to come from the operator's settings. It is
+// corroborated if it is the stock setting, or if a change to it would show elsewhere.
+func (c *comparison) assume(path, basis string, corroborated bool) {
+	c.assumed[path] = assumption{anyValue: true, basis: basis, doubtful: !corroborated}
+}
+
+// hasRecord reports whether the workload's part of the spec is in an executor's PredictorVariable.
+func (c *comparison) hasRecord() bool {
+	return c.Role != sdep.RunsExplainer && !c.Predictor.HasNoExecutor()
+}
 
 // recognise notes that the value at path is the very one that the operator adds.
 func (c *comparison) recognise(path string) {

@@ -85,10 +85,10 @@ func (c *comparison) nodeContainer(p pair) {
 	c.probes(p, probeTiming{20, 3}, probeTiming{60, 3})
 }
 
-// defaultImage takes on trust an image that comes from the operator's settings.
+// defaultImage allows for an image that comes from the operator's settings.
 func (c *comparison) defaultImage(p pair, basis string) {
 	if p.want.Image == "" {
-		c.assume(p.path+".image", basis+" "+c.protocol())
+		c.assume(p.path+".image", basis+" "+c.protocol(), c.isStockServer(p.found.Image, p.want.Name, basis))
 		p.got.Image = ""
 	}
 }
@@ -122,7 +122,7 @@ func (c *comparison) pullPolicy(p pair) {
 	switch found := p.got.ImagePullPolicy; {
 	case found == "", found == byServer, found == corev1.PullIfNotPresent && byOperator:
 		if byOperator && byServer != corev1.PullIfNotPresent { // which of them decides depends on the release
-			c.assume(p.path+".imagePullPolicy", "")
+			c.assume(p.path+".imagePullPolicy", "", c.hasRecord() || found != corev1.PullAlways)
 		}
 		p.want.ImagePullPolicy, p.got.ImagePullPolicy = byServer, byServer
 	default:

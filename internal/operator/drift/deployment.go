@@ -36,6 +36,8 @@ type Answer struct {
 	Differences []fieldpath.Difference
 	// Unproven has the paths that the apply changed, and whose present values fit both specs.
 	Unproven []string
+	// Doubtful has the paths whose values may as well be left over from an earlier spec as come from the operator's settings.
+	Doubtful []string
 	// FitsPrevious is set if the template fits the spec before the apply.
 	FitsPrevious bool
 	// DroppedEnv is set if all the differences come from the operator's dropping of a container's variables.
@@ -62,6 +64,11 @@ func Template(in Input) Answer {
 		dropped := d.Got == "" || isAdditionPath(d.Path)
 		return !dropped || !slices.ContainsFunc(now.droppedEnv, func(env string) bool { return fieldpath.Within(d.Path, env) })
 	})
+	for _, path := range slices.Sorted(maps.Keys(now.assumed)) {
+		if now.assumed[path].doubtful {
+			a.Doubtful = append(a.Doubtful, path)
+		}
+	}
 	if before == nil {
 		return a
 	}
@@ -76,6 +83,9 @@ func Template(in Input) Answer {
 		mayChange := wasAssumed && was.basis != is.basis && a.FitsPrevious && !in.Rewritten
 		if wasAskedFor || mayBeOlder || mayChange {
 			a.Unproven = append(a.Unproven, path)
+		}
+		if mayChange && !is.doubtful {
+			a.Doubtful = append(a.Doubtful, path)
 		}
 	}
 	return a

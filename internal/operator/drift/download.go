@@ -31,7 +31,7 @@ func (c *comparison) downloads(want, got *corev1.PodSpec) {
 		}
 		found := sdep.Container(got.InitContainers, d.Initializer())
 		if found == nil && d.Custom && (c.recorded || c.operator.Before(17, 1)) {
-			c.assume(initializerPath(d)+".args", "none")
+			c.assume(initializerPath(d)+".args", "none", true)
 			c.notes = append(c.notes, "the modelUri of "+d.Container+" is not downloaded: a custom container gets an initializer only from operator 1.17.1")
 			continue
 		}
@@ -72,11 +72,11 @@ func (c *comparison) ownInitContainers(want, got *corev1.PodSpec) {
 func (c *comparison) initializer(d sdep.Download, want, got *corev1.Container, account string) {
 	path := initializerPath(d)
 	if want.Image == "" {
-		c.assume(path+".image", "")
+		c.assume(path+".image", "", c.hasRecord() || c.operator.ships(got.Image, stockInitializer))
 		got.Image = ""
 	}
-	c.assume(path+".resources", "")
-	c.assume(path+".env", account)
+	c.assume(path+".resources", "", true) // no field of the spec sets them
+	c.assume(path+".env", account, true)  // another account shows in the pod
 	want.ImagePullPolicy, got.Resources = corev1.PullIfNotPresent, corev1.ResourceRequirements{}
 	got.Env = slices.DeleteFunc(got.Env, func(v corev1.EnvVar) bool { return slices.Contains(credentialVariables, v.Name) })
 	got.VolumeMounts = slices.DeleteFunc(got.VolumeMounts, func(m corev1.VolumeMount) bool {
@@ -90,7 +90,7 @@ func (c *comparison) secretRef(path, secret string, want, got *corev1.Container)
 	if secret != "" {
 		want.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}}}
 	} else if len(got.EnvFrom) == 1 && got.EnvFrom[0].SecretRef != nil {
-		c.assume(path+".envFrom", "")
+		c.assume(path+".envFrom", "", c.hasRecord())
 		got.EnvFrom = nil
 	}
 }

@@ -71,7 +71,9 @@ var additions = map[string]addition{
 			// Where it only repeats the container's image, comparing the image is enough.
 			return p.want.Image == "" || value == p.want.Image || value == p.found.Image
 		}
-		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image) // the only trace of an image that is overwritten
+		// This is the only trace of an image that is overwritten.
+		corroborated := p.want.Image != "" || c.isStockServer(value, p.want.Name, p.node.Implementation)
+		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image, corroborated)
 		return p.want.Image == "" || value == p.want.Image
 	}},
 	sdep.PredictorIDVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},

@@ -35,21 +35,21 @@ func (c *comparison) executor(got *corev1.PodSpec) {
 }
 
 func (c *comparison) executorArgs(executor *corev1.Container) {
-	check := func(flag, want string) {
+	check := func(flag, want, stock string) {
 		path := fieldpath.Key(executorPath+".args", flag)
 		switch got := sdep.FlagValue(executor, flag); {
 		case !slices.Contains(executor.Args, flag): // this release does not pass it
 		case want == "":
-			c.assume(path, "")
+			c.assume(path, "", got == stock)
 		case got != want:
 			c.differs(path, want, got)
 		}
 	}
 	for _, flag := range c.spec().ExecutorFlags() {
-		check(flag.Name, cmp.Or(*flag.Field, flag.Default))
+		check(flag.Name, cmp.Or(*flag.Field, flag.Default), flag.Default)
 	}
 	for _, flag := range sdep.LoggerFlags {
-		check(flag.Name, c.Owner.Annotation(flag.Annotation))
+		check(flag.Name, c.Owner.Annotation(flag.Annotation), flag.Stock)
 	}
 }
 

@@ -24,7 +24,7 @@ var explainerTags = map[string]string{
 // explainer checks the explainer's container, which no record covers. Its type and
 // config are its arguments or, under the v2 protocol, its environment.
 func (c *comparison) explainer(p pair) {
-	c.defaultImage(p, "explainer")
+	c.defaultImage(p, explainerServer)
 	port := portNumber(p.want, "http")
 	if port == "" {
 		number := cmp.Or(c.Predictor.Explainer.Endpoint.ServicePort, sdep.ExplainerPort)
@@ -100,7 +100,9 @@ func (c *comparison) explainerEnv(p pair, port string) {
 		(e.InitParameters == "" || json.Unmarshal([]byte(e.InitParameters), &want.InitParameters) == nil)
 	if strings.HasPrefix(got.InferURI, "http://"+c.predictorHost()) && strings.HasSuffix(got.InferURI, route) {
 		want.InferURI = got.InferURI
-		c.assume(p.path+".env["+sdep.ExtraVariable+"]", strconv.FormatBool(c.spec().UsesGRPC(e.Endpoint)))
+		grpc := c.spec().UsesGRPC(e.Endpoint)
+		isStock := got.InferURI == "http://"+c.predictorHost()+stockExecutorPort(grpc)+route
+		c.assume(p.path+".env["+sdep.ExtraVariable+"]", strconv.FormatBool(grpc), isStock)
 	}
 	// The operator pastes initParameters in unread, so text that is not JSON can only be looked for.
 	pasted := !readable && e.InitParameters != "" && strings.Contains(extra, e.InitParameters) && strings.Contains(extra, `"`+want.Type+`"`)

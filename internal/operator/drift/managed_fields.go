@@ -8,6 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const (
+	// ObservedPath is the path that waives the proof that the operator has read a write. It names the field that the operator leaves empty.
+	ObservedPath = "status.observedGeneration"
+	// EventTTL is how long an API server keeps an event by default.
+	EventTTL = time.Hour
+)
+
 // The API server notes in managedFields who last wrote what, to the second. These are the fields that tell writers apart.
 var tellingFields = []string{"spec", "status", "ownerReferences", "containers", "initContainers", "image", LastAppliedAnnotation}
 

@@ -65,9 +65,10 @@ func numberedContainers(p *sdep.Predictor) []*corev1.Container {
 	return all
 }
 
-// assumePort takes on trust the number of a port that the spec leaves to the operator.
+// assumePort allows for the number of a port that the spec leaves to the operator.
 func (c *comparison) assumePort(p pair, port string) {
-	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(PortPlace(c.Workload, p.want.Name, port)))
+	place := PortPlace(c.Workload, p.want.Name, port)
+	c.assume(fieldpath.Key(p.path+".ports", port), strconv.Itoa(place), isStockPort(p.found, port, place))
 }
 
 // A numberedPort is one to which the operator has given a number.

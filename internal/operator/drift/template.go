@@ -54,12 +54,12 @@ func (c *comparison) podFields(want, got *corev1.PodSpec) {
 	case !onlyUser || reflect.DeepEqual(want.SecurityContext, got.SecurityContext):
 		return
 	case want.SecurityContext == nil:
-		c.assume(path, "")
+		c.assume(path, "", c.hasRecord() || isStockUser(got.SecurityContext))
 	case c.recorded || c.operator.Before(17, 0):
 		if reflect.DeepEqual(*want.SecurityContext, corev1.PodSecurityContext{}) && got.SecurityContext == nil {
 			break
 		}
-		c.assume(path, want.SecurityContext.String())
+		c.assume(path, want.SecurityContext.String(), true)
 		c.notes = append(c.notes, "the pod's securityContext is not applied: operators before 1.17.0 replace it")
 	default:
 		return

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -13,7 +14,11 @@ import (
 
 // Version is the operator's release, as far as its Deployments show it. The zero
 // Version is unknown, and counts as the newest, whose rules are the strictest.
-type Version struct{ minor, patch uint }
+type Version struct {
+	minor, patch uint
+	// repository and tag are the executor's, as in docker.io/seldonio/ and 1.17.1. They are empty for a guess.
+	repository, tag string
+}
 
 // OperatorVersion reads the release from the executor's image tag, which follows it by default, or else from the variables that early releases set.
 func OperatorVersion(deployments []*appsv1.Deployment) Version {
@@ -22,7 +27,8 @@ func OperatorVersion(deployments []*appsv1.Deployment) Version {
 		if executor := sdep.Container(d.Spec.Template.Spec.Containers, sdep.ExecutorContainer); executor != nil {
 			tag := executor.Image[strings.LastIndexByte(executor.Image, ':')+1:]
 			if v, err := version.ParseGeneric(tag); err == nil && v.Major() == 1 {
-				return Version{v.Minor(), v.Patch()}
+				repository, _ := path.Split(executor.Image)
+				return Version{minor: v.Minor(), patch: v.Patch(), repository: repository, tag: tag}
 			}
 		}
 		if _, ok := d.Spec.Template.Labels[sdep.ServiceLabel]; ok {

@@ -59,7 +59,10 @@ var portVariables = map[string]string{
 
 // stock has the values that Seldon's Helm chart has given in every release.
 var stock = defaults{
-	firstPort("http"): "9000", firstPort("grpc"): "9500", firstPort("metrics"): "6000",
+	firstPort("http"):    strconv.Itoa(sdep.FirstPorts["http"]),
+	firstPort("grpc"):    strconv.Itoa(sdep.FirstPorts["grpc"]),
+	firstPort("metrics"): strconv.Itoa(sdep.FirstPorts["metrics"]),
+
 	executorFlag(sdep.LoggerFlags[0].Name): sdep.LoggerFlags[0].Stock, executorFlag(sdep.LoggerFlags[1].Name): sdep.LoggerFlags[1].Stock,
 	metricsPath: "/prometheus", podSecurity: `{"runAsUser":8888}`, initializerSecret: "",
 }

@@ -116,6 +116,9 @@ const (
 	ExplainerPort      int32 = 9000
 )
 
+// FirstPorts are the numbers from which the operator counts each kind of port, with the settings of Seldon's Helm chart.
+var FirstPorts = map[string]int{"http": 9000, "grpc": 9500, "metrics": 6000}
+
 // An ExecutorFlag is one that a field of the spec sets.
 type ExecutorFlag struct {
 	Name, Default string

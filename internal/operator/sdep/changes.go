@@ -39,6 +39,9 @@ func (s *SeldonDeployment) settings() map[string]string {
 	return settings
 }
 
+// HasSettings reports whether the metadata has anything that the operator acts on.
+func (s *SeldonDeployment) HasSettings() bool { return len(s.settings())+len(s.claim()) > 0 }
+
 // IsReplicaCount reports whether a path from Changes is one that an autoscaler may write.
 func IsReplicaCount(path string) bool { return strings.HasSuffix(path, ".replicas") }
 
