@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster/crd"
 	"example.com/kubectl-seldon/internal/describe"
@@ -36,6 +38,8 @@ type trackedTarget struct {
 	superseded *targetState
 	// sawOther is set once an object of the target's name has been seen.
 	sawOther bool
+	// earlierJobs is nil until the first look for a Job that has a TTL.
+	earlierJobs sets.Set[types.UID]
 }
 
 // A targetState says why a Snapshot does not have the spec that is waited for.
@@ -183,11 +187,12 @@ func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Ch
 }
 
 func (t *trackedTarget) awaitManifest(s status.Snapshot, live *unstructured.Unstructured) *targetState {
-	// Once a Job with another spec has been seen, the events are known to be of that one.
-	t.sawOther = t.sawOther || live != nil
-	if t.hasTTL(t.Manifest) && !t.sawOther {
-		t.before = &s
-		return missingJob(s)
+	if t.hasTTL(t.Manifest) {
+		t.noteEarlierJobs(s)
+		if live == nil {
+			t.before = &s
+			return t.missingJob(s)
+		}
 	}
 	if why := t.differsFromManifest(live); why != "" {
 		t.before = &s

@@ -267,20 +267,34 @@ func TestFailedJobKeepsTheCauseOfItsDeletedPod(t *testing.T) {
 	}
 }
 
-func TestJobThatItsTTLRemovedPassesOnItsOwnEvent(t *testing.T) {
-	p := newPlain("Job")
-	p.job.Spec.TTLSecondsAfterFinished = new(int32(0))
-	event := func(uid types.UID, reason string) *corev1.Event {
-		return &corev1.Event{Reason: reason, InvolvedObject: corev1.ObjectReference{Kind: "Job", Name: "cache", UID: uid}}
+func TestJobThatItsTTLRemovedPassesOnlyIfItRanDuringTheWait(t *testing.T) {
+	p, other := newPlain("Job"), newPlain("Job")
+	p.job.Spec.TTLSecondsAfterFinished, other.job.Spec.Template = new(int32(0)), cacheTemplate("1")
+	event := func(uid types.UID, reason string, at time.Duration) *corev1.Event {
+		return &corev1.Event{Reason: reason, LastTimestamp: storyTime(at), InvolvedObject: corev1.ObjectReference{Kind: "Job", Name: "cache", UID: uid}}
 	}
-	for says, events := range map[string][]*corev1.Event{
-		"by its event":  {event("a", "SuccessfulCreate"), event("a", "Completed")},
-		"no event says": {event("a", "Completed"), event("b", "BackoffLimitExceeded")},
-		"ttlSecondsAfterFinished has removed it, and": nil,
+	only := func(events ...*corev1.Event) status.Snapshot { return status.Snapshot{Events: events} }
+	const passes, earlier, none = "by its event", "an earlier release's", "no event says"
+	old, created, completed := event("old", "Completed", -time.Minute), event("new", "SuccessfulCreate", time.Second), event("new", "Completed", time.Second)
+	for name, c := range map[string]struct {
+		first, then status.Snapshot
+		says        string
+	}{
+		"during the wait":           {only(), only(created, completed), passes},
+		"after an earlier one":      {only(old), only(old, created, completed), passes},
+		"after one of another spec": {other.snapshot(t), only(event("cache", "Completed", 0), created, completed), passes},
+		"before the wait":           {only(old), only(old), earlier},
+		"before the first look":     {only(completed), only(completed), earlier},
+		"an event that is late":     {only(), only(old), earlier},
+		"begun before the wait":     {only(), only(event("new", "SuccessfulCreate", -time.Second), completed), earlier},
+		"one of another spec":       {other.snapshot(t), only(event("cache", "Completed", time.Second)), earlier},
+		"one that failed":           {only(old), only(old, event("new", "BackoffLimitExceeded", time.Second)), none},
+		"none":                      {only(), only(), none},
 	} {
-		u := newStory(t, wait.Target{Kind: p.kind, Manifest: p.snapshot(t).Workload}, nil, wait.Options{}).at(0, status.Snapshot{Events: events}).last
-		if !strings.Contains(u.Message, says) || (u.Outcome == wait.Available) != (says == "by its event") {
-			t.Errorf("%s: %s", u.Outcome, u.Message)
+		target := wait.Target{Kind: p.kind, Manifest: p.snapshot(t).Workload}
+		u := newStory(t, target, nil, wait.Options{}).at(0, c.first).at(2*time.Second, c.then).until(time.Hour).last
+		if !strings.Contains(u.Message, c.says) || !strings.Contains(u.Message, "ttlSecondsAfterFinished") || (u.Outcome == wait.Available) != (c.says == passes) {
+			t.Errorf("%s: %s: %s", name, u.Outcome, u.Message)
 		}
 	}
 }
