@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -40,39 +39,11 @@ func diffWorkloads(kind string, want, got *unstructured.Unstructured) ([]fieldpa
 // compareWorkload returns where a stored workload shows that a manifest has not been applied.
 func (o Options) compareWorkload(manifest, stored *unstructured.Unstructured) ([]Drift, error) {
 	differences, err := diffWorkloads(stored.GetKind(), manifest, stored)
+	extras := newExtras(manifest, stored)
 	differences = slices.DeleteFunc(differences, func(d fieldpath.Difference) bool {
-		return d.Extra() && !isUnwanted(d.Path, manifest, stored) || d.Path == "spec.replicas" && isAutoscaled(stored)
+		return d.Extra() && !extras.isUnwanted(d.Path) || d.Path == "spec.replicas" && isAutoscaled(stored)
 	})
 	return o.drift(stored.GetKind()+" "+stored.GetName(), differences), err
-}
-
-// plainField matches a field of a pod or a container that is in no list or map, and so is named in managedFields.
-var plainField = regexp.MustCompile(`^spec\.template\.spec\.(?:\w*[cC]ontainers\[[^]]*\]\.)?(?:\w+\.)*(\w+)$`)
-
-// isUnwanted reports whether applying the manifest would take away a value that the stored object has at this path.
-func isUnwanted(path string, manifest, stored *unstructured.Unstructured) bool {
-	// Decoding has turned the manifest's false or 0 into nothing.
-	if value, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, strings.Split(path, ".")...); value != nil && value != "" {
-		return true
-	}
-	// Outside the template, most of what is extra is a default. These have none but 0, and go if the applier wrote them.
-	for _, field := range []string{"updateStrategy.rollingUpdate.partition", "minReadySeconds", "ordinals.start"} {
-		steps := strings.Split("spec."+field, ".")
-		value, _, _ := unstructured.NestedInt64(stored.Object, steps...)
-		if value != 0 && strings.HasPrefix("spec."+field+".", path+".") && slices.ContainsFunc(stored.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-			return drift.Owns(e, "selector") && drift.Owns(e, steps[len(steps)-1])
-		}) {
-			return true
-		}
-	}
-	// The default of a pull policy depends on the image that the object was created with.
-	if !strings.HasPrefix(path, "spec.template.spec.") || strings.HasSuffix(path, "ullPolicy") {
-		return false
-	}
-	// What no manager has written comes from a webhook, or is a default that is newer than this program.
-	field := plainField.FindStringSubmatch(path)
-	return field == nil || len(stored.GetManagedFields()) == 0 ||
-		slices.ContainsFunc(stored.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return drift.Owns(e, field[1]) })
 }
 
 // isAutoscaled reports whether the replica count was last written by a controller. A person would have used kubectl scale.

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,6 +78,68 @@ func TestWorkloadManifestsAreComparedAsTheServerWould(t *testing.T) {
 						t.Errorf("%s, %+v: the server stores the same: %t; the differences: %v %v", kind, e, same, drift, err)
 					}
 				}
+			}
+		}
+	}
+}
+
+// Each way of applying leaves another record of what the manifest had.
+func TestWhatAManifestRemovesIsNotAppliedYet(t *testing.T) {
+	u := newUser(t)
+	server := dynamic.NewForConfigOrDie(box.Config()).Resource(kube.Resource("Deployment")).Namespace(u.namespace)
+	text := func(name, place, field string) string {
+		fields := map[string]string{place: field}
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {paused: true, selector: {matchLabels: {a: a}},
+			template: {metadata: {labels: {a: a, %s}, %s}, spec: {containers: [{name: a, image: "a:1", %s}]}}, %s}}`,
+			name, fields["labels"], fields["metadata"], fields["container"], fields["spec"])
+	}
+	differences := func(name, manifest string) []status.Drift {
+		want := &unstructured.Unstructured{}
+		u.must(yaml.Unmarshal([]byte(manifest), want))
+		stored, err := server.Get(t.Context(), name, metav1.GetOptions{})
+		u.must(err)
+		drift, err := status.CompareManifest(want, stored, status.Options{})
+		u.must(err)
+		return drift
+	}
+	removals := []struct {
+		place, field string
+		differs      bool
+	}{
+		{"labels", "tier: web", true},
+		{"metadata", "annotations: {sidecar.istio.io/inject: 'false'}", true},
+		{"container", "imagePullPolicy: Always", true},
+		{"container", "imagePullPolicy: IfNotPresent", false},
+		{"container", "ports: [{containerPort: 80}]", true},
+		{"spec", "strategy: {type: Recreate}", true},
+		{"spec", "strategy: {rollingUpdate: {maxUnavailable: 0}}", true},
+		{"spec", "strategy: {type: RollingUpdate}", false},
+		{"spec", "progressDeadlineSeconds: 60", true},
+		{"spec", "replicas: 3", true},
+	}
+	for way, command := range map[string][]string{"client": {"apply"}, "server": {"apply", "--server-side"}, "create": {"create"}} {
+		var before, after []string
+		for i, r := range removals {
+			before, after = append(before, text(fmt.Sprint(way, i), r.place, r.field)), append(after, text(fmt.Sprint(way, i), "", ""))
+		}
+		write := func(manifests []string) {
+			u.kubectl(append(command, "-f", u.file("all.yaml", "---\n"+strings.Join(manifests, "\n---\n")))...)
+		}
+		write(before)
+		for i, r := range removals {
+			if found := differences(fmt.Sprint(way, i), after[i]); len(found) > 0 != r.differs {
+				t.Errorf("%s, without %s: %v", way, r.field, found)
+			}
+		}
+		// What others add stays through an apply, so it must not be waited for.
+		u.kubectl("patch", "deployment", way+"0", "-p", `{"spec":{"revisionHistoryLimit":3,"template":{"metadata":{"annotations":{"by":"hand"}}}}}`)
+		if way == "create" {
+			command = []string{"replace"}
+		}
+		write(after)
+		for i, r := range removals {
+			if found := differences(fmt.Sprint(way, i), after[i]); len(found) > 0 {
+				t.Errorf("%s, once %s is removed: %v", way, r.field, found)
 			}
 		}
 	}

@@ -171,7 +171,7 @@ func DeploymentAt(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *appsv1.Deploymen
 func Rewritten(before, after *appsv1.Deployment) bool {
 	x, y := before.Spec.Template, after.Spec.Template
 	x.Annotations, y.Annotations = maps.Clone(x.Annotations), maps.Clone(y.Annotations)
-	delete(x.Annotations, restartedAnnotation)
-	delete(y.Annotations, restartedAnnotation)
+	delete(x.Annotations, RestartedAnnotation)
+	delete(y.Annotations, RestartedAnnotation)
 	return !SameTemplate(&x, &y)
 }

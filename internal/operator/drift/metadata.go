@@ -10,7 +10,8 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-const restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
+// RestartedAnnotation is what kubectl rollout restart adds to a pod template.
+const RestartedAnnotation = "kubectl.kubernetes.io/restartedAt"
 
 func (c *comparison) metadata(template *corev1.PodTemplateSpec) {
 	c.labels(maps.Clone(template.Labels))
@@ -84,7 +85,7 @@ func (c *comparison) annotations(got map[string]string, pod *corev1.PodSpec) {
 		case sdep.MetricsPathAnnotation:
 			setting := metricsPath(pod)
 			added = setting == "" || setting == value
-		case restartedAnnotation: // kubectl rollout restart
+		case RestartedAnnotation: // kubectl rollout restart
 			added = true
 		}
 		if added {
