@@ -39,6 +39,7 @@ func (t *Tracker) awaitsOperator(u *Update) bool {
 	t.decideAt(u, due)
 	u.Reason, u.Message = status.NotReconciled, "the pods match the spec, but the operator has not shown that it has read the last change"
 	if operator.Doubt != "" {
+		t.stable = stability{} // these may be the old pods, and the wait for the operator can stall
 		u.Message += fmt.Sprintf(": %s (--ignore-field %s waives this proof)", operator.Doubt, drift.ObservedPath)
 		u.Report.Next = "check that the operator is running, or pass --ignore-field " + drift.ObservedPath
 	}
