@@ -26,12 +26,17 @@ type episode struct {
 }
 
 // weighProblems runs the problems' timers, and returns the first problem whose time is up.
-func (t *Tracker) weighProblems(u *Update) (failure *status.Problem) {
+func (t *Tracker) weighProblems(u *Update, s status.Snapshot) (failure *status.Problem) {
 	u.Problems = nil
 	ended := maps.Clone(t.problems)
+	failed := t.failedInOneLook(u, s)
 	for _, p := range u.Report.Problems {
 		delete(ended, p.Key)
-		pending := t.weigh(u, p)
+		i := slices.IndexFunc(failed, func(other status.Problem) bool { return other.Key == p.Key })
+		if i >= 0 {
+			p = failed[i]
+		}
+		pending := t.weigh(u, p, i >= 0)
 		if pending.Due && t.mayEnd(p) {
 			failure = cmp.Or(failure, &pending.Problem)
 		}
@@ -52,7 +57,8 @@ func (t *Tracker) patience(p status.Problem) time.Duration {
 	return time.Duration(p.Patience) * t.options.Debounce
 }
 
-func (t *Tracker) weigh(u *Update, p status.Problem) Pending {
+// weigh runs one problem's timer. One that is overdue has failed whatever the timer says.
+func (t *Tracker) weigh(u *Update, p status.Problem, overdue bool) Pending {
 	e := t.problems[p.Key]
 	if e == nil {
 		e = &episode{problem: p, began: t.watched, seen: t.watched, lastTry: p.Tries.Last}
@@ -65,7 +71,9 @@ func (t *Tracker) weigh(u *Update, p status.Problem) Pending {
 		patienceEnds := u.Time.Add(t.clockOffset + e.counting.at + limit - t.watched)
 		limit, limited = limit+nextTryWithin(p.Tries, patienceEnds), p.Tries.LongestGap > 0
 	}
-	if e.counting.holds && !p.Tries.UnderWay {
+	if overdue {
+		pending.Due = true
+	} else if e.counting.holds && !p.Tries.UnderWay {
 		pending.Due = e.confirmed || limited && t.lasted(u, e.counting, limit, true)
 		if limited && !pending.Due && t.mayEnd(p) {
 			pending.Fails = u.Time.Add(e.counting.at + limit - t.watched)
@@ -112,6 +120,8 @@ func nextTryWithin(tries status.Tries, after time.Time) time.Duration {
 // outlook says what will decide a problem, or is empty.
 func (t *Tracker) outlook(u *Update, p Pending, ends bool) string {
 	switch tries, now := p.Tries, u.Time.Add(t.clockOffset); {
+	case p.Due && t.options.Endless:
+		return ""
 	case tries.UnderWay && tries.Past:
 		return "that was before this wait, and a new try is under way"
 	case tries.Past && tries.Next.After(now):

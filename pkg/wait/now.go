@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
@@ -32,6 +33,26 @@ func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
 	}
 	t.end(&u, Progressing, u.Reason, u.Message, likeliest(u.Problems))
 	return u
+}
+
+// failedInOneLook returns, for a dashboard, the pods' problems for which Now would say Failed.
+// A wait leaves those from before it to the next try, but a dashboard shows the present.
+func (t *Tracker) failedInOneLook(u *Update, s status.Snapshot) []status.Problem {
+	ofPod := func(p status.Problem) bool { return p.Pod != "" }
+	if !t.options.Endless || !slices.ContainsFunc(u.Report.Problems, ofPod) {
+		return nil
+	}
+	var failed []status.Problem
+	for _, p := range status.Evaluate(s, t.options.Options).Problems {
+		if !ofPod(p) || !t.failsNow(p, u.Time.Add(t.clockOffset)) {
+			continue
+		}
+		failed = append(failed, p)
+		if p.Tries.UnderWay { // a run that outlasts the earlier ones may be the recovery
+			u.wakeBy(p.Tries.Next.Add(-t.clockOffset))
+		}
+	}
+	return failed
 }
 
 // failsNow judges a problem by its timestamps. A single look has no later try to wait for, so a past one counts.

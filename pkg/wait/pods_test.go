@@ -123,6 +123,39 @@ func TestOneLookAtAFailureIsSteady(t *testing.T) {
 	}
 }
 
+func TestDashboardAgreesWithOneLookOnAFailureFromBeforeIt(t *testing.T) {
+	for _, name := range []string{"1.17.1/crash-loop", "real-node/crash-loop", "real-node/out-of-memory", "real-node/model-missing", "real-node/secret-missing"} {
+		tr := tracetest.Load(t, name)
+		run := tr.Run(t, wait.Options{})
+		lines := tr.Lines[run.Line-2 : min(len(tr.Lines), run.Line+60)]
+		dashboard := wait.NewTracker(wait.Target{}, nil, lines[0].Time, wait.Options{Endless: true})
+		failures := 0
+		for _, l := range lines {
+			s := tr.Snapshot(l.Number)
+			got, want := dashboard.Observe(l.Time, s), wait.Now(wait.Target{}, l.Time, s, wait.Options{})
+			if got.Outcome != want.Outcome || got.Reason != want.Reason {
+				t.Errorf("%s, line %d: %s (%s), and one look gives %s (%s)", name, l.Number, got.Outcome, got.Reason, want.Outcome, want.Reason)
+			}
+			if got.Outcome == wait.Failed {
+				failures++
+			}
+		}
+		if failures == 0 {
+			t.Errorf("%s: it never failed", name)
+		}
+	}
+}
+
+func TestDashboardSeesACrashLoopEndWithNoChange(t *testing.T) {
+	s := newStory(t, wait.Target{}, nil, wait.Options{Endless: true})
+	if s.at(0, restarted(healthy(t), 5, time.Second, s.start, false)).last.Outcome != wait.Failed {
+		t.Errorf("in the loop: %s", s.last.Outcome)
+	}
+	if s.until(time.Minute).last.Outcome != wait.Progressing {
+		t.Errorf("after a long run: %s", s.last.Outcome)
+	}
+}
+
 func TestOneLookAtARetryThatIsSucceeding(t *testing.T) {
 	for name, line := range map[string]int{"slow-pull-retried": 112, "out-of-memory": 151} {
 		tr := tracetest.Load(t, "real-node/"+name)

@@ -206,7 +206,7 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 	t.sawOldPods = t.sawOldPods || u.Report.Counts.Old > 0
 	t.timeline.operator(u)
 	t.timeline.outage(u)
-	failure := cmp.Or(t.weighProblems(u), t.weighWarnings(u))
+	failure := cmp.Or(t.weighProblems(u, s), t.weighWarnings(u))
 	stable := t.isStable(u, s)
 	switch {
 	case failure != nil:
