@@ -8,10 +8,10 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
 # These start no goroutine, and their sweeps take minutes under the race detector. The verbs' tests still run them under it.
-SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|release/preview|redact)$$|/pkg/status$$
+SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|preflight/preview|redact)$$|/pkg/status$$
 
 .DEFAULT_GOAL := build
-.PHONY: build install test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
+.PHONY: build install check test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
 
 include release.mk
 
@@ -26,6 +26,10 @@ install: build ## Install it into BINDIR, with the link that kubectl calls for c
 	install -m 0755 bin/kubectl-seldon "$(BINDIR)/kubectl-seldon"
 	ln -sf kubectl-seldon "$(BINDIR)/kubectl_complete-seldon"
 	@case ":$$PATH:" in *":$(BINDIR):"*) ;; *) echo "Add $(BINDIR) to PATH, so that kubectl finds the plugin." ;; esac
+
+check: ## Run go vet and the short unit tests
+	go vet ./...
+	go test -vet=off -short $(UNIT)
 
 test: test-unit test-e2e ## Run all tests
 

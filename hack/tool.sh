@@ -7,13 +7,12 @@ name=${1-}
 package=
 case $name in
 actionlint) package=actionlint=1.7.12 module=github.com/rhysd/actionlint/cmd/actionlint@v1.7.12 ;;
-apidiff) module=golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f ;;
 golangci-lint) package=golangci-lint=2.12.2 module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 ;;
 goreleaser) package=goreleaser=2.11.2 module=github.com/goreleaser/goreleaser/v2@v2.11.2 ;;
 helm) package=kubernetes-helm=4.2.0 module=helm.sh/helm/v4/cmd/helm@v4.2.0 ;;
 krew | validate-krew-manifest) module=sigs.k8s.io/krew/cmd/$name@v0.4.3 ;;
 *)
-	echo "usage: $0 actionlint|apidiff|golangci-lint|goreleaser|helm|krew|validate-krew-manifest" >&2
+	echo "usage: $0 actionlint|golangci-lint|goreleaser|helm|krew|validate-krew-manifest" >&2
 	exit 1
 	;;
 esac

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/sets"
 	kubectlapply "k8s.io/kubectl/pkg/cmd/apply"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -15,11 +15,12 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const applyHelp = `Apply manifests as kubectl apply does and, with --wait, wait until every SeldonDeployment
@@ -40,26 +41,20 @@ const applyExamples = `  # In a pipeline: the whole release, or nothing
   # Only wait, and also fail on a crash within a minute
   kubectl seldon apply -k overlays/prod --wait --stable-for 1m`
 
-// applyFlags are those of apply. Try has a part of them.
-type applyFlags struct {
+// releaseFlags are those that apply and try share.
+type releaseFlags struct {
 	sourceFlags
-	wouldWait bool
 	waitFlags
-	release.Options
-	trying                                                    tryFlags
-	wait, rollback, recreate, restartOnConfigChange, tryFirst bool
-	// warnings are all that --fail-on takes.
-	warnings, refuseOn []status.Reason
-	try                *rollout.TryOptions
+	trying tryFlags
+	apply  release.Options
 }
 
-// addTo adds the flags that the two verbs share.
-func (f *applyFlags) addTo(cmd *cobra.Command) {
-	f.waitFlags.addTo(cmd, f.warnings)
+func (f *releaseFlags) addTo(cmd *cobra.Command, warnings []status.Reason) {
+	f.waitFlags.addTo(cmd, warnings)
 	f.sourceFlags.addTo(cmd)
 	f.trying.addTo(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.ServerSide, "server-side", false, "The release uses server-side apply")
+	flags.BoolVar(&f.apply.ServerSide, "server-side", false, "The release uses server-side apply")
 	flags.String("field-manager", kubectlapply.FieldManagerClientSideApply, "The `name` of the release's field manager")
 	flags.String("dry-run", "none", "The `mode` of a dry run: none, client, or server, which previews what would happen to each model")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
@@ -69,106 +64,118 @@ func (f *applyFlags) addTo(cmd *cobra.Command) {
 	completeWith(cmd, "dry-run", "server", "client", "none")
 }
 
-func (c *command) applyCommand() *cobra.Command {
-	f := applyFlags{warnings: sets.List(sets.New(slices.Concat(wait.Warnings(), rollout.EarlyWarnings(), preview.Warnings(), predict.Warnings())...))}
-	cmd := &cobra.Command{
-		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first]", Short: "Apply manifests, and wait for their SeldonDeployments",
-		Long: applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := c.completeApply(cmd, &f); err != nil {
-				return err
-			}
-			return c.apply(cmd.Context(), &f, rollout.Apply)
-		},
-	}
-	f.addTo(cmd)
-	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
-	flags.BoolVar(&f.Atomic, "atomic", false, "Wait for all workloads and, on the first failure, put back all that was changed; also restart models for changed ConfigMaps and Secrets")
-	flags.BoolVar(&f.tryFirst, "try-first", false, "Apply nothing unless a copy of each changed model, which no user can reach, passes first; then wait")
-	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If the rollout fails or times out, put back its previous spec and the ConfigMaps and Secrets that it reads")
-	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
-	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models whose pods read a ConfigMap or Secret that this apply changes")
-	f.addAllWorkloads(cmd, f.set)
-	flags.BoolVar(&f.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other managers")
-	return cmd
-}
-
-func (c *command) completeApply(cmd *cobra.Command, f *applyFlags) (err error) {
-	f.DryRun, err = cmdutil.GetDryRunStrategy(cmd)
-	if err != nil {
+// completeRelease reads the flags that kubectl's own code knows, and checks those that the two verbs share.
+func (c *command) completeRelease(cmd *cobra.Command, f *releaseFlags) (err error) {
+	o := &f.apply
+	if o.DryRun, err = cmdutil.GetDryRunStrategy(cmd); err != nil {
 		return err
 	}
-	f.Validation, err = cmdutil.GetValidationDirective(cmd)
-	if err != nil {
+	if o.Validation, err = cmdutil.GetValidationDirective(cmd); err != nil {
 		return err
 	}
-	f.FieldManager = kubectlapply.GetApplyFieldManagerFlag(cmd, f.ServerSide)
-	f.Validator = func() (validation.Schema, error) { return cmdutil.NewFactory(c.kube).Validator(f.Validation) }
-	if f.Atomic {
-		for _, name := range []string{"wait", "all-workloads", "restart-on-config-change", "rollback-on-failure"} {
-			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "false" {
-				return fmt.Errorf("--atomic implies --%s", name)
-			}
-		}
-		f.wait, f.allWorkloads, f.restartOnConfigChange, f.rollback = true, true, true, true
-	}
-	if f.tryFirst && !f.wait && cmd.Flags().Changed("wait") {
-		return errors.New("--try-first implies --wait")
-	}
-	f.wouldWait = (f.wait || f.tryFirst) && f.DryRun != cmdutil.DryRunNone
-	f.wait = (f.wait || f.tryFirst) && !f.wouldWait // a dry run takes the pipeline's own command, and waits for nothing
-	if err := f.takeRefuseOn(); err != nil {
-		return err
-	}
-	f.try, err = f.trying.complete(f.tryFirst, len(f.requestFiles) > 0)
+	o.FieldManager = kubectlapply.GetApplyFieldManagerFlag(cmd, o.ServerSide)
+	o.Validator = func() (validation.Schema, error) { return cmdutil.NewFactory(c.kube).Validator(o.Validation) }
 	switch {
-	case err != nil:
-		return err
 	case !f.given():
 		return errors.New("name a manifest, with -f or -k")
-	case f.ForceConflicts && !f.ServerSide:
+	case o.ForceConflicts && !o.ServerSide:
 		return errors.New("--force-conflicts needs --server-side")
-	case f.DryRun == cmdutil.DryRunClient && f.ServerSide:
+	case o.DryRun == cmdutil.DryRunClient && o.ServerSide:
 		return errors.New("--server-side goes with --dry-run=server, not client")
-	case f.DryRun != cmdutil.DryRunNone:
-	case !f.wait && f.format != "":
-		return errors.New("--output is for waiting, and needs --wait or --dry-run")
-	case !f.wait:
-		return cmp.Or(f.refuse("--wait", "fail-on"), f.validate())
 	}
 	return f.validate()
 }
 
-func (c *command) apply(ctx context.Context, f *applyFlags,
-	do func(context.Context, *cluster.Client, rollout.ApplyOptions, rollout.View) (rollout.Summary, error),
-) error {
-	c.keepRunningWithoutOutput()
-	return c.run(ctx, &f.waitFlags, f.wait, func(bounded context.Context) (verb, error) {
-		client, manifests, err := c.readManifests(bounded, f.sourceFlags)
-		return func(o rollout.WaitOptions) (rollout.Summary, error) {
-			o.Recreates = f.recreate
-			return do(ctx, client, rollout.ApplyOptions{Manifests: manifests, Try: f.try, Apply: f.Options, WaitOptions: o,
-				WouldWait: f.wouldWait, RefuseOn: f.refuseOn, Rollback: f.rollback, RestartOnConfigChange: f.restartOnConfigChange}, c.view)
-		}, err
-	})
+// applyFlags are those of apply.
+type applyFlags struct {
+	releaseFlags
+	wait, rollback, atomic, tryFirst bool
+	recreate, restartOnConfigChange  bool
 }
 
-// takeRefuseOn moves the warnings that are known before a write, or from a comparison, out of --fail-on, which keeps those of the wait.
-func (f *applyFlags) takeRefuseOn() error {
-	var rest []string
-	for _, name := range f.failOn {
-		switch reason := status.Reason(name); {
-		case !slices.Contains(f.warnings, reason):
-			return fmt.Errorf("%q is not a warning; the warnings are %v", name, f.warnings)
-		case slices.Contains(predict.Warnings(), reason):
-			f.trying.options.FailOn = append(f.trying.options.FailOn, reason)
-		case f.wait && slices.Contains(wait.Warnings(), reason):
-			rest = append(rest, name)
-		default:
-			f.refuseOn = append(f.refuseOn, reason)
-		}
+func (c *command) applyCommand() *cobra.Command {
+	var f applyFlags
+	cmd := &cobra.Command{
+		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first]", Short: "Apply manifests, and wait for their SeldonDeployments",
+		Long: applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o, err := c.applyOptions(cmd, &f)
+			if err != nil {
+				return err
+			}
+			return c.apply(cmd.Context(), &f, o)
+		},
 	}
-	f.failOn = rest
-	return nil
+	f.addTo(cmd, sets.List(sets.New(slices.Concat(tracker.Warnings(), preflight.Warnings(), predict.Warnings())...)))
+	flags := cmd.Flags()
+	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
+	flags.BoolVar(&f.atomic, "atomic", false, "Wait for all workloads, restart those whose ConfigMaps or Secrets have changed, and roll everything back on a failure or a signal")
+	flags.BoolVar(&f.tryFirst, "try-first", false, "Apply nothing unless a copy of each changed model, which no user can reach, passes first; then wait")
+	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If a rollout fails or times out, restore its previous spec and the ConfigMaps and Secrets that it reads")
+	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
+	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models and awaited workloads whose pods have old values of a ConfigMap or Secret")
+	f.addAllWorkloads(cmd, f.set)
+	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other managers")
+	return cmd
+}
+
+// applyOptions returns all but the manifests, which are read later.
+func (c *command) applyOptions(cmd *cobra.Command, f *applyFlags) (o rollout.ApplyOptions, err error) {
+	if err := c.completeRelease(cmd, &f.releaseFlags); err != nil {
+		return o, err
+	}
+	o = rollout.ApplyOptions{Apply: f.apply, RestartOnConfigChange: f.restartOnConfigChange}
+	if o.Apply.Mode, err = f.mode(cmd.Flags()); err != nil {
+		return o, err
+	}
+	if o.TryFirst, err = f.trying.complete(f.tryFirst, &f.waitFlags); err != nil {
+		return o, err
+	}
+	switch {
+	case o.Apply.Mode.Waits():
+		return o, nil
+	case o.Apply.IsDryRun(): // it takes the pipeline's own flags
+		return o, nil
+	case f.format != "":
+		return o, errors.New("--output is for waiting, and needs --wait or --dry-run")
+	}
+	return o, f.refuse("--wait", "fail-on")
+}
+
+// mode refuses a flag that is turned off although another implies it.
+func (f *applyFlags) mode(flags *pflag.FlagSet) (release.Mode, error) {
+	implies := func(flag string, others ...string) error {
+		for _, name := range others {
+			if other := flags.Lookup(name); other.Changed && other.Value.String() == "false" {
+				return fmt.Errorf("--%s implies --%s", flag, name)
+			}
+		}
+		return nil
+	}
+	mode := release.Wait
+	if f.rollback {
+		mode = release.RollBackOnFailure
+	}
+	switch {
+	case f.atomic:
+		return release.Atomic, implies("atomic", "wait", "all-workloads", "restart-on-config-change", "rollback-on-failure")
+	case f.tryFirst:
+		return mode, implies("try-first", "wait")
+	case f.wait:
+		return mode, nil
+	}
+	return release.NoWait, nil
+}
+
+func (c *command) apply(ctx context.Context, f *applyFlags, o rollout.ApplyOptions) error {
+	c.keepRunningWithoutOutput()
+	f.quitRollsBack = o.Apply.Mode == release.Atomic
+	waits := o.Apply.Mode.Waits() && !o.Apply.IsDryRun()
+	return c.run(ctx, &f.waitFlags, waits, func(bounded context.Context) (client *cluster.Client, _ verb, err error) {
+		client, o.Manifests, err = c.readManifests(bounded, f.sourceFlags)
+		return client, func(command rollout.Command) (report.Summary, error) {
+			command.Waiting.Rules.Recreates = f.recreate
+			return rollout.Apply(ctx, command, o)
+		}, err
+	})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
@@ -94,13 +94,13 @@ func TestUsageErrors(t *testing.T) {
 }
 
 func TestExitCodePrecedence(t *testing.T) {
-	order := []wait.Outcome{wait.Error, wait.Failed, wait.Superseded, wait.TimedOut, wait.Available}
+	order := []tracker.Outcome{tracker.Error, tracker.Failed, tracker.Superseded, tracker.TimedOut, tracker.Available}
 	for i, want := range []int{1, 3, 5, 4, 0} {
 		if got := exitCode(order[i:]); got != want {
 			t.Errorf("%v: %d, want %d", order[i:], got, want)
 		}
 	}
-	if got := exitCode([]wait.Outcome{wait.Available, ""}); got == 0 {
+	if got := exitCode([]tracker.Outcome{tracker.Available, ""}); got == 0 {
 		t.Error("a wait with no outcome passes")
 	}
 }
@@ -189,7 +189,7 @@ func TestReference(t *testing.T) {
 	section := func(title, text string) { page += "\n## " + title + "\n\n```text\n" + text + "```\n" }
 	var waiting waitFlags
 	shared := &cobra.Command{}
-	waiting.addTo(shared, wait.Warnings())
+	waiting.addTo(shared, tracker.Warnings())
 	root := (&command{kube: genericclioptions.NewConfigFlags(true)}).root()
 	for _, verb := range []string{"", "apply", "try", "status", "logs", "history", "undo", "restart", "replay", "version", "completion"} {
 		_, help, _ := run(t.Context(), strings.Fields(verb+" --help")...)

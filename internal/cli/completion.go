@@ -72,7 +72,7 @@ func (c *command) addPredictorFlag(cmd *cobra.Command, value *string, usage stri
 // completeRevisions offers the newest first, each with its model.
 func (c *command) completeRevisions(cmd *cobra.Command, predictor *string) {
 	c.completeFromModel(cmd, "to", func(ctx context.Context, client *cluster.Client, key kube.Key) (hashes []string) {
-		revisions, _ := rollout.History(ctx, client, rollout.HistoryOptions{Key: key, Predictor: *predictor})
+		revisions, _ := rollout.History(ctx, c.lookCommand(client, false), key, *predictor)
 		for _, r := range slices.Backward(revisions) {
 			if choice := cobra.CompletionWithDesc(words.Line(r.Hash), words.Line(words.Some(r.Models, 2))); !r.Wanted && !slices.Contains(hashes, choice) {
 				hashes = append(hashes, choice)

@@ -37,7 +37,6 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 		return nil, namespace, cmderror.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").Try("config get-contexts")
 	}
 	config.Timeout, config.UserAgent = patience, fmt.Sprintf("kubectl-seldon/%s (%s/%s)", currentVersion(), runtime.GOOS, runtime.GOARCH)
-	c.server = config.Host
 	client, err := cluster.Connect(config)
 	return client, namespace, err
 }

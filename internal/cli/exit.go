@@ -9,9 +9,10 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A Signal is the cause with which to cancel the context when one is received.
@@ -28,27 +29,27 @@ const exitCodesHelp = `Exit codes:
   3         Failed: the spec does not work
   4         TimedOut, or Progressing from a one-shot status
   5         Superseded: the SeldonDeployment was deleted, or someone else changed its spec
-  128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on
+  128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on, unless it is --atomic
 With several SeldonDeployments, 1 takes precedence, then 3, 5 and 4.`
 
 const exitError = 1
 
 // exitCodes is in the order of precedence. 2 is left out, because a Go panic exits with it.
 var exitCodes = []struct {
-	outcome wait.Outcome
+	outcome tracker.Outcome
 	code    int
 }{
-	{wait.Interrupted, 130}, {wait.Error, exitError}, {wait.Failed, 3}, {wait.Superseded, 5}, {wait.TimedOut, 4}, {wait.Progressing, 4},
+	{tracker.Interrupted, 130}, {tracker.Error, exitError}, {tracker.Failed, 3}, {tracker.Superseded, 5}, {tracker.TimedOut, 4}, {tracker.Progressing, 4},
 }
 
 // exitCode is 0 only if every outcome is Available.
-func exitCode(outcomes []wait.Outcome) int {
+func exitCode(outcomes []tracker.Outcome) int {
 	for _, e := range exitCodes {
 		if slices.Contains(outcomes, e.outcome) {
 			return e.code
 		}
 	}
-	if slices.ContainsFunc(outcomes, func(o wait.Outcome) bool { return o != wait.Available }) {
+	if slices.ContainsFunc(outcomes, func(o tracker.Outcome) bool { return o != tracker.Available }) {
 		return exitError
 	}
 	return 0
@@ -57,13 +58,13 @@ func exitCode(outcomes []wait.Outcome) int {
 // finish gives a result to whatever has none, has the view say the last word, and returns the exit code.
 func (c *command) finish(ctx context.Context, err error) int {
 	ending := output.Ending{Summary: c.summary}
-	var outcomes []wait.Outcome
+	var outcomes []tracker.Outcome
 	if err != nil {
-		var cut wait.Result
+		var cut tracker.Result
 		cut, ending.Err = c.resultOf(err)
 		outcomes = append(outcomes, cut.Outcome)
 		if len(ending.Results) == 0 {
-			ending.Results = []rollout.Result{{}}
+			ending.Results = report.Results{{}}
 		}
 		for i, r := range ending.Results {
 			if r.Outcome == "" {
@@ -72,15 +73,14 @@ func (c *command) finish(ctx context.Context, err error) int {
 			}
 		}
 	}
-	for i, r := range ending.Results {
-		ending.Results[i] = r.Advised(status.Options{KubectlFlags: c.kubectlFlags()})
+	for _, r := range ending.Results {
 		outcomes = append(outcomes, r.Outcome)
 	}
 	if ending.Interrupted {
-		outcomes = append(outcomes, wait.Interrupted)
+		outcomes = append(outcomes, tracker.Interrupted)
 	}
 	ending.ExitCode = exitCode(outcomes)
-	if signal, ok := errors.AsType[Signal](context.Cause(ctx)); ok && slices.Contains(outcomes, wait.Interrupted) {
+	if signal, ok := errors.AsType[Signal](context.Cause(ctx)); ok && slices.Contains(outcomes, tracker.Interrupted) {
 		ending.ExitCode = 128 + int(signal)
 	}
 	err = c.view.Finish(ending)
@@ -92,17 +92,18 @@ func (c *command) finish(ctx context.Context, err error) int {
 }
 
 // resultOf returns the result of the waits that an error kept from beginning and, unless that was a signal or a timeout, the error to show.
-func (c *command) resultOf(err error) (wait.Result, *cmderror.Error) {
+func (c *command) resultOf(err error) (tracker.Result, *cmderror.Error) {
 	elapsed := c.now().Sub(c.start)
 	switch {
 	case errors.Is(err, context.Canceled):
-		return wait.Result{Elapsed: elapsed, Outcome: wait.Interrupted, Message: "stopped by a signal, or from the keyboard"}, nil
+		return tracker.Result{Elapsed: elapsed, Outcome: tracker.Interrupted, Message: "stopped by a signal, or from the keyboard"}, nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return wait.Result{Elapsed: elapsed, Outcome: wait.TimedOut, Reason: status.Unreachable, Message: err.Error()}, nil
+		timeout := waiter.TimeoutOf(err)
+		return tracker.Result{Elapsed: elapsed, Outcome: tracker.TimedOut, Reason: timeout.Reason, Message: timeout.Message}, nil
 	}
 	shown := cmderror.From(err, status.Usage)
 	if shown.Kubectl != "" {
 		shown.Next += strings.TrimRight(": kubectl "+shown.Kubectl+" "+c.kubectlFlags(), " ")
 	}
-	return wait.Result{Elapsed: elapsed, Outcome: wait.Error, Reason: shown.Reason, Message: shown.Message, Next: shown.Next}, shown
+	return tracker.Result{Elapsed: elapsed, Outcome: tracker.Error, Reason: shown.Reason, Message: shown.Message, Next: shown.Next}, shown
 }

@@ -52,11 +52,10 @@ func (c *command) history(ctx context.Context, f historyFlags, name string) erro
 	if err != nil {
 		return err
 	}
-	o := rollout.HistoryOptions{Key: kube.ModelKey(namespace.Name, name), Predictor: f.predictor}
-	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
-	revisions, err := rollout.History(ctx, client, o)
+	key := kube.ModelKey(namespace.Name, name)
+	revisions, err := rollout.History(ctx, c.lookCommand(client, f.showEnvValues), key, f.predictor)
 	if err != nil {
 		return err
 	}
-	return output.History{Key: o.Key, Revisions: revisions, Now: client.Now()}.Print(c.Out, f.format)
+	return output.History{Key: key, Revisions: revisions, Now: client.Now()}.Print(c.Out, f.format)
 }

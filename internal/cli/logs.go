@@ -9,13 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/output"
 	"example.com/kubectl-seldon/internal/rollout"
 )
 
 const logsHelp = `Show the logs of a model's containers, in all its pods. Each line names its pod and container,
-and secrets from the spec are masked. It never writes.`
+and the secrets of its spec and of the Secrets that it reads are masked. It never writes.`
 
 const logsExamples = `  # Follow what the canary logs, in new pods too
   kubectl seldon logs churn --predictor canary -f --tail 10
@@ -25,9 +26,10 @@ const logsExamples = `  # Follow what the canary logs, in new pods too
 
 func (c *command) logsCommand() *cobra.Command {
 	var (
-		o     rollout.LogsOptions
-		tail  int64
-		since time.Duration
+		o             rollout.LogsOptions
+		tail          int64
+		since         time.Duration
+		showEnvValues bool
 	)
 	cmd := &cobra.Command{
 		Use: "logs NAME [--predictor NAME] [-f | --previous] [--tail N] [--since DURATION]", Short: "Show the logs of all a model's pods",
@@ -48,7 +50,7 @@ func (c *command) logsCommand() *cobra.Command {
 			if since > 0 {
 				o.SinceSeconds = new(int64(math.Ceil(since.Seconds())))
 			}
-			return c.logs(cmd.Context(), o, names[0])
+			return c.logs(cmd.Context(), o, names[0], showEnvValues)
 		},
 	}
 	flags := cmd.Flags()
@@ -58,19 +60,19 @@ func (c *command) logsCommand() *cobra.Command {
 	flags.Int64Var(&tail, "tail", -1, "Only the last `n` lines of each container; -1 is all")
 	flags.DurationVar(&since, "since", 0, "Only lines that are newer than this, such as 10m")
 	flags.BoolVar(&o.AllContainers, "all-containers", false, "Also show the executor, the model initializers and sidecars")
-	flags.BoolVar(&o.ShowEnvValues, "show-env-values", false, "Do not mask secrets")
+	flags.BoolVar(&showEnvValues, "show-env-values", false, "Do not mask secrets")
 	return cmd
 }
 
-func (c *command) logs(ctx context.Context, o rollout.LogsOptions, name string) error {
+func (c *command) logs(ctx context.Context, o rollout.LogsOptions, name string, showEnvValues bool) error {
 	client, namespace, err := c.connect()
 	if err != nil {
 		return err
 	}
-	o.Key, o.KubectlFlags = kube.ModelKey(namespace.Name, name), c.kubectlFlags()
+	o.Key = kube.ModelKey(namespace.Name, name)
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	err = rollout.Logs(reading, client, o, func(line rollout.LogLine) {
+	err = rollout.Logs(reading, c.lookCommand(client, showEnvValues), o, func(line describe.LogLine) {
 		if err := output.PrintLog(c.Out, line); err != nil {
 			stop(err)
 		}

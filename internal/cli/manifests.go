@@ -9,7 +9,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/preflight"
 )
 
 // sourceFlags name manifests.
@@ -41,12 +41,12 @@ func (f *sourceFlags) validate() error {
 }
 
 // readManifests also returns the connection that they are for.
-func (c *command) readManifests(ctx context.Context, f sourceFlags) (*cluster.Client, rollout.Manifests, error) {
+func (c *command) readManifests(ctx context.Context, f sourceFlags) (*cluster.Client, preflight.Manifests, error) {
 	f.Stdin = c.In
 	objects, err := manifest.Read(ctx, f.Sources)
 	if err != nil {
-		return nil, rollout.Manifests{}, err
+		return nil, preflight.Manifests{}, err
 	}
 	client, namespace, err := c.connect()
-	return client, rollout.Manifests{Objects: objects, Namespace: namespace, AllWorkloads: f.allWorkloads}, err
+	return client, preflight.Manifests{Objects: objects, Namespace: namespace, AllWorkloads: f.allWorkloads}, err
 }

@@ -17,7 +17,6 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -41,7 +40,7 @@ func (f *predictFlags) addTo(s *pflag.FlagSet) {
 }
 
 // requests reads the files, unless ctx ends first.
-func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (rollout.Requests, error) {
+func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (predict.Requests, error) {
 	switch {
 	case len(f.requestFiles) == 0 && slices.ContainsFunc(predictFlagNames, given.Changed):
 		return nil, errors.New("the other --predict flags need a request, with --predict")
@@ -62,7 +61,7 @@ func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (roll
 	if err != nil {
 		return nil, err
 	}
-	requests := rollout.Requests{}
+	requests := predict.Requests{}
 	for name := range sets.KeySet(bodies).Union(sets.KeySet(expected)).Union(sets.KeySet(paths)) {
 		if body := nearest(bodies, name); body != nil {
 			cases, err := predict.Pair(body, nearest(expected, name))

@@ -12,11 +12,11 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
-const replayHelp = `Replay a wait that --trace-file recorded, and exit with the same code. It needs no cluster.
+const replayHelp = `Replay the waits that --trace-file recorded, and exit with the same code. It needs no cluster.
 
 The waiting flags default to those of the recorded wait. A wait that is still open at the end of the
 trace has timed out. On a terminal the trace plays in the live view; anywhere else the result comes at once.
@@ -46,7 +46,7 @@ func (c *command) replayCommand() *cobra.Command {
 			return c.replay(cmd.Context(), args[0], &f, speed)
 		},
 	}
-	f.addTo(cmd, wait.Warnings())
+	f.addTo(cmd, tracker.Warnings())
 	cmd.Flags().Float64Var(&speed, "speed", 1, "Play this many `times` as fast as it was recorded; 0 means at once, the default without a terminal")
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
@@ -67,33 +67,27 @@ func (c *command) replay(ctx context.Context, path string, f *waitFlags, speed f
 	if err != nil {
 		return bad(err)
 	}
-	options, err := f.options(reader.Header.Options())
-	if err != nil {
+	if _, err := f.options(reader.Header.Options()); err != nil {
 		return err
 	}
-	options.KubectlFlags = c.kubectlFlags()
-	replay, err := trace.NewReplay(reader.Header, reader)
-	if err != nil {
-		return bad(err)
-	}
-	clock := newPlayback(replay.Now(), speed)
-	c.start, c.now = replay.Start, clock.now
+	clock := &playback{speed: speed}
+	clock.leg.Store(&leg{from: c.start, to: c.start})
+	begun := false
+	c.now = clock.now
 	c.view, _ = c.newView(f.viewFlags, speed > 0)
-	replay.Pace = func(until time.Time) { clock.advance(ctx, until) }
-	c.view.Covers(replay.Keys())
-	results, err := replay.Run(ctx, options, c.view.Update)
-	if err == nil && ctx.Err() == nil {
-		err = reader.Finish()
-	}
-	if reader.Truncated {
-		c.view.Notice(rollout.Notice{Reason: "TraceIncomplete", Message: "the trace breaks off, as it does when the recording process is killed"})
-	}
-	for i, t := range replay.Targets {
-		c.summary.Results = append(c.summary.Results, rollout.Result{Result: wait.Result{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
-		if err == nil {
-			c.summary.Results[i] = rollout.Result{Result: results[i], Undo: rollout.UndoCommand(results[i], replay.Objects(), trace.KeyOf(t), options.Options)}
-		}
-	}
+	c.summary, err = rollout.Replay(ctx, reader, c.view, rollout.ReplayOptions{
+		Rules: func(recorded tracker.Options) (tracker.Options, error) {
+			recorded.KubectlFlags = c.kubectlFlags()
+			return f.options(recorded)
+		},
+		Pace: func(until time.Time) {
+			if !begun {
+				c.start, begun = until, true
+				clock.leg.Store(&leg{from: until, to: until})
+			}
+			clock.advance(ctx, until)
+		},
+	})
 	if err != nil {
 		return bad(err)
 	}
@@ -108,12 +102,6 @@ type playback struct {
 
 // A leg is the way from one simulated time to the next, begun at a real one.
 type leg struct{ from, to, began time.Time }
-
-func newPlayback(start time.Time, speed float64) *playback {
-	p := &playback{speed: speed}
-	p.leg.Store(&leg{from: start, to: start})
-	return p
-}
 
 func (p *playback) now() time.Time {
 	l := p.leg.Load()

@@ -9,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 const restartHelp = `Replace the pods of a SeldonDeployment by a rolling update.
@@ -47,7 +49,7 @@ func (c *command) restartCommand() *cobra.Command {
 			return c.restart(cmd.Context(), &f, names)
 		},
 	}
-	f.addTo(cmd, wait.Warnings())
+	f.addTo(cmd, tracker.Warnings())
 	c.addPredictorFlag(cmd, &f.predictor, "Restart only the predictor with this `name`")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Restart the SeldonDeployments with these `labels`")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the new pods have replaced the old")
@@ -72,12 +74,11 @@ func (f *restartFlags) check(names []string) error {
 
 func (c *command) restart(ctx context.Context, f *restartFlags, names []string) error {
 	c.keepRunningWithoutOutput()
-	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
+	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (*cluster.Client, verb, error) {
 		client, namespace, err := c.connect()
-		return func(o rollout.WaitOptions) (rollout.Summary, error) {
-			selection := rollout.Selection{Namespace: namespace.Name, Names: names, Selector: f.selector}
-			return rollout.Restart(ctx, client, rollout.RestartOptions{Selection: selection, Predictor: f.predictor, WaitOptions: o}, c.view)
-		}, err
+		selection := rollout.Selection{Namespace: namespace.Name, Names: names, Selector: f.selector}
+		o := rollout.RestartOptions{Selection: selection, Predictor: f.predictor, Wait: f.wait}
+		return client, func(command rollout.Command) (report.Summary, error) { return rollout.Restart(ctx, command, o) }, err
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/output"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -32,8 +32,6 @@ type command struct {
 	Environment
 	kube  *genericclioptions.ConfigFlags
 	start time.Time
-	// server is the address of the API server, once that is known.
-	server string
 	// now is the clock of the output, which a replay replaces.
 	now func() time.Time
 	// quit interrupts the command.
@@ -41,7 +39,7 @@ type command struct {
 
 	// view and summary are filled in by the verb, as far as it gets.
 	view    output.View
-	summary rollout.Summary
+	summary report.Summary
 	// code is set by a verb that has printed its own report.
 	code int
 }

@@ -5,15 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/output"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 const statusHelp = `Show the status of SeldonDeployments or, with -w, wait until they are rolled out. It never writes.
@@ -62,12 +62,12 @@ func (c *command) statusCommand() *cobra.Command {
 				return err
 			}
 			if !f.watch && !f.follow {
-				return c.report(cmd.Context(), &f)
+				return c.statusOnce(cmd.Context(), &f)
 			}
 			return c.watch(cmd.Context(), &f)
 		},
 	}
-	f.waitFlags.addTo(cmd, wait.Warnings())
+	f.waitFlags.addTo(cmd, tracker.Warnings())
 	f.sourceFlags.addTo(cmd)
 	f.addAllWorkloads(cmd, f.set)
 	flags := cmd.Flags()
@@ -121,53 +121,38 @@ func (c *command) statusOptions(ctx context.Context, f *statusFlags) (*cluster.C
 }
 
 func (c *command) watch(ctx context.Context, f *statusFlags) error {
-	f.endless = f.follow
-	return c.run(ctx, &f.waitFlags, true, func(bounded context.Context) (verb, error) {
-		client, options, err := c.statusOptions(bounded, f)
-		return func(o rollout.WaitOptions) (rollout.Summary, error) {
-			o.Endless = f.follow
-			options.WaitOptions = o
-			return rollout.Watch(ctx, client, options, c.view)
-		}, err
+	watch := rollout.Watch
+	if f.follow {
+		watch, f.endless = rollout.Follow, true
+	}
+	return c.run(ctx, &f.waitFlags, true, func(bounded context.Context) (*cluster.Client, verb, error) {
+		client, o, err := c.statusOptions(bounded, f)
+		return client, func(command rollout.Command) (report.Summary, error) { return watch(ctx, command, o) }, err
 	})
 }
 
-// report is the one-shot status.
-func (c *command) report(ctx context.Context, f *statusFlags) error {
+func (c *command) statusOnce(ctx context.Context, f *statusFlags) error {
 	client, o, err := c.statusOptions(ctx, f)
 	if err != nil {
 		return err
 	}
-	o.Requests, err = f.requests(ctx, f.set)
+	command := c.lookCommand(client, f.showEnvValues)
+	if command.Requests, err = f.requests(ctx, f.set); err != nil {
+		return err
+	}
+	fleet, err := rollout.Status(ctx, command, o, output.IsData(f.format))
 	if err != nil {
 		return err
 	}
-	o.ShowEnvValues, o.KubectlFlags = f.showEnvValues, c.kubectlFlags()
-	report, err := rollout.Status(ctx, client, o, output.IsData(f.format))
-	if err != nil {
-		return err
+	c.code = exitCode(fleet.Outcomes())
+	if f.problems {
+		fleet = fleet.Problems()
 	}
-	var outcomes []wait.Outcome
-	for _, row := range report.Rows {
-		if row.Report.CopyOf == "" || len(f.names) > 0 {
-			outcomes = append(outcomes, row.Outcome)
-		}
+	if fleet.Remark != "" {
+		_ = output.Lines(c.ErrOut, fleet.Remark) // its loss is no error
 	}
-	if report.Missing != nil {
-		outcomes = append(outcomes, wait.Error)
+	layout := output.Report{
+		Format: f.format, WithNamespace: f.allNamespaces, Tree: fleet.Single && !f.noHeaders, NoHeaders: f.noHeaders, ExitCode: c.code,
 	}
-	c.code = exitCode(outcomes)
-	if f.problems && len(report.Rows) > 0 {
-		report.Rows = slices.DeleteFunc(report.Rows, func(r rollout.Row) bool {
-			return r.Outcome == wait.Available || r.Report.CopyOf != "" && len(f.names) == 0
-		})
-		if len(report.Rows) == 0 && report.Missing == nil {
-			report.Remark = "all are Available"
-		}
-	}
-	if report.Remark != "" {
-		_ = output.Lines(c.ErrOut, report.Remark) // its loss is no error
-	}
-	layout := output.Report{Format: f.format, WithNamespace: f.allNamespaces, Tree: report.Single && !f.noHeaders, NoHeaders: f.noHeaders, ExitCode: c.code}
-	return cmp.Or(layout.Print(c.Out, report.Rows), report.Missing)
+	return cmp.Or(layout.Print(c.Out, fleet.Rows), fleet.Missing)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,9 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/trial"
 )
 
 const tryHelp = `Run the SeldonDeployments in the manifests as copies that no user can reach, test them, and remove them.
@@ -34,7 +38,7 @@ const tryExamples = `  # Does it start, and answer all of these?
 // tryFlags are those of try, and of apply --try-first.
 type tryFlags struct {
 	set        *pflag.FlagSet
-	options    rollout.TryOptions
+	options    trial.Options
 	maxChanged string
 }
 
@@ -42,24 +46,25 @@ func (f *tryFlags) addTo(cmd *cobra.Command) {
 	f.set = pflag.NewFlagSet("trying", pflag.ContinueOnError)
 	f.set.BoolVar(&f.options.Compare, "compare", false, "Also send each request to a live pod, one at a time, and report how the copy's answers and latency differ")
 	f.set.StringVar(&f.maxChanged, "max-changed", "", "Compare, and fail if more than this `percent` of the answers differ, such as 2%")
-	f.set.Float64Var(&f.options.MaxSlowdown, "max-slowdown", 0, "Compare, and fail if the copy's median latency is more than this `factor` times the live one's, and 10 ms above it")
+	f.set.Float64Var(&f.options.Limits.MaxSlowdown, "max-slowdown", 0, "Compare, and fail if the copy's median latency is more than this `factor` times the live one's, and 10 ms above it")
 	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false, "Let a copy write to a claim or host path that the live pods have too")
 	cmd.Flags().AddFlagSet(f.set)
 }
 
 // complete returns the options, or nil if there is to be no try.
-func (f *tryFlags) complete(tries, hasRequests bool) (*rollout.TryOptions, error) {
+func (f *tryFlags) complete(tries bool, waiting *waitFlags) (*trial.Options, error) {
 	o := &f.options
 	if f.set.Changed("max-changed") {
 		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(f.maxChanged, "%")), 64)
 		if err != nil || !(percent >= 0 && percent <= 100) {
 			return nil, fmt.Errorf("--max-changed takes a percentage from 0 to 100, such as 2%%, not %q", f.maxChanged)
 		}
-		o.MaxChanged = &percent
+		o.Limits.MaxChanged = &percent
 	}
-	limited := o.MaxChanged != nil || f.set.Changed("max-slowdown") || len(o.FailOn) > 0
+	o.Limits.FailOn = waiting.failOnReasons()
+	limited := o.Limits.NeedComparison()
 	switch {
-	case f.set.Changed("max-slowdown") && !(o.MaxSlowdown >= 1):
+	case f.set.Changed("max-slowdown") && !(o.Limits.MaxSlowdown >= 1):
 		return nil, errors.New("--max-slowdown takes a factor of 1 or more, such as 1.5")
 	case !tries && (limited || o.Compare || o.AllowSharedStorage):
 		return nil, errors.New("comparing and --allow-shared-storage are for a copy, and need --try-first")
@@ -67,26 +72,37 @@ func (f *tryFlags) complete(tries, hasRequests bool) (*rollout.TryOptions, error
 		return nil, nil
 	case limited && !o.Compare && f.set.Changed("compare"):
 		return nil, errors.New("a limit on the comparison implies --compare")
-	case (limited || o.Compare) && !hasRequests:
+	case (limited || o.Compare) && len(waiting.requestFiles) == 0:
 		return nil, errors.New("comparing needs requests, with --predict")
 	}
-	o.Compare = o.Compare || limited
 	return o, nil
 }
 
 func (c *command) tryCommand() *cobra.Command {
-	f := applyFlags{tryFirst: true, warnings: slices.Concat(wait.Warnings(), predict.Warnings())}
+	var f releaseFlags
 	cmd := &cobra.Command{
 		Use: "try (-f FILE | -k FOLDER) [--predict FILE] [--compare]", Short: "Test a release on a copy that no user can reach",
 		Long: tryHelp, Example: tryExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := c.completeApply(cmd, &f); err != nil {
+			if err := c.completeRelease(cmd, &f); err != nil {
 				return err
 			}
-			return c.apply(cmd.Context(), &f, rollout.Try)
+			o, err := f.trying.complete(true, &f.waitFlags)
+			if err != nil {
+				return err
+			}
+			return c.try(cmd.Context(), &f, rollout.TryOptions{Apply: f.apply, Trial: *o})
 		},
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, slices.Concat(tracker.Warnings(), predict.Warnings()))
 	cmd.Flags().Lookup("dry-run").Usage = "The `mode` of a dry run, which lists how the copy would differ: none, client, or server, which also has the API server check it"
 	return cmd
+}
+
+func (c *command) try(ctx context.Context, f *releaseFlags, o rollout.TryOptions) error {
+	c.keepRunningWithoutOutput()
+	return c.run(ctx, &f.waitFlags, !o.Apply.IsDryRun(), func(bounded context.Context) (client *cluster.Client, _ verb, err error) {
+		client, o.Manifests, err = c.readManifests(bounded, f.sourceFlags)
+		return client, func(command rollout.Command) (report.Summary, error) { return rollout.Try(ctx, command, o) }, err
+	})
 }

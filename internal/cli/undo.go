@@ -6,9 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 const undoHelp = `Put back the spec of an earlier revision, whichever tool made the release.
@@ -52,7 +54,7 @@ func (c *command) undoCommand() *cobra.Command {
 			return c.undo(cmd.Context(), &f, names[0])
 		},
 	}
-	f.addTo(cmd, wait.Warnings())
+	f.addTo(cmd, tracker.Warnings())
 	c.addPredictorFlag(cmd, &f.predictor, "The `name` of the predictor, if the SeldonDeployment has several")
 	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
@@ -74,13 +76,21 @@ func (f *undoFlags) check() error {
 	return f.refuse("--wait", "ignore-field")
 }
 
+func (f *undoFlags) mode() rollout.UndoMode {
+	switch {
+	case f.dryRun:
+		return rollout.UndoDryRun
+	case f.wait:
+		return rollout.UndoAndWait
+	}
+	return rollout.UndoAndExit
+}
+
 func (c *command) undo(ctx context.Context, f *undoFlags, name string) error {
 	c.keepRunningWithoutOutput()
-	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (verb, error) {
+	return c.run(ctx, &f.waitFlags, f.wait, func(context.Context) (*cluster.Client, verb, error) {
 		client, namespace, err := c.connect()
-		return func(o rollout.WaitOptions) (rollout.Summary, error) {
-			key := kube.ModelKey(namespace.Name, name)
-			return rollout.Undo(ctx, client, rollout.UndoOptions{Key: key, Predictor: f.predictor, Hash: f.to, DryRun: f.dryRun, WaitOptions: o}, c.view)
-		}, err
+		o := rollout.UndoOptions{Key: kube.ModelKey(namespace.Name, name), Predictor: f.predictor, Hash: f.to, Mode: f.mode()}
+		return client, func(command rollout.Command) (report.Summary, error) { return rollout.Undo(ctx, command, o) }, err
 	})
 }

@@ -20,6 +20,8 @@ type viewFlags struct {
 	verbose, logs bool
 	// endless is set for a dashboard, and replay for a trace, which has no logs.
 	endless, replay bool
+	// quitRollsBack is set for an atomic release.
+	quitRollsBack bool
 }
 
 // newView picks the view for a format, and the logs that it has a use for. With live, the default on a terminal is the TUI.
@@ -38,7 +40,7 @@ func (c *command) newView(f viewFlags, live bool) (output.View, engine.LogOption
 	case f.format == formatJSON:
 		view, commands = output.NewJSON(c.Out, c.ErrOut, now), c.ErrOut
 	case live && c.interactive(f):
-		options := tui.Options{Out: c.Out, Now: now, ShowLogs: f.logs}
+		options := tui.Options{Out: c.Out, Now: now, ShowLogs: f.logs, QuitRollsBack: f.quitRollsBack}
 		if layout.IsTerminal(c.In) {
 			options.In = c.In
 		}
@@ -53,7 +55,6 @@ func (c *command) newView(f viewFlags, live bool) (output.View, engine.LogOption
 	if c.Getenv("GITHUB_ACTIONS") == "true" {
 		view = output.GitHub{View: view, Commands: commands, SummaryFile: c.Getenv("GITHUB_STEP_SUMMARY"), Now: now}
 	}
-	logs.Show = view.Log
 	return view, logs
 }
 

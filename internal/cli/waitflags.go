@@ -11,14 +11,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // waitFlags are the flags of every verb that waits.
 type waitFlags struct {
 	// set has those that make no sense without a wait.
 	set *pflag.FlagSet
+	// warnings are those that --fail-on takes.
+	warnings []status.Reason
 	predictFlags
 	viewFlags
 
@@ -31,14 +33,15 @@ type waitFlags struct {
 }
 
 func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
+	f.warnings = failOn
 	var warnings []string
 	for _, w := range failOn {
 		warnings = append(warnings, string(w))
 	}
 	s := pflag.NewFlagSet("waiting", pflag.ContinueOnError)
 	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, including the time to connect; 0 means no limit")
-	s.DurationVar(&f.stallTimeout, "stall-timeout", wait.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
-	s.DurationVar(&f.debounce, "debounce", wait.DefaultDebounce, "How long an error that may be temporary must last to fail the wait")
+	s.DurationVar(&f.stallTimeout, "stall-timeout", tracker.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
+	s.DurationVar(&f.debounce, "debounce", tracker.DefaultDebounce, "How long an error that may be temporary must last to fail the wait")
 	s.DurationVar(&f.stableFor, "stable-for", 0, "How long the rollout must stay Available before the wait ends")
 	s.Int32Var(&f.maxRestarts, "max-restarts", status.DefaultMaxRestarts, "How many restarts of a container make a crash loop")
 	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait on a failure; with false, keep waiting until a timeout")
@@ -70,12 +73,19 @@ func (f *waitFlags) refuse(needs string, but ...string) error {
 	return err
 }
 
+func (f *waitFlags) failOnReasons() (reasons []status.Reason) {
+	for _, name := range f.failOn {
+		reasons = append(reasons, status.Reason(name))
+	}
+	return reasons
+}
+
 // options returns base with the flags that were given.
-func (f *waitFlags) options(base wait.Options) (wait.Options, error) {
+func (f *waitFlags) options(base tracker.Options) (tracker.Options, error) {
 	o := base
 	orNone := func(d time.Duration) time.Duration {
 		if d == 0 {
-			return wait.None
+			return tracker.None
 		}
 		return d
 	}
@@ -88,12 +98,7 @@ func (f *waitFlags) options(base wait.Options) (wait.Options, error) {
 		"fail-fast":          func() { o.NoFailFast = !f.failFast },
 		"ignore-terminating": func() { o.IgnoreTerminating = f.ignoreTerminating },
 		"ignore-field":       func() { o.IgnoreFields = f.ignoreFields },
-		"fail-on": func() {
-			o.FailOn = nil
-			for _, name := range f.failOn {
-				o.FailOn = append(o.FailOn, status.Reason(name))
-			}
-		},
+		"fail-on":            func() { o.FailOn = f.failOnReasons() },
 	} {
 		if f.set.Lookup(name).Changed {
 			set()
@@ -108,5 +113,12 @@ func (f *waitFlags) options(base wait.Options) (wait.Options, error) {
 	case f.maxRestarts < 1:
 		return o, errors.New("--max-restarts must be at least 1")
 	}
-	return o, o.Validate()
+	for _, reason := range o.FailOn {
+		if !slices.Contains(f.warnings, reason) {
+			return o, fmt.Errorf("%q is not a warning; the warnings are %v", reason, f.warnings)
+		}
+	}
+	checked := o
+	checked.FailOn = nil // a Tracker knows only the warnings of a wait
+	return o, checked.Validate()
 }

@@ -2,58 +2,64 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
-// A verb is one of package rollout, with all its arguments but the last.
-type verb func(rollout.WaitOptions) (rollout.Summary, error)
+// A verb is one of package rollout, with its options.
+type verb func(rollout.Command) (report.Summary, error)
 
-// run turns the flags into options, and runs the verb that setUp returns. SetUp reads the manifests
+// run turns the flags into a rollout.Command, and runs the verb that setUp returns. SetUp reads the manifests
 // and the kubeconfig, under --timeout. The trace's file is opened only after that.
-func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(context.Context) (verb, error)) error {
-	options, err := f.options(wait.Options{})
+func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(context.Context) (*cluster.Client, verb, error)) error {
+	rules, err := f.options(tracker.Options{})
 	if err != nil {
 		return err
 	}
-	options.KubectlFlags = c.kubectlFlags()
-	o := rollout.WaitOptions{Options: options, Wait: waits, Start: c.start, LiveLogs: c.interactive(f.viewFlags)}
-	c.view, o.PodLogs = c.newView(f.viewFlags, waits)
-	o.Covers = c.view.Covers
-	bounded, cancel := o.Bound(ctx)
+	rules.KubectlFlags = c.kubectlFlags()
+	command := rollout.Command{
+		Deadline: waiter.Deadline{Start: c.start, Timeout: rules.Timeout},
+		Waiting:  waiter.Options{Rules: rules, LiveLogs: c.interactive(f.viewFlags)},
+	}
+	c.view, command.Waiting.PodLogs = c.newView(f.viewFlags, waits)
+	command.Sink = c.view
+
+	bounded, cancel := command.Deadline.Bound(ctx)
 	defer cancel()
-	do, err := setUp(bounded)
-	if err == nil {
-		o.Requests, err = f.requests(bounded, f.set)
+	var do verb
+	if command.Client, do, err = setUp(bounded); err != nil {
+		return waiter.During("reading the manifests", waiter.OutOfTime, err)
 	}
-	if err == nil && f.traceFile != "" && waits {
-		o.Trace, err = createTrace(bounded, f)
+	if command.Requests, err = f.requests(bounded, f.set); err != nil {
+		return waiter.During("reading the requests", waiter.OutOfTime, err)
 	}
-	if err == nil {
-		c.summary, err = do(o)
+	if f.traceFile != "" && waits {
+		if command.Waiting.Trace, err = createTrace(bounded, f); err != nil {
+			return waiter.During("opening the trace file", waiter.OutOfTime, err)
+		}
+		defer c.closeTrace(command.Waiting.Trace)
 	}
-	if o.Trace != nil {
-		c.closeTrace(o.Trace)
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return timeoutError{fmt.Sprintf("the wait had not begun after %s: a file or the API server at %s is slow to answer", o.Timeout, c.server)}
-	}
+	c.summary, err = do(command)
 	return err
 }
 
-type timeoutError struct{ message string }
-
-func (e timeoutError) Error() string { return e.message }
-func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
+// lookCommand is for the verbs that only report.
+func (c *command) lookCommand(client *cluster.Client, showEnvValues bool) rollout.Command {
+	judging := status.Options{ShowEnvValues: showEnvValues, KubectlFlags: c.kubectlFlags()}
+	return rollout.Command{Client: client, Waiting: waiter.Options{Rules: tracker.Options{Options: judging}}}
+}
 
 func createTrace(ctx context.Context, f *waitFlags) (*trace.Writer, error) {
 	if isManifest(ctx, f.traceFile) || slices.ContainsFunc(f.read, func(path string) bool { return sameFile(path, f.traceFile) }) {
@@ -87,6 +93,6 @@ func isManifest(ctx context.Context, path string) bool {
 func (c *command) closeTrace(w *trace.Writer) {
 	err := w.Close()
 	if err != nil {
-		c.view.Notice(rollout.Notice{Reason: "TraceIncomplete", Message: "the trace could not be written: " + err.Error()})
+		c.view.Notice(report.Notice{Reason: rollout.TraceIncomplete, Message: "the trace could not be written: " + err.Error()})
 	}
 }

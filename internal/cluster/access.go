@@ -156,6 +156,14 @@ func (c *Client) Require(ctx context.Context, needs ...Need) error {
 	return JoinDenials(errs...)
 }
 
+// RequireAlso adds the needs that are not met to the error of a read, so that all missing permissions are named at once.
+func (c *Client) RequireAlso(ctx context.Context, err error, needs ...Need) error {
+	if err != nil && !IsDenied(err) {
+		return err
+	}
+	return JoinDenials(err, c.Require(ctx, needs...))
+}
+
 // IsDenied reports whether an error is a *DeniedError.
 func IsDenied(err error) bool {
 	_, denied := errors.AsType[*DeniedError](err)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,9 +25,6 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/pkg/status"
 )
-
-// retryFor is about as long as the pod of a webhook takes to come back.
-const retryFor = 12 * time.Second
 
 // A Client has the clients for one API server, all on one connection.
 type Client struct {
@@ -142,22 +138,6 @@ func RetryFirstRequest() func(error) bool {
 func IsServerFault(err error) bool {
 	var answer apierrors.APIStatus
 	return errors.As(err, &answer) && IsTransient(err) && !apierrors.IsUnauthorized(err)
-}
-
-// Retry calls do until it works or its error is a lasting one, for a bounded time.
-func Retry(ctx context.Context, worthIt func(error) bool, do func() error) error {
-	giveUp := time.Now().Add(retryFor)
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		err := do()
-		if err == nil || !worthIt(err) || time.Now().Add(pause).After(giveUp) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
 }
 
 // Cause returns an error's message without the request that client-go puts before it.

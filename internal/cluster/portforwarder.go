@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -18,6 +19,12 @@ const portForwardTimeout = 10 * time.Second
 
 // ErrPortForwardForbidden marks the error of a user who lacks get and create on pods/portforward.
 var ErrPortForwardForbidden = errors.New("forbidden")
+
+// PortForwardNeeds returns the rights that a port-forward takes. A WebSocket is opened with get, and SPDY with create.
+func PortForwardNeeds(namespace string) []Need {
+	resource := schema.GroupResource{Resource: "pods/portforward"}
+	return []Need{{Verb: "create", Resource: resource, Namespace: namespace}, {Verb: "get", Resource: resource, Namespace: namespace}}
+}
 
 // A PortForwarder opens port-forwards as kubectl does: over a WebSocket, or else SPDY. It is safe for concurrent use.
 type PortForwarder struct {

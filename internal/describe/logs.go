@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // Gist returns a log line with its message and error in place of the JSON that has them, or else the line as it is. The JSON may be cut short.
@@ -26,3 +29,13 @@ var (
 	gistFields = regexp.MustCompile(`"(?:msg|message|event|error)": ?("(?:[^"\\]|\\.)*)`)
 	repeats    = regexp.MustCompile(` \(\d+ times\)$`)
 )
+
+// A LogLine is one line of a pod's container.
+type LogLine struct {
+	// Key names the model or workload. Predictor is set only where the line must say which one it is from.
+	Key       kube.Key
+	Predictor string
+	Pod       status.Pod
+	Container string
+	Text      string
+}

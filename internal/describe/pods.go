@@ -129,3 +129,13 @@ func TrueFirst(a, b bool) int {
 	}
 	return 1
 }
+
+// DeploymentOf returns the name of a pod's Deployment, or "" if the report has no such pod.
+func DeploymentOf(report status.Report, pod string) string {
+	for d, p := range Pods(report) {
+		if p.Name == pod {
+			return d.Name
+		}
+	}
+	return ""
+}

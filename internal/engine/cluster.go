@@ -10,6 +10,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster/crd"
 	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
@@ -31,16 +32,16 @@ func NewCluster(client *cluster.Client, scopes ...watch.Scope) *Cluster {
 
 // Extras are what a wait on a cluster does beyond watching. The zero value does none of it, and masks nothing.
 type Extras struct {
-	Masker      *redact.Masker
-	Predictions *Predictions
-	PodLogs     LogOptions
-	// AfterWrite reads everything afresh first. AwaitRemoval is for going back: see awaitRemoval.
+	Masker  *redact.Masker
+	Probes  []Probe
+	PodLogs LogOptions
+	// AfterWrite reads everything afresh first. AwaitRemoval is for a rollback or an undo: see awaitRemoval.
 	AfterWrite, AwaitRemoval bool
 }
 
 // LogOptions say which logs of new pods a wait shows as it goes. The zero value shows none.
 type LogOptions struct {
-	Show func(LogLine)
+	Show func(describe.LogLine)
 	// Stream, once it is closed, has all their lines shown.
 	Stream <-chan struct{}
 	// Latest has each heartbeat followed by the last line of the awaited container.
@@ -50,9 +51,7 @@ type LogOptions struct {
 // Run gives the engine its Source, logs and tasks, and runs it. The watches then close in the background, which awaitClosed waits for.
 func (c *Cluster) Run(ctx context.Context, e Engine, x Extras) (awaitClosed func()) {
 	e.Logs = ClusterLogs(c.client, x.Masker)
-	if x.Predictions != nil {
-		e.Tasks = append(e.Tasks, x.Predictions.Task)
-	}
+	e.Probes = x.Probes
 	if x.PodLogs.Latest {
 		e.Tasks = append(e.Tasks, LatestLog(c.client, x.Masker, x.PodLogs.Show))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 // A Source keeps a store up to date: from a cluster, or from a trace.
@@ -31,18 +32,21 @@ type Recorder interface {
 	Round(now time.Time, connections map[string]store.Connection)
 }
 
-// An Engine runs several waits side by side. Source and NewTracker are required.
+// An Engine runs several waits side by side. Source, NewTracker and Show are required.
 type Engine struct {
 	Source Source
 	// Keys are what is waited for. With none, it is every SeldonDeployment that there is or will be.
 	Keys       []kube.Key
-	NewTracker func(key kube.Key, now time.Time) Tracker
+	NewTracker func(key kube.Key, now time.Time) *tracker.Tracker
+	// Show is called in the loop, with one Update at a time.
+	Show func(tracker.Update)
 	// Endless is set if the Trackers never come to a result.
 	Endless bool
 
 	// Logs fetches a problem's last log lines for a result and, with LiveLogs, for as long as the problem lasts.
 	Logs     LogReader
 	LiveLogs bool
+	Probes   []Probe
 	Tasks    []Task
 	Recorder Recorder
 	// ended, if set, is called with the key of each wait that comes to a result.
@@ -61,15 +65,19 @@ type loop struct {
 
 type oneWait struct {
 	key     kube.Key
-	tracker Tracker
-	state   State
+	tracker *tracker.Tracker
+	// last is the latest Update.
+	last tracker.Update
 	// changed is set while there is news that the Tracker has not seen, and connection is the one that it saw last.
 	changed    bool
 	connection store.Connection
-	// refreshed is the last State.Decides for which the cluster was read afresh.
+	// refreshed is the last Update.Decides for which the cluster was read afresh.
 	refreshed time.Time
 	logs      logs
 }
+
+func (w *oneWait) hasEnded() bool  { return w.last.Result != nil }
+func (w *oneWait) hasPassed() bool { return w.hasEnded() && w.last.Outcome == tracker.Available }
 
 // Run returns once every wait has shown its result. The waits that are still open when ctx or
 // a trace ends are given one too. An error is the Source's.
@@ -87,8 +95,8 @@ func (e Engine) Run(ctx context.Context) error {
 		return err
 	}
 	for _, w := range l.waits {
-		if !w.state.Ended && !e.Endless {
-			l.publish(w, w.tracker.abort(e.Source.Now(), whyStopped(ctx)))
+		if !w.hasEnded() && !e.Endless {
+			l.publish(w, w.tracker.Stop(e.Source.Now(), OutcomeOf(ctx.Err())))
 		}
 	}
 	for slices.ContainsFunc(l.waits, func(w *oneWait) bool { return w.logs.holdResult }) {
@@ -98,12 +106,12 @@ func (e Engine) Run(ctx context.Context) error {
 	return nil
 }
 
-// whyStopped takes the end of a trace for a deadline.
-func whyStopped(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+// OutcomeOf returns the outcome of a wait that its context's error has stopped. With none, a trace has ended.
+func OutcomeOf(err error) tracker.Outcome {
+	if errors.Is(err, context.Canceled) {
+		return tracker.Interrupted
 	}
-	return context.DeadlineExceeded
+	return tracker.TimedOut
 }
 
 func (l *loop) open(key kube.Key, now time.Time) {
@@ -115,7 +123,7 @@ func (l *loop) run(ctx context.Context) error {
 	for {
 		l.takeReports()
 		wake := l.round(l.Source.Now())
-		if !l.Endless && !slices.ContainsFunc(l.waits, func(w *oneWait) bool { return !w.state.Ended }) {
+		if !l.Endless && !slices.ContainsFunc(l.waits, func(w *oneWait) bool { return !w.hasEnded() }) {
 			return nil
 		}
 		if err := l.Source.Wait(ctx, wake, l.woken); err != nil {
@@ -135,16 +143,16 @@ func (l *loop) round(now time.Time) (wake time.Time) {
 	for _, w := range l.waits {
 		connection := l.objects.Connection(w.key.Namespace)
 		switch {
-		case connection.Reading, w.state.Ended && !w.state.Passed:
+		case connection.Reading, w.hasEnded() && !w.hasPassed():
 			continue
-		case w.changed && connection.Outage == "", !connection.Equal(w.connection), hasCome(w.state.Wake, now):
+		case w.changed && connection.Outage == "", !connection.Equal(w.connection), hasCome(w.last.Wake, now):
 			w.changed, w.connection = false, connection
 			l.look(w, now)
 		}
-		wake = kube.Earlier(wake, w.state.Wake)
+		wake = kube.Earlier(wake, w.last.Wake)
 	}
 	l.waits = slices.DeleteFunc(l.waits, func(w *oneWait) bool {
-		if w.state.Gone && len(l.Keys) == 0 {
+		if w.last.Gone && len(l.Keys) == 0 {
 			delete(l.byKey, w.key)
 		}
 		return l.byKey[w.key] == nil
@@ -156,7 +164,7 @@ func (l *loop) round(now time.Time) (wake time.Time) {
 // gone silent looks just like a problem that lasts. It returns the first such deadline.
 func (l *loop) refresh(now time.Time) (due time.Time) {
 	for _, w := range l.waits {
-		if decides := w.state.Decides; hasCome(decides, now) && !decides.Equal(w.refreshed) {
+		if decides := w.last.Decides; hasCome(decides, now) && !decides.Equal(w.refreshed) {
 			w.refreshed, due = decides, kube.Earlier(due, decides)
 			l.Source.Refresh(w.key.Namespace)
 		}
@@ -181,24 +189,25 @@ func (l *loop) noteChanges(now time.Time) {
 
 func (l *loop) look(w *oneWait, now time.Time) {
 	snapshot := l.objects.Snapshot(w.key)
-	observe := w.tracker.observe
-	if w.state.Passed {
-		observe = w.tracker.recheck
-	}
-	u := observe(now, snapshot)
-	if w.state.Passed && u.Passed {
-		return
+	u := w.tracker.Recheck(now, snapshot)
+	if w.hasPassed() && u.Result != nil && u.Outcome == tracker.Available {
+		return // it still holds
 	}
 	l.publish(w, u)
-	if w.state.Ended {
+	if w.hasEnded() {
 		return
 	}
+	look := Look{Key: w.key, Update: u, Snapshot: snapshot, jobs: l.jobs, objects: l.objects}
+	look.fail = func(err error) {
+		if !w.hasEnded() {
+			l.publish(w, w.tracker.Fail(l.Source.Now(), err))
+		}
+	}
+	for _, probe := range l.Probes {
+		probe.Sample(look)
+	}
 	for _, task := range l.Tasks {
-		task(Look{Key: w.key, State: w.state, Snapshot: snapshot, jobs: l.jobs, objects: l.objects, fail: func(err error) {
-			if !w.state.Ended {
-				l.publish(w, w.tracker.abort(l.Source.Now(), err))
-			}
-		}})
+		task(look)
 	}
 }
 

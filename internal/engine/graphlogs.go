@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -50,7 +51,7 @@ func graphContainers(s status.Snapshot, predictor string) (all []cluster.Contain
 	}
 	report := status.Evaluate(s, status.Options{})
 	for _, pod := range s.Pods {
-		w := sdep.Find(spec.Workloads(), deploymentOf(report, pod.Name))
+		w := sdep.Find(spec.Workloads(), describe.DeploymentOf(report, pod.Name))
 		if w == nil || w.Predictor.Name != predictor || slices.ContainsFunc(report.StalePods, func(stale status.Pod) bool { return stale.Name == pod.Name }) {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -15,8 +16,10 @@ type Task func(Look)
 // A Look is a wait as it stands. Its methods may be called from any goroutine.
 type Look struct {
 	Key      kube.Key
-	State    State
+	Update   tracker.Update
 	Snapshot status.Snapshot
+	// Only is set if no other look follows, as in a one-shot status.
+	Only bool
 
 	*jobs
 	objects *store.Store

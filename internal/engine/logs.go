@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -42,30 +44,51 @@ type run struct {
 
 func newLogs() logs { return logs{asked: map[run]bool{}, lines: map[string][]string{}} }
 
-func (l logs) of(p status.Problem) []string { return l.lines[containerOf(p)] }
+// addTo returns a copy of the Update in which each problem has its log lines.
+func (l logs) addTo(u tracker.Update) tracker.Update {
+	u.Problems = slices.Clone(u.Problems)
+	for i := range u.Problems {
+		u.Problems[i].Logs = l.lines[containerOf(u.Problems[i].Problem)]
+	}
+	if u.Result != nil && u.Result.Problem != nil {
+		result, problem := *u.Result, *u.Result.Problem
+		problem.Logs = l.lines[containerOf(problem)]
+		result.Problem = &problem
+		u.Result = &result
+	}
+	return u
+}
+
+// causeOf returns the problem that a result names, or nil. Whoever interrupts a wait does not want to wait for logs.
+func causeOf(u tracker.Update) *status.Problem {
+	if u.Result == nil || u.Outcome == tracker.Interrupted {
+		return nil
+	}
+	return u.Result.Problem
+}
 
 func containerOf(p status.Problem) string { return p.Pod + "/" + p.Container }
 
 // publish shows an Update: at once, unless it is a result whose logs have yet to be fetched.
-func (l *loop) publish(w *oneWait, u update) {
-	w.state = u.State
-	if u.Ended && l.ended != nil {
+func (l *loop) publish(w *oneWait, u tracker.Update) {
+	w.last = u
+	if w.hasEnded() && l.ended != nil {
 		l.ended(w.key)
 	}
-	if cause := w.state.Cause; cause != nil && cause.Crashed && l.Logs != nil {
+	if cause := causeOf(u); cause != nil && cause.Crashed && l.Logs != nil {
 		w.logs.holdResult = true
 		l.fetchLogs(w, *cause, func() {
 			w.logs.holdResult = false
-			u.show(w.logs.of)
+			l.Show(w.logs.addTo(u))
 		})
 		return
 	}
-	u.show(w.logs.of)
+	l.Show(w.logs.addTo(u))
 	// A Job deletes its pod as it fails, so by then the lines must be here.
-	if !l.LiveLogs && w.key.Kind != kube.Job || l.Logs == nil || w.state.Ended {
+	if !l.LiveLogs && w.key.Kind != kube.Job || l.Logs == nil || w.hasEnded() {
 		return
 	}
-	for _, p := range w.state.Report.Problems {
+	for _, p := range w.last.Report.Problems {
 		if this := (run{containerOf(p), p.Restarts}); p.Crashed && !w.logs.asked[this] {
 			w.logs.asked[this] = true
 			l.fetchLogs(w, p, func() { w.changed = true })
@@ -75,7 +98,7 @@ func (l *loop) publish(w *oneWait, u update) {
 
 // fetchLogs calls then in the loop, once the lines have come. A result gets them even after its context's deadline.
 func (l *loop) fetchLogs(w *oneWait, p status.Problem, then func()) {
-	snapshot, forResult := l.objects.Snapshot(w.key), w.state.Ended
+	snapshot, forResult := l.objects.Snapshot(w.key), w.hasEnded()
 	l.Go(func(ctx context.Context) {
 		if forResult {
 			ctx = context.WithoutCancel(ctx)

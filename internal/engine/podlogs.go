@@ -16,6 +16,7 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -30,15 +31,6 @@ const (
 	ReopenAfter = 5 * time.Second
 )
 
-// A LogLine is one line of a container of a new pod.
-type LogLine struct {
-	// Key is the wait's.
-	Key       kube.Key
-	Pod       status.Pod
-	Container string
-	Text      string
-}
-
 // A LogSource is a cluster.Client.
 type LogSource interface {
 	LastLogs(ctx context.Context, of cluster.Container, previous bool, masker *redact.Masker) []string
@@ -47,11 +39,11 @@ type LogSource interface {
 
 // LatestLog returns a Task that follows each heartbeat with the last line of the awaited container, if that is new.
 // The executor is passed over: it is only ever awaited for the model's sake.
-func LatestLog(source LogSource, masker *redact.Masker, show func(LogLine)) Task {
+func LatestLog(source LogSource, masker *redact.Masker, show func(describe.LogLine)) Task {
 	shown, reading := map[kube.Key]string{}, 0
 	return func(look Look) {
-		pod := describe.Awaited(look.State.Report)
-		if !look.State.Heartbeat || pod.Container == "" || pod.Container == sdep.ExecutorContainer || reading == maxLatestReads || look.Snapshot.Outage != "" {
+		pod := describe.Awaited(look.Update.Report)
+		if !hasHeartbeat(look.Update) || pod.Container == "" || pod.Container == sdep.ExecutorContainer || reading == maxLatestReads || look.Snapshot.Outage != "" {
 			return
 		}
 		reading++
@@ -62,11 +54,15 @@ func LatestLog(source LogSource, masker *redact.Masker, show func(LogLine)) Task
 				reading--
 				if len(lines) > 0 && lines[len(lines)-1] != shown[look.Key] {
 					shown[look.Key] = lines[len(lines)-1]
-					show(LogLine{look.Key, pod, pod.Container, shown[look.Key]})
+					show(describe.LogLine{Key: look.Key, Pod: pod, Container: pod.Container, Text: shown[look.Key]})
 				}
 			})
 		})
 	}
+}
+
+func hasHeartbeat(u tracker.Update) bool {
+	return slices.ContainsFunc(u.Transitions, func(t tracker.Transition) bool { return t.Kind == tracker.Heartbeat })
 }
 
 // LogStreams follows the logs of new pods until they are ready.
@@ -75,7 +71,7 @@ type LogStreams struct {
 	masker *redact.Masker
 	// wanted is closed once someone asks for the logs. Nothing is read before.
 	wanted  <-chan struct{}
-	show    func(LogLine)
+	show    func(describe.LogLine)
 	limiter *rate.Limiter
 	pods    map[kube.Key]*streamedPod
 	denied  sync.Once
@@ -97,7 +93,7 @@ type logStream struct {
 }
 
 // NewLogStreams calls show in the loop.
-func NewLogStreams(source LogSource, masker *redact.Masker, wanted <-chan struct{}, show func(LogLine)) *LogStreams {
+func NewLogStreams(source LogSource, masker *redact.Masker, wanted <-chan struct{}, show func(describe.LogLine)) *LogStreams {
 	return &LogStreams{source: source, masker: masker, wanted: wanted, show: show,
 		limiter: rate.NewLimiter(linesPerSecond, lineBurst), pods: map[kube.Key]*streamedPod{}}
 }
@@ -107,7 +103,7 @@ func (s *LogStreams) Task(look Look) {
 	if look.Snapshot.Outage != "" {
 		return
 	}
-	starting := describe.Starting(look.State.Report)
+	starting := describe.Starting(look.Update.Report)
 	s.keepOnly(look.Key, starting)
 	for _, pod := range starting {
 		key, containers := podKey(look.Key, pod.Name), startedContainers(look.Snapshot, pod)
@@ -170,20 +166,20 @@ func (s *LogStreams) open(look Look, pod status.Pod, container corev1.ContainerS
 			case <-ctx.Done():
 			}
 		}()
-		newest := s.follow(ctx, look, LogLine{Key: look.Key, Pod: pod, Container: container.Name}, after)
+		newest := s.follow(ctx, look, describe.LogLine{Key: look.Key, Pod: pod, Container: container.Name}, after)
 		look.InLoop(func() { stream.open, stream.ended, stream.newest = false, time.Now(), newest })
 	})
 }
 
 // follow shows the lines that are newer than after, and returns the time of the last.
-func (s *LogStreams) follow(ctx context.Context, look Look, of LogLine, after time.Time) (newest time.Time) {
+func (s *LogStreams) follow(ctx context.Context, look Look, of describe.LogLine, after time.Time) (newest time.Time) {
 	select {
 	case <-ctx.Done():
 		return after
 	case <-s.wanted:
 	}
 	show := func(text string) {
-		look.InLoop(func() { s.show(LogLine{of.Key, of.Pod, of.Container, text}) })
+		look.InLoop(func() { s.show(describe.LogLine{Key: of.Key, Pod: of.Pod, Container: of.Container, Text: text}) })
 	}
 	skipped := 0
 	showSkipped := func() {
@@ -212,4 +208,8 @@ func (s *LogStreams) follow(ctx context.Context, look Look, of LogLine, after ti
 		s.denied.Do(func() { show("(logs are not shown: you may not get pods/log in namespace " + of.Key.Namespace + ")") })
 	}
 	return newest
+}
+
+func podKey(of kube.Key, pod string) kube.Key {
+	return kube.Key{Kind: "Pod", Namespace: of.Namespace, Name: pod}
 }

@@ -14,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -44,7 +46,7 @@ func (n *node) FollowLogs(ctx context.Context, _ cluster.Container, _ *redact.Ma
 	return nil
 }
 
-func (n *node) show(l LogLine) { n.shown = append(n.shown, l.Text) }
+func (n *node) show(l describe.LogLine) { n.shown = append(n.shown, l.Text) }
 
 func (n *node) run(task Task, look Look) {
 	look.jobs = n.jobs
@@ -76,7 +78,7 @@ func starting(count int) (look Look) {
 			ContainerStatuses: []corev1.ContainerStatus{{Name: "model", State: running}, {Name: sdep.ExecutorContainer, State: running}, {Name: "not-started"}},
 		}})
 	}
-	look.State.Report = status.Report{Activity: "loading", Deployments: []status.Deployment{{CarriesSpec: true, ReplicaSets: []status.ReplicaSet{{Pods: views}}}}}
+	look.Update.Report = status.Report{Activity: "loading", Deployments: []status.Deployment{{CarriesSpec: true, ReplicaSets: []status.ReplicaSet{{Pods: views}}}}}
 	return look
 }
 
@@ -102,7 +104,7 @@ func TestLogsAreStreamedWhenWantedFromAFewPodsUntilTheyAreReady(t *testing.T) {
 		expect("before they are wanted", 0, 0)
 		close(wanted)
 		expect("once they are", maxStreamedPods, maxStreamedPods)
-		look.State.Report.Deployments[0].ReplicaSets[0].Pods[0].Ready = true
+		look.Update.Report.Deployments[0].ReplicaSets[0].Pods[0].Ready = true
 		n.run(streams.Task, look)
 		expect("when the next pod has taken a ready one's place", maxStreamedPods, maxStreamedPods+1)
 		streams.End(look.Key)
@@ -142,7 +144,7 @@ func TestAHeartbeatIsFollowedByTheLatestLineOnce(t *testing.T) {
 		if len(n.shown) > 0 {
 			t.Errorf("got %q without a heartbeat", n.shown)
 		}
-		look.State.Heartbeat = true
+		look.Update.Transitions = []tracker.Transition{{Kind: tracker.Heartbeat}}
 		n.run(task, look)
 		n.run(task, look)
 		if !slices.Equal(n.shown, []string{"last of model"}) {

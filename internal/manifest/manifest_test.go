@@ -207,7 +207,7 @@ func TestAnExportRemembersItsOrigin(t *testing.T) {
 	item := `{kind: ConfigMap, apiVersion: v1, metadata: {name: a, uid: u, generation: 3, resourceVersion: "7"}}`
 	for _, text := range []string{item, "{kind: List, apiVersion: v1, items: [" + item + "]}"} {
 		objects, err := Parse("m.yaml", []byte(text))
-		if err != nil || len(objects) != 1 || objects[0].Export != (Export{"u", 3, "7"}) {
+		if err != nil || len(objects) != 1 || objects[0].Export != (Export{UID: "u", Generation: 3, ResourceVersion: "7"}) {
 			t.Errorf("%s: got %v, %v", text, objects, err)
 		}
 	}

@@ -69,7 +69,11 @@ func appendObject(objects []Object, object *unstructured.Unstructured, source st
 	if err := check(object); err != nil {
 		return nil, err
 	}
-	export := Export{object.GetUID(), object.GetGeneration(), object.GetResourceVersion()}
+	export := Export{
+		UID: object.GetUID(), Generation: object.GetGeneration(), ResourceVersion: object.GetResourceVersion(),
+		Created: object.GetCreationTimestamp().Time, Status: object.Object["status"],
+		LastApplied: object.GetAnnotations()[corev1.LastAppliedConfigAnnotation],
+	}
 	dropServerFields(object)
 	return append(objects, Object{object, source, export}), nil
 }

@@ -49,6 +49,18 @@ type Export struct {
 	UID             types.UID
 	Generation      int64
 	ResourceVersion string
+	Created         time.Time
+	// Status and LastApplied are the status and kubectl's annotation as they were then.
+	Status      any
+	LastApplied string
+}
+
+// IsOf reports whether the manifest may have been saved from this object, and not from one in another cluster.
+func (e Export) IsOf(stored *unstructured.Unstructured) bool {
+	if e.UID != "" {
+		return e.UID == stored.GetUID()
+	}
+	return e.Created.IsZero() || e.Created.Equal(stored.GetCreationTimestamp().Time)
 }
 
 // Read returns the objects in order.

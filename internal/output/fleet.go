@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -17,34 +17,34 @@ type fleetColumn struct {
 	title string
 	// wide is set if it takes -o wide, and flexible if it may be shortened to fit a terminal.
 	wide, flexible bool
-	cell           func(rollout.Row) string
+	cell           func(report.Row) string
 }
 
 // fleetColumns may only grow at the end, since scripts pick columns by their position.
 var fleetColumns = []fleetColumn{
-	{title: "NAMESPACE", cell: func(r rollout.Row) string { return r.Namespace }},
-	{title: "NAME", cell: func(r rollout.Row) string { return r.Key().Label() }},
-	{title: "STATUS", cell: func(r rollout.Row) string { return string(r.Outcome) }},
-	{title: "REASON", cell: func(r rollout.Row) string { return string(r.Reason) }},
-	{title: "READY", cell: func(r rollout.Row) string { return fmt.Sprintf("%d/%d", r.Report.Counts.Ready, r.Report.Counts.Wanted) }},
-	{title: "OLD", cell: func(r rollout.Row) string { return fmt.Sprint(r.Report.Counts.Old) }},
-	{title: "OPERATOR", cell: func(r rollout.Row) string { return r.Report.Operator.State }},
-	{title: "AGE", cell: func(r rollout.Row) string { return age(r.Created, r.Time) }},
+	{title: "NAMESPACE", cell: func(r report.Row) string { return r.Namespace }},
+	{title: "NAME", cell: func(r report.Row) string { return r.Key().Label() }},
+	{title: "STATUS", cell: func(r report.Row) string { return string(r.Outcome) }},
+	{title: "REASON", cell: func(r report.Row) string { return string(r.Reason) }},
+	{title: "READY", cell: func(r report.Row) string { return fmt.Sprintf("%d/%d", r.Report.Counts.Ready, r.Report.Counts.Wanted) }},
+	{title: "OLD", cell: func(r report.Row) string { return fmt.Sprint(r.Report.Counts.Old) }},
+	{title: "OPERATOR", cell: func(r report.Row) string { return r.Report.Operator.State }},
+	{title: "AGE", cell: func(r report.Row) string { return age(r.Created, r.Time) }},
 	{title: "PREDICTORS", wide: true, flexible: true, cell: predictorNames},
-	{title: "MESSAGE", wide: true, flexible: true, cell: func(r rollout.Row) string { return describe.Brief(r.Message) }},
-	{title: "SERVING", cell: func(r rollout.Row) string { return fmt.Sprint(len(describe.Serving(r.Report))) }},
-	{title: "CHANGED", cell: func(r rollout.Row) string { return age(r.Report.SpecWrite.Time, r.Time) }},
+	{title: "MESSAGE", wide: true, flexible: true, cell: func(r report.Row) string { return describe.Brief(r.Message) }},
+	{title: "SERVING", cell: func(r report.Row) string { return fmt.Sprint(len(describe.Serving(r.Report))) }},
+	{title: "CHANGED", cell: func(r report.Row) string { return age(r.Report.SpecWrite.Time, r.Time) }},
 	{title: "CAUSE", cell: cause},
-	{title: "RESTARTS", wide: true, cell: func(r rollout.Row) string { return fmt.Sprint(describe.Restarts(r.Report)) }},
+	{title: "RESTARTS", wide: true, cell: func(r report.Row) string { return fmt.Sprint(describe.Restarts(r.Report)) }},
 	{title: "MODEL", wide: true, flexible: true, cell: servedModels},
 	{title: "TRAFFIC", wide: true, flexible: true, cell: traffic},
 	{title: "NOTE", cell: note},
 }
 
-func (r Report) table(rows []rollout.Row, width int) []string {
+func (r Report) table(rows []report.Row, width int) []string {
 	shown := slices.DeleteFunc(slices.Clone(fleetColumns), func(c fleetColumn) bool {
 		return c.wide && r.Format != "wide" || c.title == "NAMESPACE" && !r.WithNamespace ||
-			c.title == "NOTE" && !slices.ContainsFunc(rows, func(row rollout.Row) bool { return note(row) != "" })
+			c.title == "NOTE" && !slices.ContainsFunc(rows, func(row report.Row) bool { return note(row) != "" })
 	})
 	table := make([][]string, 1+len(rows))
 	var flexible []int
@@ -70,7 +70,7 @@ func age(since, now time.Time) string {
 	return words.Age(since, now)
 }
 
-func predictorNames(r rollout.Row) string {
+func predictorNames(r report.Row) string {
 	var all []string
 	for _, p := range r.Report.Predictors {
 		all = append(all, p.Name)
@@ -79,7 +79,7 @@ func predictorNames(r rollout.Row) string {
 }
 
 // cause is the problem that explains the others. A missed deadline, which may be the row's reason, comes after it.
-func cause(r rollout.Row) string {
+func cause(r report.Row) string {
 	if len(r.Report.Problems) > 0 {
 		return string(r.Report.Problems[0].Reason)
 	}
@@ -89,7 +89,7 @@ func cause(r rollout.Row) string {
 	return ""
 }
 
-func note(r rollout.Row) string {
+func note(r report.Row) string {
 	switch {
 	case r.Report.NotServing:
 		return describe.NotServing
@@ -99,12 +99,12 @@ func note(r rollout.Row) string {
 	return ""
 }
 
-func servedModels(r rollout.Row) string {
+func servedModels(r report.Row) string {
 	return strings.Join(describe.Models(describe.Serving(r.Report)), ",")
 }
 
 // traffic is the split that the routes have, where they are known to differ from the spec.
-func traffic(r rollout.Row) string {
+func traffic(r report.Row) string {
 	var shares []string
 	for _, route := range r.Report.Routes {
 		shares = append(shares, fmt.Sprintf("%s=%d", cmp.Or(route.Predictor, route.Service), route.Got))
@@ -121,10 +121,10 @@ func traffic(r rollout.Row) string {
 }
 
 // trafficOf returns a predictor's percentage: that of its route where that differs from the spec, and 100 if it is the only one.
-func trafficOf(p status.Predictor, report status.Report) int32 {
-	if i := slices.IndexFunc(report.Routes, func(r status.Route) bool { return r.Predictor == p.Name }); i >= 0 {
-		return report.Routes[i].Got
-	} else if !p.Shadow && !slices.ContainsFunc(report.Predictors, func(other status.Predictor) bool { return other != p && !other.Shadow }) {
+func trafficOf(p status.Predictor, now status.Report) int32 {
+	if i := slices.IndexFunc(now.Routes, func(r status.Route) bool { return r.Predictor == p.Name }); i >= 0 {
+		return now.Routes[i].Got
+	} else if !p.Shadow && !slices.ContainsFunc(now.Predictors, func(other status.Predictor) bool { return other != p && !other.Shadow }) {
 		return 100
 	}
 	return p.Traffic

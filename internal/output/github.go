@@ -12,9 +12,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // GitHub adds annotations and a step summary to another View, under GitHub Actions.
@@ -40,7 +40,7 @@ func (g GitHub) Finish(e Ending) error {
 	}
 	for _, r := range results {
 		name := names.of(r.Key())
-		if r.Outcome != wait.Available && r.Outcome != wait.Error && r.Outcome != wait.Progressing {
+		if r.Outcome != tracker.Available && r.Outcome != tracker.Error && r.Outcome != tracker.Progressing {
 			commands.raw(annotation("error", name+" "+verdict(r.Result), append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
 			continue
 		}
@@ -95,9 +95,9 @@ func (g GitHub) summarize(e Ending) error {
 			fmt.Fprintf(&details, "\n**%s**\n\n<pre>\n%s\n</pre>\n", text(title), strings.Join(lines, "\n"))
 		}
 	}
-	row := func(name string, r rollout.Result) {
+	row := func(name string, r report.Result) {
 		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n", mark(r.Outcome), text(name), text(verdict(r.Result)), words.Duration(r.Elapsed), text(describe.Brief(r.Message)))
-		if r.Outcome != wait.Error {
+		if r.Outcome != tracker.Error {
 			block(name, explanation(r, g.Now(), 0))
 		}
 	}
@@ -112,7 +112,7 @@ func (g GitHub) summarize(e Ending) error {
 			row(name, r)
 		}
 		if r.Rollback != nil {
-			row(name+" (rollback)", rollout.Result{Result: *r.Rollback})
+			row(name+" (rollback)", report.Result{Result: *r.Rollback})
 		}
 	}
 	if e.Live != nil {

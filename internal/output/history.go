@@ -10,7 +10,7 @@ import (
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/layout"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
 )
 
@@ -20,13 +20,13 @@ var HistoryFormats = []string{"json", "yaml", "jsonpath=", "go-template="}
 // A History is the revisions of one SeldonDeployment.
 type History struct {
 	Key       kube.Key
-	Revisions []rollout.Revision
+	Revisions []report.Revision
 	Now       time.Time
 }
 
 type historyDocument struct {
 	head
-	Revisions []rollout.Revision `json:"revisions"`
+	Revisions []report.Revision `json:"revisions"`
 }
 
 // Print prints a table, or one of HistoryFormats.
@@ -34,7 +34,7 @@ func (h History) Print(out io.Writer, format string) error {
 	if format == "" {
 		return Lines(out, h.lines(layout.Width(out))...)
 	}
-	document := historyDocument{head: newHead("history", h.Now, h.Key.Namespace, h.Key.Name), Revisions: []rollout.Revision{}}
+	document := historyDocument{head: newHead("history", h.Now, h.Key.Namespace, h.Key.Name), Revisions: []report.Revision{}}
 	for _, r := range h.Revisions {
 		r.Models, r.Changes, r.Unrecovered = list(r.Models), list(r.Changes), list(r.Unrecovered)
 		document.Revisions = append(document.Revisions, r)

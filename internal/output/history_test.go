@@ -9,14 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
 func TestHistory(t *testing.T) {
 	now := time.Date(2026, 1, 4, 0, 0, 0, 0, time.UTC)
-	h := History{Now: now, Revisions: []rollout.Revision{
+	h := History{Now: now, Revisions: []report.Revision{
 		{Predictor: "main", Hash: "7f7b", Created: now.Add(-72 * time.Hour), Pods: 2, Ready: 2, Serving: true, Unrecovered: []string{"spec.volumes"}},
 		{Predictor: "main", Hash: "5b6f", Created: now.Add(-4 * time.Minute), Pods: 1, Wanted: true, Models: []string{"gs://m/\x1b[2J2"},
 			Changes: []status.Change{{Path: "spec.predictors[main].graph.modelUri", From: "gs://m/1", To: "gs://m/\x1b[2J2"}}},

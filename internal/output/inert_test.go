@@ -10,28 +10,28 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const hostile = "::stop-commands::x\n::error::y\r##[group]z ##vso[task.complete] \x1b]0;title\a\x1b[2J\u009b2J\u202e <img src=x> [a](b) | `c` %0A std::vector"
 
-func hostileResult() wait.Result {
+func hostileResult() tracker.Result {
 	many := []string{hostile}
 	pod := status.Pod{Name: hostile, Hash: hostile, Image: hostile, State: hostile, Stale: hostile}
-	return wait.Result{Namespace: "models", Name: "churn", Outcome: wait.Failed, Reason: status.CrashLoop, Message: hostile, Next: hostile,
+	return tracker.Result{Namespace: "models", Name: "churn", Outcome: tracker.Failed, Reason: status.CrashLoop, Message: hostile, Next: hostile,
 		Problem:  &status.Problem{Message: hostile, Pod: hostile, Details: many, Events: many, Logs: many},
 		Warnings: []status.Warning{{Message: hostile}}, Report: status.Report{StalePods: []status.Pod{pod}, Notes: many}}
 }
 
 func show(t *testing.T, view View) {
 	r := hostileResult()
-	view.Notice(rollout.Notice{Message: hostile})
-	view.Update(wait.Update{Name: r.Name, Namespace: r.Namespace, Transitions: []wait.Transition{{Message: hostile}}, Result: &r})
-	view.Log(engine.LogLine{Pod: status.Pod{Name: hostile}, Container: hostile, Text: hostile})
-	if err := view.Finish(Ending{Summary: rollout.Summary{Results: []rollout.Result{{Result: r}}}, Err: &cmderror.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
+	view.Notice(report.Notice{Message: hostile})
+	view.Update(tracker.Update{Name: r.Name, Namespace: r.Namespace, Transitions: []tracker.Transition{{Message: hostile}}, Result: &r})
+	view.Log(describe.LogLine{Pod: status.Pod{Name: hostile}, Container: hostile, Text: hostile})
+	if err := view.Finish(Ending{Summary: report.Summary{Results: []report.Result{{Result: r}}}, Err: &cmderror.Error{Message: hostile, Details: []string{hostile}}}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -68,7 +68,7 @@ func TestJSONIsInertAndKeepsTheText(t *testing.T) {
 
 func TestReportsAreInert(t *testing.T) {
 	r := hostileResult()
-	rows := []rollout.Row{{Update: wait.Update{Name: r.Name, Message: hostile, Report: r.Report, Problems: []wait.Pending{{Problem: *r.Problem}}, Result: &r}}}
+	rows := []report.Row{{Update: tracker.Update{Name: r.Name, Message: hostile, Report: r.Report, Problems: []tracker.Pending{{Problem: *r.Problem}}, Result: &r}}}
 	for _, format := range []string{"", "wide", "json", "yaml"} {
 		var out bytes.Buffer
 		if err := (Report{Format: format, Tree: true}).Print(&out, rows); err != nil || !strings.Contains(out.String(), "vector") {

@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
-	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/preflight/preview"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 // JSON is the View for programs: JSON Lines, which end with the results.
@@ -51,12 +50,12 @@ func (j *JSON) write(line any) {
 }
 
 // Applied writes a line for each object of the manifest.
-func (j *JSON) Applied(o release.Outcome) {
-	namespace, name := o.Manifest.GetNamespace(), o.Manifest.GetName()
+func (j *JSON) Applied(o report.Applied) {
+	namespace, name := o.Namespace, o.Name
 	for _, warning := range o.Warnings {
 		j.write(messageLine{head: newHead("notice", j.now(), namespace, name), Message: warning})
 	}
-	line := appliedLine{head: newHead("applied", j.now(), namespace, name), Kind: o.Manifest.GetKind(), Operation: o.Operation, DryRun: o.DryRun != ""}
+	line := appliedLine{head: newHead("applied", j.now(), namespace, name), Kind: o.Kind, Operation: o.Operation, DryRun: o.DryRun != ""}
 	if o.Err != nil {
 		line.Operation, line.Error = "failed", o.Err.Message
 		if o.InDoubt {
@@ -77,7 +76,7 @@ func (j *JSON) Previewed(key kube.Key, p preview.Preview) {
 }
 
 // Notice writes a line.
-func (j *JSON) Notice(n rollout.Notice) {
+func (j *JSON) Notice(n report.Notice) {
 	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), ObjectKind: n.PublicKind(), Reason: n.Reason, Message: n.Message})
 }
 
@@ -85,14 +84,14 @@ func (j *JSON) Notice(n rollout.Notice) {
 func (*JSON) Covers([]kube.Key) {}
 
 // Log writes a line.
-func (j *JSON) Log(l engine.LogLine) {
+func (j *JSON) Log(l describe.LogLine) {
 	j.write(logLine{head: newHead("log", j.now(), l.Key.Namespace, l.Key.Name), ObjectKind: l.Key.PublicKind(), Pod: l.Pod.Name, Container: l.Container, Message: l.Text})
 }
 
 // Update writes a line for each transition. A result is held back for the end.
-func (j *JSON) Update(u wait.Update) {
+func (j *JSON) Update(u tracker.Update) {
 	for _, t := range u.Transitions {
-		if t.Kind == wait.Delayed { // it repeats a line that only a short log leaves out
+		if t.Kind == tracker.Delayed { // it repeats a line that only a short log leaves out
 			continue
 		}
 		j.write(transitionLine{head: newHead("transition", u.Time, u.Namespace, u.Name), ObjectKind: u.Kind, Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),

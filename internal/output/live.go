@@ -3,26 +3,24 @@ package output
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // liveStates are the rows of the account of a release. What it left unchanged has none.
 var liveStates = []struct {
-	state release.State
+	state report.State
 	label string
 }{
-	{release.Restored, "old again"}, {release.NotApplied, "not applied"}, {release.Updated, "new"}, {release.Created, "new, created"},
-	{release.Superseded, "someone else's"}, {release.Unknown, "not known"},
+	{report.Restored, "restored"}, {report.NotApplied, "not applied"}, {report.Updated, "new"}, {report.Created, "new, created"},
+	{report.Superseded, "someone else's"}, {report.Unknown, "not known"},
 }
 
 // liveLines say which objects are new, and which are old.
-func liveLines(live *rollout.Live, names *names) (lines []string) {
+func liveLines(live *report.Live, names *names) (lines []string) {
 	for _, row := range liveStates {
 		var plain []string
 		for _, o := range live.Objects {
@@ -39,8 +37,14 @@ func liveLines(live *rollout.Live, names *names) (lines []string) {
 	for _, key := range live.NewValues {
 		lines = append(lines, "still running with the new values: "+names.of(key))
 	}
+	for _, key := range live.NotRestored {
+		lines = append(lines, "not restored, since it was written after the serving pods started and before this run: "+names.of(key))
+	}
 	if len(lines) == 0 {
-		return []string{"the apply changed nothing"}
+		lines = []string{"the apply changed nothing"}
+	}
+	for _, key := range live.Failing {
+		lines = append(lines, "the failing spec is live: "+names.of(key))
 	}
 	return append(lines, live.Next...)
 }
@@ -49,7 +53,7 @@ func liveLines(live *rollout.Live, names *names) (lines []string) {
 func (e Ending) cause(names *names) string {
 	var causes []string
 	for _, r := range e.Results {
-		if r.Outcome != wait.Available && r.Outcome != wait.Progressing && (r.Outcome != wait.Error || e.Err == nil) && r.Name != "" {
+		if r.Outcome != tracker.Available && r.Outcome != tracker.Progressing && (r.Outcome != tracker.Error || e.Err == nil) && r.Name != "" {
 			causes = append(causes, names.of(r.Key())+" "+verdict(r.Result))
 		}
 	}
@@ -59,27 +63,37 @@ func (e Ending) cause(names *names) string {
 	return cmp.Or(words.Some(causes, maxListed), "the command was cut short")
 }
 
-// lastWord says why a release that could be rolled back has ended, and how much of it went back.
+// lastWord says why a release that could be rolled back has ended, and how much of it was.
 func (e Ending) lastWord(names *names) string {
-	var rollbacks []string
+	var failedRollbacks []string
+	var waitedFor, notWaitedFor bool
 	for _, r := range e.Results {
-		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
-			rollbacks = append(rollbacks, "the rollback of "+names.of(r.Key())+" ended as "+verdict(*r.Rollback))
+		switch {
+		case r.Rollback == nil || !r.Rollback.Applied:
+		case r.Rollback.Outcome == tracker.Available:
+			waitedFor = true
+		case r.Rollback.Outcome == tracker.Interrupted:
+			notWaitedFor = true
+		default:
+			failedRollbacks = append(failedRollbacks, "the rollback of "+names.of(r.Key())+" ended as "+verdict(*r.Rollback))
 		}
 	}
 	cause := e.cause(names)
-	waited := slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return r.Rollback != nil })
 	switch live := e.Live; {
-	case len(rollbacks) > 0:
-		return cause + ", and " + words.Some(rollbacks, maxListed)
-	case live.RolledBack() && len(e.Results) == 1 && e.Err == nil && waited:
+	case len(failedRollbacks) > 0:
+		return cause + ", and " + words.Some(failedRollbacks, maxListed)
+	case live.RolledBack() && notWaitedFor:
+		return cause + ", and the release was rolled back; the rollback was not waited for"
+	case live.RolledBack() && len(e.Results) == 1 && e.Err == nil && waitedFor:
 		return cause + ", and was rolled back: the previous spec is Available"
 	case live.RolledBack():
 		return cause + ", and the release was rolled back"
-	case !live.Has(release.Restored):
-		return cause + "; nothing went back"
-	case live.Has(release.Updated, release.Superseded, release.Unknown) || len(live.NewValues) > 0:
-		return cause + "; only a part of the release went back"
+	case !live.Has(report.Restored) && len(live.Failing) > 0:
+		return cause + "; nothing was rolled back, so the failing spec is live"
+	case !live.Has(report.Restored):
+		return cause + "; nothing was rolled back"
+	case live.HasNewVersions() || len(live.Failing) > 0:
+		return cause + "; only a part of the release was rolled back"
 	}
-	return cause + "; all that the release changed went back, and what it created is still there"
+	return cause + "; all that the release changed was rolled back, and what it created is still there"
 }

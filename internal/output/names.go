@@ -6,9 +6,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // names gives every object its namespace once a command is known to cover more than one.
@@ -44,14 +43,10 @@ func (n *names) of(key kube.Key) string {
 	return key.Label()
 }
 
-func keyOf(u wait.Update) kube.Key {
-	return kube.FromPublic(u.Kind, u.Namespace, u.Name)
-}
-
 // count returns "3 SeldonDeployments", or "3 rollouts" if there are other kinds among them.
 func (e Ending) count() string {
 	noun := sdep.Kind
-	if slices.ContainsFunc(e.Results, func(r rollout.Result) bool { return !r.Key().IsModel() }) {
+	if slices.ContainsFunc(e.Results, func(r report.Result) bool { return !r.Key().IsModel() }) {
 		noun = "rollout"
 	}
 	return words.Count(len(e.Results), noun)

@@ -7,14 +7,12 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/preflight/preview"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // PlainOptions tune a Plain view.
@@ -33,7 +31,7 @@ type Plain struct {
 	out, errOut printer
 	names       names
 	// waits has the last Update of each, and expected is how many there will be.
-	waits    map[kube.Key]wait.Update
+	waits    map[kube.Key]tracker.Update
 	expected int
 	// listed has the waits whose stale pods have been listed, and passed those whose success has been printed.
 	listed, passed map[kube.Key]bool
@@ -48,7 +46,7 @@ type Plain struct {
 
 // NewPlain writes errors and warnings to errOut, and the rest to out.
 func NewPlain(out, errOut io.Writer, o PlainOptions) *Plain {
-	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[kube.Key]wait.Update{},
+	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[kube.Key]tracker.Update{},
 		listed: map[kube.Key]bool{}, passed: map[kube.Key]bool{}, noticed: map[kube.Key][]status.Warning{}, warned: map[kube.Key][]status.Warning{},
 		previewed: map[kube.Key][]status.Change{}}
 }
@@ -66,12 +64,12 @@ func (p *Plain) Covers(keys []kube.Key) {
 }
 
 // Applied prints kubectl's own line. An object that was refused is told of in the Ending.
-func (p *Plain) Applied(o release.Outcome) {
+func (p *Plain) Applied(o report.Applied) {
 	for _, warning := range o.Warnings {
 		p.errOut.line("Warning: %s", warning)
 	}
 	if o.Err == nil {
-		p.out.line("%s", strings.TrimSpace(o.Name+" "+o.Operation+" "+o.DryRun))
+		p.out.line("%s", strings.TrimSpace(o.Resource+" "+o.Operation+" "+o.DryRun))
 	}
 }
 
@@ -94,7 +92,7 @@ func (p *Plain) Previewed(key kube.Key, would preview.Preview) {
 }
 
 // Notice prints a warning or an announcement.
-func (p *Plain) Notice(n rollout.Notice) {
+func (p *Plain) Notice(n report.Notice) {
 	p.release()
 	text := n.Message
 	if n.Name != "" {
@@ -109,36 +107,36 @@ func (p *Plain) Notice(n rollout.Notice) {
 }
 
 // Log prints a line of a pod, unless its wait has ended meanwhile.
-func (p *Plain) Log(l engine.LogLine) {
+func (p *Plain) Log(l describe.LogLine) {
 	if p.waits[l.Key].Result == nil {
 		p.out.line("%s%s %s", underStamp, p.names.of(l.Key), logText(l))
 	}
 }
 
 // PrintLog prints a line for the verb logs.
-func PrintLog(out io.Writer, l rollout.LogLine) error {
-	return Lines(out, strings.TrimPrefix(l.Predictor+" "+logText(l.LogLine), " "))
+func PrintLog(out io.Writer, l describe.LogLine) error {
+	return Lines(out, strings.TrimPrefix(l.Predictor+" "+logText(l), " "))
 }
 
-func logText(l engine.LogLine) string {
+func logText(l describe.LogLine) string {
 	return describe.ShortName(l.Pod) + " " + l.Container + " │ " + l.Text
 }
 
 // Update prints what is new. A failure gets one line for now, and its details at the end.
-func (p *Plain) Update(u wait.Update) {
+func (p *Plain) Update(u tracker.Update) {
 	p.release()
-	key := keyOf(u)
+	key := u.Key()
 	p.waits[key] = u
 	p.progress(u)
 	switch {
 	case u.Gone:
 		delete(p.waits, key)
 		delete(p.listed, key)
-	case u.Result == nil, u.Outcome == wait.Available && key.Kind == kube.Copy: // Tried has its warnings too
-	case u.Outcome == wait.Available:
+	case u.Result == nil, u.Outcome == tracker.Available && key.Kind == kube.Copy: // Tried has its warnings too
+	case u.Outcome == tracker.Available:
 		p.passed[key] = true
-		p.summary(rollout.Result{Result: *u.Result})
-	case u.Outcome != wait.Interrupted && u.Outcome != wait.Progressing:
+		p.summary(report.Result{Result: *u.Result})
+	case u.Outcome != tracker.Interrupted && u.Outcome != tracker.Progressing:
 		p.held = func() { p.stamped(u.Elapsed, p.names.of(key)+": "+verdict(*u.Result)+"; details at the end") }
 		if p.isWaiting() {
 			p.release()
@@ -162,17 +160,17 @@ func (p *Plain) release() {
 	}
 }
 
-func (p *Plain) summary(r rollout.Result) {
+func (p *Plain) summary(r report.Result) {
 	key := r.Key()
 	printed := slices.Concat(p.noticed[key], p.noticed[kube.Key{}])
-	if r.Outcome == wait.Available {
+	if r.Outcome == tracker.Available {
 		printed = append(printed, p.warned[key]...)
 	}
 	r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(w status.Warning) bool { return slices.Contains(printed, w) })
 	p.out.line("%s %s", mark(r.Outcome), headline(p.names.of(key), r.Result))
 	now, width := p.waits[key].Time, p.Width-2
 	lines := explanation(r, now, width)
-	if p.Verbose && r.Outcome == wait.Available {
+	if p.Verbose && r.Outcome == tracker.Available {
 		lines = append(lines, stalePods(r.Report.StalePods, now, width)...)
 	}
 	for _, line := range lines {
@@ -183,18 +181,18 @@ func (p *Plain) summary(r rollout.Result) {
 // Finish prints the failures in full, and then a last line that agrees with the exit code.
 func (p *Plain) Finish(e Ending) error {
 	p.names.coverResults(e)
-	judged := slices.DeleteFunc(slices.Clone(e.Results), func(r rollout.Result) bool { return r.Outcome == wait.Error && p.waits[r.Key()].Result == nil })
+	judged := slices.DeleteFunc(slices.Clone(e.Results), func(r report.Result) bool { return r.Outcome == tracker.Error && p.waits[r.Key()].Result == nil })
 	for _, r := range judged {
-		if r.Outcome == wait.Available && !p.passed[r.Key()] {
+		if r.Outcome == tracker.Available && !p.passed[r.Key()] {
 			p.summary(r)
 		}
 	}
 	for _, r := range judged {
-		if r.Outcome != wait.Available && (r.Outcome != wait.Error || r.Rollback == nil) {
+		if r.Outcome != tracker.Available && (r.Outcome != tracker.Error || r.Rollback == nil) {
 			p.summary(r)
 		}
-		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != wait.Available {
-			p.summary(rollout.Result{Result: *r.Rollback})
+		if r.Rollback != nil && r.Rollback.Applied && r.Rollback.Outcome != tracker.Available && r.Rollback.Outcome != tracker.Interrupted {
+			p.summary(report.Result{Result: *r.Rollback})
 		}
 	}
 	if e.Err != nil {
@@ -221,7 +219,7 @@ func (p *Plain) Finish(e Ending) error {
 func (p *Plain) conclude(e Ending) {
 	var others []string
 	for _, r := range e.Results {
-		if r.Outcome != wait.Available {
+		if r.Outcome != tracker.Available {
 			others = append(others, p.names.of(r.Key())+" "+verdict(r.Result))
 		}
 	}

@@ -11,21 +11,20 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/preflight/preview"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/tracetest"
 )
 
-func recorded(t *testing.T, trace string) []wait.Update {
+func recorded(t *testing.T, trace string) []tracker.Update {
 	t.Helper()
-	return tracetest.Load(t, trace).Run(t, wait.Options{}).Updates
+	return tracetest.Load(t, trace).Run(t, tracker.Options{}).Updates
 }
 
 // renamed also moves the Updates to one start, so that several recordings can be played side by side.
-func renamed(updates []wait.Update, key kube.Key) []wait.Update {
+func renamed(updates []tracker.Update, key kube.Key) []tracker.Update {
 	updates = slices.Clone(updates)
 	for i := range updates {
 		u := &updates[i]
@@ -41,15 +40,15 @@ func renamed(updates []wait.Update, key kube.Key) []wait.Update {
 func model(name string) kube.Key { return kube.ModelKey("models", name) }
 
 // play shows waits side by side, and returns their Ending.
-func play(view View, waits ...[]wait.Update) (e Ending) {
+func play(view View, waits ...[]tracker.Update) (e Ending) {
 	var keys []kube.Key
 	for _, updates := range waits {
-		r := rollout.Result{Result: *updates[len(updates)-1].Result}
-		keys, e.Results = append(keys, r.Key()), append(e.Results, r.Advised(status.Options{}))
+		r := report.Result{Result: *updates[len(updates)-1].Result}
+		keys, e.Results = append(keys, r.Key()), append(e.Results, r)
 	}
 	view.Covers(keys)
 	all := slices.Concat(waits...)
-	slices.SortStableFunc(all, func(a, b wait.Update) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(all, func(a, b tracker.Update) int { return a.Time.Compare(b.Time) })
 	for _, u := range all {
 		view.Update(u)
 	}
@@ -86,7 +85,7 @@ func (l log) has(want bool, texts ...string) {
 }
 
 func TestFifteenModelsMakeAShortLogThatEndsInTheFailures(t *testing.T) {
-	waits := [][]wait.Update{renamed(recorded(t, "real-node/crash-loop"), model("crash")), renamed(recorded(t, "real-node/image-missing"), model("typo"))}
+	waits := [][]tracker.Update{renamed(recorded(t, "real-node/crash-loop"), model("crash")), renamed(recorded(t, "real-node/image-missing"), model("typo"))}
 	upgrade := recorded(t, "real-node/image")
 	for i := range 13 {
 		waits = append(waits, renamed(upgrade, model(fmt.Sprint("model-", i))))
@@ -103,7 +102,7 @@ func TestFifteenModelsMakeAShortLogThatEndsInTheFailures(t *testing.T) {
 
 func TestTheLastLineIsNoTickIfAnotherObjectWasRefused(t *testing.T) {
 	upgrade := recorded(t, "1.17.1/image")
-	for _, waits := range [][][]wait.Update{{upgrade}, {renamed(upgrade, model("a")), renamed(upgrade, model("b"))}} {
+	for _, waits := range [][][]tracker.Update{{upgrade}, {renamed(upgrade, model("a")), renamed(upgrade, model("b"))}} {
 		var out, errOut strings.Builder
 		l := log{NewPlain(&out, &errOut, PlainOptions{}), t, &out}
 		e := play(l, waits...)
@@ -136,21 +135,21 @@ func TestTheLastLinesSayWhatIsLive(t *testing.T) {
 	crash, upgrade := renamed(recorded(t, "1.17.1/crash-loop"), model("churn")), renamed(recorded(t, "1.17.1/image"), model("churn"))
 	broken := renamed(recorded(t, "real-node/image-missing"), model("churn"))
 	for _, c := range []struct {
-		rollback   []wait.Update
-		settings   release.State
+		rollback   []tracker.Update
+		settings   report.State
 		row, wants string
 	}{
-		{upgrade, release.Restored, "old again: configmap/settings, churn", ", and was rolled back: the previous spec is Available"},
-		{broken, release.Restored, "old again: configmap/settings, churn", ", and the rollback of churn ended as Failed (ImagePull)"},
-		{upgrade, release.Updated, "new: configmap/settings", "; only a part of the release went back"},
-		{upgrade, release.Unknown, "not known: configmap/settings", "; only a part of the release went back"},
-		{upgrade, release.Created, "new, created: configmap/settings", "; all that the release changed went back, and what it created is still there"},
+		{upgrade, report.Restored, "restored: configmap/settings, churn", ", and was rolled back: the previous spec is Available"},
+		{broken, report.Restored, "restored: configmap/settings, churn", ", and the rollback of churn ended as Failed (ImagePull)"},
+		{upgrade, report.Updated, "new: configmap/settings", "; only a part of the release was rolled back"},
+		{upgrade, report.Unknown, "not known: configmap/settings", "; only a part of the release was rolled back"},
+		{upgrade, report.Created, "new, created: configmap/settings", "; all that the release changed was rolled back, and what it created is still there"},
 	} {
 		l := newLog(t)
 		e := play(l, crash)
 		e.Results[0].Rollback = &play(l, c.rollback).Results[0].Result
-		e.Live = &rollout.Live{Objects: []rollout.LiveObject{
-			{Key: kube.Key{Kind: "ConfigMap", Namespace: "models", Name: "settings"}, State: c.settings}, {Key: model("churn"), State: release.Restored},
+		e.Live = &report.Live{Objects: []report.LiveObject{
+			{Key: kube.Key{Kind: "ConfigMap", Namespace: "models", Name: "settings"}, State: c.settings}, {Key: model("churn"), State: report.Restored},
 		}}
 		if lines := l.finish(e); lines[len(lines)-1] != "✗ churn Failed (CrashLoop)"+c.wants {
 			t.Errorf("the last line is %q", lines[len(lines)-1])
@@ -172,7 +171,7 @@ func TestStalePodsThatHoldUpAWaitAreListedToFit(t *testing.T) {
 	pod := status.Pod{Name: "churn-main-0-classifier-5b6fb859df-2slbp", State: "Ready", Image: "registry.example/team/classifier:1.0", Stale: "its Deployment has left the spec"}
 	l := newLog(t)
 	l.Width = 80
-	l.Update(wait.Update{Name: "churn", Reason: status.StalePods, Report: status.Report{StalePods: []status.Pod{pod}}, Transitions: []wait.Transition{{Kind: wait.Delayed}}})
+	l.Update(tracker.Update{Name: "churn", Reason: status.StalePods, Report: status.Report{StalePods: []status.Pod{pod}}, Transitions: []tracker.Transition{{Kind: tracker.Delayed}}})
 	l.has(true, "STALE POD", "-2slbp", "classifier:1.0")
 	for line := range strings.Lines(l.text.String()) {
 		if ansi.StringWidth(line) > l.Width {
@@ -183,15 +182,15 @@ func TestStalePodsThatHoldUpAWaitAreListedToFit(t *testing.T) {
 
 func TestTheFleetTableTellsAFailedUpgradeFromAnOutage(t *testing.T) {
 	updates := recorded(t, "1.17.1/unschedulable")
-	row := rollout.Row{Update: updates[len(updates)-1]}
+	row := report.Row{Update: updates[len(updates)-1]}
 	row.Report.SpecWrite.Time = row.Time.Add(-time.Hour)
 	row.Message = "why"
-	for report, want := range map[Report]string{
+	for layout, want := range map[Report]string{
 		{NoHeaders: true}:                 "churn Failed ProgressDeadlineExceeded 0/2 2 Creating <none> 2 60m Unschedulable",
 		{NoHeaders: true, Format: "wide"}: "churn Failed ProgressDeadlineExceeded 0/2 2 Creating <none> main why 2 60m Unschedulable 0 registry.example/classifier:1.0 main=100",
 	} {
 		var out strings.Builder
-		err := report.Print(&out, []rollout.Row{row})
+		err := layout.Print(&out, []report.Row{row})
 		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || got != want {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}

@@ -10,9 +10,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const (
@@ -32,71 +32,71 @@ func (p *Plain) stamped(elapsed time.Duration, text string) {
 }
 
 // progress prints an Update's transitions, or the ones that matter.
-func (p *Plain) progress(u wait.Update) {
-	name, crowded := p.names.of(keyOf(u)), !p.Verbose && !p.Endless && max(p.expected, len(p.waits)) > fewWaits
+func (p *Plain) progress(u tracker.Update) {
+	name, crowded := p.names.of(u.Key()), !p.Verbose && !p.Endless && max(p.expected, len(p.waits)) > fewWaits
 	lingers := false
 	for _, t := range u.Transitions {
 		switch {
-		case t.Minor && !p.Verbose, t.Kind == wait.Delayed && p.Verbose, slices.Contains(p.previewed[keyOf(u)], t.Change):
+		case t.Minor && !p.Verbose, t.Kind == tracker.Delayed && p.Verbose, slices.Contains(p.previewed[u.Key()], t.Change):
 			continue
-		case crowded && (t.Kind == wait.Progressed && t.Reason != "" || t.Kind == wait.Delayed):
+		case crowded && (t.Kind == tracker.Progressed && t.Reason != "" || t.Kind == tracker.Delayed):
 			continue
-		case crowded && t.Kind == wait.Heartbeat:
+		case crowded && t.Kind == tracker.Heartbeat:
 			p.sharedHeartbeat(u)
 		default:
 			p.stamped(t.Elapsed, name+": "+describeTransition(t, u))
 		}
-		if t.Kind == wait.Warned && !p.Endless {
-			p.warned[keyOf(u)] = append(p.warned[keyOf(u)], status.Warning{Reason: t.Reason, Message: t.Message})
+		if t.Kind == tracker.Warned && !p.Endless {
+			p.warned[u.Key()] = append(p.warned[u.Key()], status.Warning{Reason: t.Reason, Message: t.Message})
 		}
-		lingers = lingers || t.Kind == wait.Delayed || t.Kind == wait.Heartbeat
+		lingers = lingers || t.Kind == tracker.Delayed || t.Kind == tracker.Heartbeat
 	}
 	if u.Result == nil && u.Reason == status.StalePods && (p.Verbose || lingers && isHeldUp(u)) {
 		p.listStalePods(u)
 	}
 }
 
-func describeTransition(t wait.Transition, u wait.Update) string {
+func describeTransition(t tracker.Transition, u tracker.Update) string {
 	message := describe.Brief(t.Message)
 	switch {
 	case t.Change.Path != "":
 		return describe.Change(t.Change)
-	case t.Kind == wait.Heartbeat && u.Outage == "":
+	case t.Kind == tracker.Heartbeat && u.Outage == "":
 		message = describe.Brief(u.Message) + words.For(describe.Awaited(u.Report).Since, u.Time)
 		if u.Report.NotServing {
 			message = describe.NotServing + "; " + message
 		}
 		return "still waiting: " + message
-	case t.Kind == wait.ProblemFound, t.Kind == wait.Warned:
+	case t.Kind == tracker.ProblemFound, t.Kind == tracker.Warned:
 		return fmt.Sprintf("warning (%s): %s", t.Reason, message)
-	case t.Kind == wait.Progressed && t.Reason != "" && u.Outcome != wait.Progressing: // a dashboard's verdict, which starts with the outcome
+	case t.Kind == tracker.Progressed && t.Reason != "" && u.Outcome != tracker.Progressing: // a dashboard's verdict, which starts with the outcome
 		return strings.Replace(message, ": ", " ("+string(t.Reason)+"): ", 1)
-	case (t.Kind == wait.Progressed || t.Kind == wait.Delayed) && t.Reason != "":
+	case (t.Kind == tracker.Progressed || t.Kind == tracker.Delayed) && t.Reason != "":
 		return fmt.Sprintf("%s: %s", t.Reason, message)
 	}
 	return message
 }
 
 // isHeldUp reports whether a stale pod is doing anything but shutting down in good time.
-func isHeldUp(u wait.Update) bool {
+func isHeldUp(u tracker.Update) bool {
 	return slices.ContainsFunc(u.Report.StalePods, func(pod status.Pod) bool {
 		return !pod.Finished && (!pod.Terminating || u.Time.Sub(pod.Since) > slowShutdown)
 	})
 }
 
-func (p *Plain) listStalePods(u wait.Update) {
+func (p *Plain) listStalePods(u tracker.Update) {
 	pods := unfinished(u.Report.StalePods)
-	if p.listed[keyOf(u)] || len(pods) == 0 {
+	if p.listed[u.Key()] || len(pods) == 0 {
 		return
 	}
-	p.listed[keyOf(u)] = true
+	p.listed[u.Key()] = true
 	for _, line := range stalePods(pods, u.Time, p.Width-len(underStamp)) {
 		p.out.line("%s%s", underStamp, line)
 	}
 }
 
 // sharedHeartbeat has one line for all the waits whose pods are doing the same.
-func (p *Plain) sharedHeartbeat(now wait.Update) {
+func (p *Plain) sharedHeartbeat(now tracker.Update) {
 	if now.Time.Sub(p.lastHeartbeat) < sharedHeartbeatGap {
 		return
 	}

@@ -6,9 +6,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/layout"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/tui"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // Report says how to print Rows.
@@ -31,7 +31,7 @@ type statusList struct {
 }
 
 // Print prints the rows.
-func (r Report) Print(out io.Writer, rows []rollout.Row) error {
+func (r Report) Print(out io.Writer, rows []report.Row) error {
 	switch {
 	case IsData(r.Format):
 		return r.printData(out, rows)
@@ -54,7 +54,7 @@ func resourceName(key kube.Key) string {
 	return strings.ToLower(key.Kind) + "." + kube.Resource(key.Kind).Group + "/" + key.Name
 }
 
-func printRow(out io.Writer, row rollout.Row) error {
+func printRow(out io.Writer, row report.Row) error {
 	row.Changes = row.SinceServing
 	err := printTree(out, row.Update)
 	if err != nil || row.Undo == "" {
@@ -64,7 +64,7 @@ func printRow(out io.Writer, row rollout.Row) error {
 }
 
 // printTree lets the tree choose its colours for a terminal. Anywhere else a CI runner may be reading.
-func printTree(out io.Writer, u wait.Update) error {
+func printTree(out io.Writer, u tracker.Update) error {
 	if layout.IsTerminal(out) {
 		return tui.Print(out, u)
 	}
@@ -75,7 +75,7 @@ func printTree(out io.Writer, u wait.Update) error {
 	return Lines(out, strings.Split(strings.TrimSuffix(tree.String(), "\n"), "\n")...)
 }
 
-func (r Report) printData(out io.Writer, rows []rollout.Row) error {
+func (r Report) printData(out io.Writer, rows []report.Row) error {
 	all := statusList{SchemaVersion: schemaVersion, Type: "list", Items: []resultLine{}}
 	for _, row := range rows {
 		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result),

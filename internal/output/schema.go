@@ -7,10 +7,9 @@ import (
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // schemaVersion changes only if a field is removed or changes its meaning. docs/output.schema.json describes these types.
@@ -69,13 +68,13 @@ type messageLine struct {
 
 type transitionLine struct {
 	head
-	ObjectKind     string              `json:"objectKind,omitempty"`
-	Kind           wait.TransitionKind `json:"kind"`
-	ElapsedSeconds float64             `json:"elapsedSeconds"`
-	Reason         status.Reason       `json:"reason"`
-	Message        string              `json:"message"`
-	OperatorState  string              `json:"operatorState"`
-	Pods           status.Counts       `json:"pods"`
+	ObjectKind     string                 `json:"objectKind,omitempty"`
+	Kind           tracker.TransitionKind `json:"kind"`
+	ElapsedSeconds float64                `json:"elapsedSeconds"`
+	Reason         status.Reason          `json:"reason"`
+	Message        string                 `json:"message"`
+	OperatorState  string                 `json:"operatorState"`
+	Pods           status.Counts          `json:"pods"`
 }
 
 type releaseLine struct {
@@ -86,14 +85,14 @@ type releaseLine struct {
 }
 
 type objectBody struct {
-	Kind      string        `json:"kind"`
-	Namespace string        `json:"namespace"`
-	Name      string        `json:"name"`
-	State     release.State `json:"state"`
-	Why       string        `json:"why,omitempty"`
+	Kind      string       `json:"kind"`
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	State     report.State `json:"state"`
+	Why       string       `json:"why,omitempty"`
 }
 
-func newReleaseLine(live *rollout.Live, now time.Time) releaseLine {
+func newReleaseLine(live *report.Live, now time.Time) releaseLine {
 	line := releaseLine{head: newHead("release", now, "", ""), RolledBack: live.RolledBack(), Objects: []objectBody{}, Next: list(live.Next)}
 	for _, o := range live.Objects {
 		line.Objects = append(line.Objects, objectBody{o.Kind, o.Namespace, o.Name, o.State, o.Why})
@@ -117,7 +116,7 @@ type resultBody struct {
 	CopyOf        string           `json:"copyOf,omitempty"`
 	Applied       bool             `json:"applied"`
 	Changed       bool             `json:"changed"`
-	Outcome       wait.Outcome     `json:"outcome"`
+	Outcome       tracker.Outcome  `json:"outcome"`
 	Reason        status.Reason    `json:"reason"`
 	Message       string           `json:"message"`
 	Next          string           `json:"next"`
@@ -150,13 +149,13 @@ type predictorBody struct {
 	ServingModels []string      `json:"servingModels"`
 }
 
-func newPredictorBodies(report status.Report) []predictorBody {
+func newPredictorBodies(now status.Report) []predictorBody {
 	var all []predictorBody
-	for _, p := range report.Predictors {
-		own := status.Report{Deployments: slices.DeleteFunc(slices.Clone(report.Deployments), func(d status.Deployment) bool { return d.Predictor != p.Name })}
-		nodes := slices.DeleteFunc(slices.Clone(report.Nodes), func(n status.Node) bool { return n.Predictor != p.Name })
+	for _, p := range now.Predictors {
+		own := status.Report{Deployments: slices.DeleteFunc(slices.Clone(now.Deployments), func(d status.Deployment) bool { return d.Predictor != p.Name })}
+		nodes := slices.DeleteFunc(slices.Clone(now.Nodes), func(n status.Node) bool { return n.Predictor != p.Name })
 		serving := describe.Serving(own)
-		all = append(all, predictorBody{p.Name, trafficOf(p, report), p.Shadow, list(nodes), describe.Restarts(own), len(serving), list(describe.Models(serving))})
+		all = append(all, predictorBody{p.Name, trafficOf(p, now), p.Shadow, list(nodes), describe.Restarts(own), len(serving), list(describe.Models(serving))})
 	}
 	return all
 }
@@ -208,7 +207,7 @@ func list[T any](items []T) []T {
 	return items
 }
 
-func newResultBody(r wait.Result) resultBody {
+func newResultBody(r tracker.Result) resultBody {
 	body := resultBody{
 		Kind: kube.FromPublic(r.Kind, r.Namespace, r.Name).Kind, Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
 		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts, ServingPods: len(describe.Serving(r.Report)),

@@ -12,16 +12,13 @@ import (
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/operator/harmless"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/preflight/preview"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -30,24 +27,24 @@ func everyKindOfLine(t *testing.T) string {
 	var out strings.Builder
 	view, key := NewJSON(&out, io.Discard, time.Now), model("churn")
 	key.Kind = "Deployment"
-	view.Applied(release.Outcome{Manifest: manifest.Object{Unstructured: &unstructured.Unstructured{}}, Operation: "created", DryRun: "(dry run)"})
+	view.Applied(report.Applied{Operation: "created", DryRun: "(dry run)"})
 	view.Previewed(key, preview.Preview{Changes: []status.Change{{Path: "spec"}}, Effects: []preview.Effect{{Action: preview.Roll}}})
-	view.Notice(rollout.Notice{Key: key})
-	view.Log(engine.LogLine{Key: key})
+	view.Notice(report.Notice{Key: key})
+	view.Log(describe.LogLine{Key: key})
 	e := play(view, renamed(recorded(t, "real-node/model-missing"), model("churn")))
 	e.Err = cmderror.New(status.Rejected, "refused")
 	r := &e.Results[0]
 	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood}}
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}
 	r.Report.StalePods = append(r.Report.StalePods, status.Pod{Stale: "old", Activity: "starting", Since: time.Now(), Container: "a"})
-	r.Report.CopyOf, r.Report.NotServing, e.Live = "churn", true, &rollout.Live{Objects: []rollout.LiveObject{{State: release.Restored, Why: "a"}}}
-	view.Tried(&rollout.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}}})
+	r.Report.CopyOf, r.Report.NotServing, e.Live = "churn", true, &report.Live{Objects: []report.LiveObject{{State: report.Restored, Why: "a"}}}
+	view.Tried(&report.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}}})
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)
 	}
-	row := rollout.Row{SinceServing: r.Changes, Undo: r.Undo}
+	row := report.Row{SinceServing: r.Changes, Undo: r.Undo}
 	row.Result = &r.Result
-	if err := (Report{Format: "json"}).Print(&out, []rollout.Row{row}); err != nil {
+	if err := (Report{Format: "json"}).Print(&out, []report.Row{row}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -10,34 +10,34 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/layout"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // maxListed bounds each list in a summary. The JSON output has them whole.
 const maxListed = 20
 
-func mark(outcome wait.Outcome) string {
+func mark(outcome tracker.Outcome) string {
 	switch outcome {
-	case wait.Available:
+	case tracker.Available:
 		return "✓"
-	case wait.Interrupted, wait.Progressing:
+	case tracker.Interrupted, tracker.Progressing:
 		return "…"
 	default:
 		return "✗"
 	}
 }
 
-func verdict(r wait.Result) string {
+func verdict(r tracker.Result) string {
 	if r.Reason == "" {
 		return string(r.Outcome)
 	}
 	return fmt.Sprintf("%s (%s)", r.Outcome, r.Reason)
 }
 
-func headline(name string, r wait.Result) string {
+func headline(name string, r tracker.Result) string {
 	reason := ""
 	if r.Reason != "" {
 		reason = " (" + string(r.Reason) + ")"
@@ -46,13 +46,13 @@ func headline(name string, r wait.Result) string {
 }
 
 // explanation returns what follows a headline: the cause, what it means for the model, and what to do next.
-func explanation(r rollout.Result, now time.Time, width int) []string {
+func explanation(r report.Result, now time.Time, width int) []string {
 	var outage []string
 	if r.Report.NotServing {
 		outage = []string{"Outage: " + describe.NotServing}
 	}
 	lines := slices.Concat(outage, causes(r), oldPods(r.Result, now, width), remarks(r.Result))
-	if r.Outcome == wait.Interrupted && r.Applied {
+	if r.Outcome == tracker.Interrupted && r.Applied && r.Rollback == nil {
 		lines = append(lines, "The rollout goes on.")
 	}
 	if r.Next != "" {
@@ -66,7 +66,7 @@ func explanation(r rollout.Result, now time.Time, width int) []string {
 
 func listed[T any](all []T) []T { return all[:min(len(all), maxListed)] }
 
-func causes(r rollout.Result) []string {
+func causes(r report.Result) []string {
 	var lines []string
 	if p := r.Problem; p != nil {
 		if !strings.HasSuffix(r.Message, p.Message) {
@@ -78,7 +78,7 @@ func causes(r rollout.Result) []string {
 		}
 		lines = append(lines, describeProblem(shown)...)
 	}
-	if r.Outcome == wait.TimedOut || r.Reason == status.OperatorSilent {
+	if r.Outcome == tracker.TimedOut || r.Reason == status.OperatorSilent {
 		for _, d := range listed(r.Report.Drift) {
 			if line := d.Object + ": " + d.String(); !strings.Contains(r.Message, line) {
 				lines = append(lines, describe.Brief(line))
@@ -88,8 +88,8 @@ func causes(r rollout.Result) []string {
 	return lines
 }
 
-func hasPod(report status.Report, name string) bool {
-	for _, pod := range describe.Pods(report) {
+func hasPod(now status.Report, name string) bool {
+	for _, pod := range describe.Pods(now) {
 		if pod.Name == name {
 			return true
 		}
@@ -118,12 +118,12 @@ func describeProblem(p status.Problem) []string {
 }
 
 // oldPods says which pods keep the model up, and lists the other stale ones of a wait that has ended badly.
-func oldPods(r wait.Result, now time.Time, width int) []string {
+func oldPods(r tracker.Result, now time.Time, width int) []string {
 	stale := unfinished(r.Report.StalePods)
 	switch {
-	case r.Outcome == wait.Superseded, r.Reason == status.SpecNotHonoured: // these pods are not the previous version's
+	case r.Outcome == tracker.Superseded, r.Reason == status.SpecNotHonoured: // these pods are not the previous version's
 		return nil
-	case r.Outcome == wait.Available && len(stale) > 0:
+	case r.Outcome == tracker.Available && len(stale) > 0:
 		return []string{"Still shutting down: " + words.Count(len(stale), "old pod") + podNames(stale)}
 	case r.Reason == status.StalePods:
 		return stalePods(stale, now, width)
@@ -151,10 +151,10 @@ func unfinished(pods []status.Pod) []status.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p status.Pod) bool { return p.Finished })
 }
 
-func remarks(r wait.Result) []string {
+func remarks(r tracker.Result) []string {
 	var lines []string
 	if len(r.Flips) > 0 {
-		longest := slices.MaxFunc(r.Flips, func(a, b wait.Flip) int { return cmp.Compare(a.Length, b.Length) })
+		longest := slices.MaxFunc(r.Flips, func(a, b tracker.Flip) int { return cmp.Compare(a.Length, b.Length) })
 		lines = append(lines, fmt.Sprintf("Debounced %s to Failed, for at most %s.", words.Count(len(r.Flips), "flip"), words.Duration(longest.Length)))
 	}
 	for _, w := range describe.Warnings(r.Warnings, r.Report) {

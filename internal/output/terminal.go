@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"example.com/kubectl-seldon/internal/engine"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/tui"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // instant is how long a wait may take and still end without the screen having flashed.
@@ -24,7 +24,7 @@ type Terminal struct {
 	quit    func()
 
 	// updates feeds the TUI from the first one on. Finishing is closed first, and done once the terminal is free.
-	updates   chan wait.Update
+	updates   chan tracker.Update
 	finishing chan struct{}
 	done      chan error
 	// later is what is printed once the TUI has gone.
@@ -47,17 +47,17 @@ func NewTerminal(plain *Plain, o tui.Options, quit func()) *Terminal {
 // OfferLogs turns on the key for logs, and returns a channel that is closed when they are first shown.
 func (t *Terminal) OfferLogs() <-chan struct{} {
 	want := sync.OnceFunc(func() { close(t.logsWanted) })
-	t.options.Logs = func(u wait.Update) []string {
+	t.options.Logs = func(u tracker.Update) []string {
 		want()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return slices.Clone(t.logs[keyOf(u)])
+		return slices.Clone(t.logs[u.Key()])
 	}
 	return t.logsWanted
 }
 
 // Log keeps a line for the TUI.
-func (t *Terminal) Log(l engine.LogLine) {
+func (t *Terminal) Log(l describe.LogLine) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	lines := t.logs[l.Key]
@@ -65,7 +65,7 @@ func (t *Terminal) Log(l engine.LogLine) {
 }
 
 func (t *Terminal) start() {
-	t.updates, t.finishing, t.done = make(chan wait.Update, 4096), make(chan struct{}), make(chan error, 1)
+	t.updates, t.finishing, t.done = make(chan tracker.Update, 4096), make(chan struct{}), make(chan error, 1)
 	go func() {
 		var err error
 		select {
@@ -84,34 +84,34 @@ func (t *Terminal) start() {
 }
 
 // Update hands the Update to the TUI.
-func (t *Terminal) Update(u wait.Update) {
+func (t *Terminal) Update(u tracker.Update) {
 	if t.updates == nil {
 		t.start()
 	}
-	if t.waits[keyOf(u)] = u; u.Gone {
+	if t.waits[u.Key()] = u; u.Gone {
 		t.mu.Lock()
-		delete(t.waits, keyOf(u))
-		delete(t.logs, keyOf(u))
+		delete(t.waits, u.Key())
+		delete(t.logs, u.Key())
 		t.mu.Unlock()
 	}
 	t.updates <- u
 }
 
 // Notice prints at once, or else shows in the timeline now and prints later.
-func (t *Terminal) Notice(n rollout.Notice) {
+func (t *Terminal) Notice(n report.Notice) {
 	if t.updates == nil {
 		t.Plain.Notice(n)
 		return
 	}
 	t.later = append(t.later, func() { t.Plain.Notice(n) })
 	if u, ok := t.waits[n.Key]; ok {
-		u.Transitions = []wait.Transition{{Kind: wait.Warned, Elapsed: u.Elapsed, Reason: n.Reason, Message: n.Message}}
+		u.Transitions = []tracker.Transition{{Kind: tracker.Warned, Elapsed: u.Elapsed, Reason: n.Reason, Message: n.Message}}
 		t.updates <- u
 	}
 }
 
 // Tried gives the terminal back, since what an apply prints may follow.
-func (t *Terminal) Tried(trial *rollout.Trial) {
+func (t *Terminal) Tried(trial *report.Trial) {
 	t.stop()
 	t.Plain.Tried(trial)
 }

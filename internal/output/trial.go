@@ -9,13 +9,13 @@ import (
 	"example.com/kubectl-seldon/internal/layout"
 	"example.com/kubectl-seldon/internal/operator/harmless"
 	"example.com/kubectl-seldon/internal/predict"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // Tried prints how a copy would be made, in a dry run, or else how it compares. A failure's details come at the end.
-func (p *Plain) Tried(t *rollout.Trial) {
+func (p *Plain) Tried(t *report.Trial) {
 	if t.Result == nil {
 		p.out.line("%s: would be tried as %s", p.names.of(t.Model), t.Copy)
 		for _, change := range t.Changes {
@@ -23,7 +23,7 @@ func (p *Plain) Tried(t *rollout.Trial) {
 		}
 		return
 	}
-	if t.Result.Outcome == wait.Available {
+	if t.Result.Outcome == tracker.Available {
 		p.passed[t.Key()] = true
 		p.summary(*t.Result)
 	}
@@ -32,7 +32,7 @@ func (p *Plain) Tried(t *rollout.Trial) {
 	}
 }
 
-func comparisonLines(t *rollout.Trial, name string) (lines []string) {
+func comparisonLines(t *report.Trial, name string) (lines []string) {
 	for _, predictor := range t.Predictors {
 		c := t.Comparisons[predictor]
 		if c == nil || c.NotCompared != "" {
@@ -56,7 +56,7 @@ func comparisonLines(t *rollout.Trial, name string) (lines []string) {
 				rows = append(rows, []string{row.label, row.text})
 			}
 		}
-		lines = append(lines, name+", against the live predictor "+predictor+":")
+		lines = append(lines, name+", against the live predictor "+c.Predictor+":")
 		for _, line := range fitColumns(rows, layout.Unlimited) {
 			lines = append(lines, "  "+line)
 		}
@@ -86,8 +86,8 @@ func (e Ending) untouched(names *names) string {
 }
 
 // Tried writes a line.
-func (j *JSON) Tried(t *rollout.Trial) {
-	line := trialLine{head: newHead("trial", j.now(), t.Model.Namespace, t.Model.Name), Copy: t.Copy, Predictors: t.Predictors, Changes: t.Changes,
+func (j *JSON) Tried(t *report.Trial) {
+	line := trialLine{head: newHead("trial", j.now(), t.Model.Namespace, t.Model.Name), Copy: t.Copy, Predictors: list(t.Predictors), Changes: list(t.Changes),
 		Comparisons: []comparisonBody{}, DryRun: t.Result == nil}
 	if t.Result != nil {
 		line.Result = new(newResultBody(t.Result.Result))
@@ -112,6 +112,7 @@ type trialLine struct {
 
 type comparisonBody struct {
 	Predictor         string      `json:"predictor"`
+	LivePredictor     string      `json:"livePredictor,omitempty"`
 	LivePod           string      `json:"livePod"`
 	NotCompared       string      `json:"notCompared,omitempty"`
 	Compared          int         `json:"compared"`
@@ -133,7 +134,7 @@ type comparisonBody struct {
 
 func newComparisonBody(predictor string, c *predict.Comparison) comparisonBody {
 	return comparisonBody{
-		Predictor: predictor, LivePod: c.Pod, NotCompared: c.NotCompared,
+		Predictor: predictor, LivePredictor: c.Predictor, LivePod: c.Pod, NotCompared: c.NotCompared,
 		Compared: c.Compared, Differed: c.Differed, Changed: c.Changed, LiveUnstable: c.LiveUnstable,
 		LiveFailed: c.LiveFailed, LiveFailedAt: c.LiveFailedAt, BothFailed: c.BothFailed, BothFailedAt: c.BothFailedAt,
 		LargestDifference: c.Largest, LargestAt: c.LargestAt,

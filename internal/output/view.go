@@ -8,25 +8,20 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
 )
 
 // A View shows one command. Its methods are called one at a time, and Finish last.
 type View interface {
-	rollout.View
-	// Covers is rollout.WaitOptions.Covers.
-	Covers([]kube.Key)
-	Log(engine.LogLine)
+	report.Sink
 	Finish(Ending) error
 }
 
 // An Ending is how a command ended.
 type Ending struct {
 	// The Summary has a result for each SeldonDeployment that was known of.
-	rollout.Summary
+	report.Summary
 	// Err is what kept the job from being done, or from being done in full. It may be nil.
 	Err      *cmderror.Error
 	ExitCode int

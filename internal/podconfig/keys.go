@@ -1,7 +1,6 @@
 package podconfig
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+
 )
 
 var valueFields = []string{"data", "binaryData", "stringData"}
@@ -44,6 +44,17 @@ func Values(object *unstructured.Unstructured) map[string]string {
 	return all
 }
 
+// CopyKeys gives one version of a ConfigMap or Secret some keys of a stored one.
+func CopyKeys(to, from *unstructured.Unstructured, keys []string) {
+	for _, field := range valueFields {
+		for _, key := range keys {
+			if value, found, _ := unstructured.NestedString(from.Object, field, key); found {
+				_ = unstructured.SetNestedField(to.Object, value, field, key) // the API server refuses a field that is no map
+			}
+		}
+	}
+}
+
 // WithoutNulls returns a copy of a manifest without the keys that have no value at all, which a client-side apply never stores.
 func WithoutNulls(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 	manifest = manifest.DeepCopy()
@@ -54,18 +65,26 @@ func WithoutNulls(manifest *unstructured.Unstructured) *unstructured.Unstructure
 	return manifest
 }
 
-// LastWrite returns who last wrote to the values of a ConfigMap or Secret, and when. It needs only the metadata.
-// A write that only removes keys leaves no time there.
-func LastWrite(object metav1.Object) (manager string, at time.Time) {
+// LastWrite returns who last wrote to these keys of a ConfigMap or Secret, or with none to any, and when. It needs only
+// the metadata, which has one time for all of a manager's fields. A write that only removes keys leaves no time there.
+func LastWrite(object metav1.Object, keys ...string) (manager string, at time.Time) {
 	at = object.GetCreationTimestamp().Time
 	for _, e := range object.GetManagedFields() {
-		var fields map[string]any
-		if e.Time == nil || e.FieldsV1 == nil || json.Unmarshal(e.FieldsV1.GetRawBytes(), &fields) != nil {
-			continue
-		}
-		if cmp.Or(fields["f:data"] != nil, fields["f:binaryData"] != nil, fields["f:stringData"] != nil) && !e.Time.Time.Before(at) {
+		if e.Time != nil && !e.Time.Time.Before(at) && ownsValues(e, keys) {
 			manager, at = e.Manager, e.Time.Time
 		}
 	}
 	return manager, at
+}
+
+func ownsValues(e metav1.ManagedFieldsEntry, keys []string) bool {
+	var fields map[string]map[string]any
+	if e.FieldsV1 == nil || json.Unmarshal(e.FieldsV1.GetRawBytes(), &fields) != nil {
+		return false
+	}
+	return slices.ContainsFunc(valueFields, func(field string) bool {
+		owned := fields["f:"+field]
+		ownsKey := func(key string) bool { return owned["f:"+key] != nil }
+		return owned != nil && (len(keys) == 0 || slices.ContainsFunc(keys, ownsKey))
+	})
 }

@@ -43,6 +43,39 @@ func (r Reference) Uses(object *unstructured.Unstructured, keys []string) bool {
 		slices.ContainsFunc(keys, func(key string) bool { return len(r.Keys) == 0 || slices.Contains(r.Keys, key) })
 }
 
+// KeysRead returns those among some keys of a ConfigMap or Secret that the containers of a model or workload read.
+func KeysRead(reader, config *unstructured.Unstructured, keys []string) []string {
+	if reader.GetNamespace() != config.GetNamespace() {
+		return nil
+	}
+	references := OfObject(reader)
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return !slices.ContainsFunc(references, func(r Reference) bool { return !r.Unread && r.Uses(config, []string{key}) })
+	})
+}
+
+// OnePerObject merges the references through which containers read ConfigMaps and Secrets, and drops the others.
+func OnePerObject(all []Reference) (merged []Reference) {
+	for _, r := range all {
+		if r.Unread || r.Kind != ConfigMap && r.Kind != Secret {
+			continue
+		}
+		i := slices.IndexFunc(merged, func(m Reference) bool { return m.Kind == r.Kind && m.Name == r.Name })
+		if i < 0 {
+			merged = append(merged, r)
+			continue
+		}
+		m := &merged[i]
+		m.Optional = m.Optional && r.Optional
+		if len(m.Keys) == 0 || len(r.Keys) == 0 {
+			m.Keys = nil
+		} else {
+			m.Keys = slices.Concat(m.Keys, r.Keys)
+		}
+	}
+	return merged
+}
+
 type references []Reference
 
 func (all *references) add(r Reference) {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -17,12 +16,6 @@ import (
 
 // MaxInFlight is how many pods one Asker asks at a time.
 const MaxInFlight = 8
-
-// The rights that asking needs in the pod's namespace. A WebSocket is opened with get, and SPDY with create.
-var (
-	Resource = schema.GroupResource{Resource: "pods/portforward"}
-	Verbs    = []string{"create", "get"}
-)
 
 // An Asker asks pods for predictions. It is safe for concurrent use.
 type Asker struct {

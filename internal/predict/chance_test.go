@@ -6,11 +6,10 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-func alwaysLive(context.Context) (sdep.Entrypoint, string, error) { return churn, "", nil }
+func alwaysLive(context.Context) (LivePod, error) { return LivePod{Entrypoint: churn}, nil }
 
 // A randomModel answers the request with this number.
 type randomModel func(random *rand.Rand, n int) string

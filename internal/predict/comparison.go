@@ -10,11 +10,11 @@ import (
 
 // A Comparison is how a copy's answers stand to a live pod's.
 type Comparison struct {
-	// Pod is the live one.
-	Pod string
+	// Pod is the live one, and Predictor is the one that it belongs to.
+	Pod, Predictor string
 	// NotCompared says why no request could be compared. It is empty if, and only if, one was.
 	NotCompared string
-	// LiveServes is set if there was a live pod to compare with, whether or not that worked.
+	// LiveServes is set if a pod of the live model was serving, whether or not the comparison worked.
 	LiveServes bool
 
 	// Compared counts the requests that both pods answered, and Differed those whose first answers differ.

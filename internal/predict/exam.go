@@ -23,8 +23,8 @@ const (
 
 // An Exam sends all the Cases of a Check to the pod of a copy, one at a time, and perhaps to a live pod too.
 type Exam struct {
-	// Live, if set, finds the pod to compare with. If there is none, it says why not.
-	Live   func(context.Context) (e sdep.Entrypoint, whyNot string, err error)
+	// Live, if set, finds the pod to compare with.
+	Live   func(context.Context) (LivePod, error)
 	Limits Limits
 	// Progress is told how many requests have been sent, and whether the model is known to be warm.
 	Progress func(sent int, warm bool)
@@ -106,11 +106,12 @@ func (a *Asker) connectToLive(ctx context.Context, pod *podClient, c Check, x *E
 	if x.Live == nil {
 		return nil, Answer{}
 	}
-	e, whyNot, err := x.Live(ctx)
+	found, err := x.Live(ctx)
 	if err != nil {
 		return nil, c.unreachable("the live model could not be looked up", err)
 	}
-	x.comparer.LiveServes = x.comparer.LiveServes || whyNot == ""
+	e, whyNot := found.Entrypoint, found.WhyNone
+	x.comparer.LiveServes = x.comparer.LiveServes || !found.NothingServes
 	if p, _ := protocolNamed(e.Protocol); whyNot == "" && p != pod.protocol {
 		whyNot = "the live model speaks another protocol"
 	}
@@ -125,7 +126,7 @@ func (a *Asker) connectToLive(ctx context.Context, pod *podClient, c Check, x *E
 	if live == nil {
 		return nil, ofLivePod(e.Pod, failure)
 	}
-	x.comparer.Pod = e.Pod
+	x.comparer.Pod, x.comparer.Predictor = e.Pod, found.Predictor
 	return live, Answer{}
 }
 

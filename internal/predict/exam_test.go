@@ -66,7 +66,7 @@ func newExam(t *testing.T, requests int, tried, live answering) *examined {
 		x.check.Cases = append(x.check.Cases, Case{Request: Document{Name: fmt.Sprint("line ", n), Text: fmt.Appendf(nil, `{"instances": %d}`, n)}})
 	}
 	if live != nil {
-		x.Live = func(context.Context) (sdep.Entrypoint, string, error) { return podNamed("live"), "", nil }
+		x.Live = func(context.Context) (LivePod, error) { return LivePod{Entrypoint: podNamed("live")}, nil }
 	}
 	return x
 }
@@ -172,14 +172,21 @@ func TestNothingToCompareWith(t *testing.T) {
 		"fails each request": {pod: podNamed("live")},
 	} {
 		x := newExam(t, 3, always(irisAnswer), always("500"))
-		x.Live = func(context.Context) (sdep.Entrypoint, string, error) { return live.pod, live.whyNot, nil }
-		x.Limits.MaxChanged = new(0.0)
+		x.Live = func(context.Context) (LivePod, error) {
+			return LivePod{Entrypoint: live.pod, WhyNone: live.whyNot, NothingServes: live.whyNot != ""}, nil
+		}
 		want(t, x.run(t), status.PredictionGood, "", "")
 		if w := x.Comparison.Warnings(); len(w) != 1 || w[0].Reason != NotCompared || !strings.Contains(w[0].Message, why) {
 			t.Errorf("got %v, want %q", w, why)
 		}
 		if x.Comparison.LiveServes != (live.whyNot == "") {
 			t.Errorf("%s: got %+v", why, x.Comparison)
+		}
+		x.Limits.MaxChanged = new(0.0)
+		if x.Comparison.LiveServes {
+			want(t, x.run(t), status.PredictionWrong, why, "")
+		} else {
+			want(t, x.run(t), status.PredictionGood, "", "")
 		}
 		x.Limits.FailOn = Warnings()
 		want(t, x.run(t), status.PredictionWrong, why, "")

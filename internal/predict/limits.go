@@ -32,10 +32,17 @@ type Limits struct {
 	FailOn      []status.Reason
 }
 
+// NeedComparison reports whether there is any limit.
+func (l Limits) NeedComparison() bool {
+	failsOnAWarning := slices.ContainsFunc(Warnings(), func(w status.Reason) bool { return slices.Contains(l.FailOn, w) })
+	return l.MaxChanged != nil || l.MaxSlowdown > 0 || failsOnAWarning
+}
+
 // Judge returns the reason why a comparison is beyond the limits, with a message, or "" if it is within them.
 func (l Limits) Judge(c *Comparison) (reason status.Reason, message string) {
 	switch {
-	case c.NotCompared != "" && slices.Contains(l.FailOn, NotCompared):
+	// A limit that measured nothing has not passed, unless there is no live model whose callers it could protect.
+	case c.NotCompared != "" && (slices.Contains(l.FailOn, NotCompared) || c.LiveServes && l.NeedComparison()):
 		return NotCompared, c.Warnings()[0].Message
 	case c.Reshaped > 0 && slices.Contains(l.FailOn, AnswerShapeChanged):
 		return AnswerShapeChanged, c.describeReshaped()

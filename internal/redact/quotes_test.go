@@ -9,16 +9,16 @@ import (
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
 func TestEveryQuoteOfAnUpdateIsMaskedInACopy(t *testing.T) {
 	const secret = "hunter2-hunter2"
-	build := func(text string) wait.Update {
+	build := func(text string) tracker.Update {
 		problem := status.Problem{Pod: secret, Message: text, Details: []string{text}, Events: []string{text}, PodEvents: []status.Event{{Message: text}}, ModelURI: text}
 		report := status.Report{Message: text, Activity: text, Operator: status.Operator{Description: text}, Problems: []status.Problem{problem}}
-		return wait.Update{Name: secret, Message: text, Report: report, Problems: []wait.Pending{{Problem: problem}}, Transitions: []wait.Transition{{Message: text}},
-			Result: &wait.Result{Message: text, Report: report, Problem: &problem, Flips: []wait.Flip{{Cause: text}}}}
+		return tracker.Update{Name: secret, Message: text, Report: report, Problems: []tracker.Pending{{Problem: problem}}, Transitions: []tracker.Transition{{Message: text}},
+			Result: &tracker.Result{Message: text, Report: report, Problem: &problem, Flips: []tracker.Flip{{Cause: text}}}}
 	}
 	masker := redact.New(&unstructured.Unstructured{Object: map[string]any{"kind": "Secret", "stringData": map[string]any{"key": secret}}})
 	original := build(secret)

@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -12,6 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -31,9 +33,19 @@ type Outcome struct {
 	Tried, InDoubt bool
 }
 
+// finishWrite is how long a write that is under way may go on after a signal. A rollback must know whether it was made.
+const finishWrite = time.Second
+
+func (o Outcome) event() report.Applied {
+	return report.Applied{
+		Key: o.Key, Resource: o.Name, Operation: o.Operation, DryRun: o.DryRun,
+		Warnings: o.Warnings, Err: o.Err, InDoubt: o.InDoubt,
+	}
+}
+
 // Apply writes the objects, and reports on each in their order. Like kubectl, it goes on after one is refused, unless it is Atomic.
-// What the server says goes through the masker. Even with none, a refusal does not repeat the object's own secrets.
-func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Outcome)) []Outcome {
+// What the server says is masked. Even with masking off, a refusal does not repeat the object's own secrets.
+func (p *Plan) Apply(ctx context.Context, out *report.Reporter) []Outcome {
 	var outcomes []Outcome
 	var gaveUp atomic.Pointer[cmderror.Error]
 	for rest := p.items; len(rest) > 0; {
@@ -42,7 +54,7 @@ func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Out
 		for sdep.Is(rest[0]) && n < len(rest) && sdep.Is(rest[n]) {
 			n++
 		}
-		batch, results := rest[:n], make(chan chan Outcome, parallelism-1)
+		batch, results := rest[:n], make(chan chan Outcome, cluster.ParallelRequests-1)
 		go func() {
 			defer close(results)
 			for _, it := range batch {
@@ -52,8 +64,9 @@ func (p *Plan) Apply(ctx context.Context, masker *redact.Masker, report func(Out
 			}
 		}()
 		for result := range results {
-			outcomes = append(outcomes, masked(<-result, masker))
-			report(outcomes[len(outcomes)-1])
+			outcome := masked(<-result, out.Masker())
+			out.Send(func(sink report.Sink) { sink.Applied(outcome.event()) })
+			outcomes = append(outcomes, outcome)
 		}
 		rest = rest[n:]
 	}
@@ -82,20 +95,32 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmd
 		return outcome
 	}
 	outcome.Tried = true
+	sending := ctx
+	if p.options.Mode == Atomic {
+		var cancel context.CancelFunc
+		sending, cancel = cluster.Outlasting(ctx, finishWrite)
+		defer cancel()
+	}
 	var a *attempt
 	retry := func(err error) bool {
 		return worthRetrying(err) || it.awaitsCRD && apierrors.IsNotFound(err) && p.options.DryRun == cmdutil.DryRunNone
 	}
 	err := cluster.Retry(ctx, retry, func() error {
-		a = &attempt{ctx: ctx, next: p.client.HTTP.Transport}
-		if p.options.Reversible && !outcome.InDoubt {
+		a = &attempt{ctx: sending, next: p.client.HTTP.Transport}
+		if p.options.keepsPrevious() && !outcome.InDoubt {
 			if err := outcome.readBefore(ctx, p.client); err != nil {
 				return err
 			}
 		}
 		err := p.run(a, it)
+		if p.options.ServerSide && !p.options.IsDryRun() && a.metUnfinishedRollback(err) {
+			err = p.finishRollback(ctx, &outcome.Write)
+			if err == nil {
+				err = p.run(a, it)
+			}
+		}
 		outcome.InDoubt, outcome.requests = outcome.InDoubt || a.unanswered, outcome.requests+a.writes
-		if err == nil && a.unanswered && p.options.Reversible { // kubectl does without the answer to a write that only hands fields over
+		if err == nil && a.unanswered && p.options.keepsPrevious() { // kubectl does without the answer to a write that only hands fields over
 			return apierrors.NewTimeoutError("the answer was lost", 0)
 		}
 		return err
@@ -103,7 +128,7 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmd
 	outcome.Warnings = a.warnings
 	if err != nil {
 		outcome.Err = p.explain(it, outcome, err)
-		if worthRetrying(err) || p.options.Atomic {
+		if worthRetrying(err) || p.options.Mode == Atomic {
 			gaveUp.Store(new(*outcome.Err))
 		}
 		return outcome

@@ -2,35 +2,20 @@ package release
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/podconfig"
-)
-
-// A State says which version of an object is live.
-type State string
-
-// The states.
-const (
-	// Unchanged is for an object that the apply left as it was, NotApplied for one that it did not write, and Restored for one that has gone back.
-	Unchanged  State = "unchanged"
-	NotApplied State = "notApplied"
-	Restored   State = "restored"
-	// Updated and Created objects have the release's version.
-	Updated State = "updated"
-	Created State = "created"
-	// Superseded ones have been changed or deleted by someone else since.
-	Superseded State = "superseded"
-	// Unknown is for a write that was sent and never answered.
-	Unknown State = "unknown"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Journal has what each write of a release changed, in the order of the Plan.
@@ -39,15 +24,23 @@ type Journal struct{ entries []*Entry }
 // An Entry is one object of a release.
 type Entry struct {
 	Ref
-	State State
-	// Why says why it has not gone back, if that was tried.
+	State report.State
+	// Why says why it was not rolled back, if that was tried.
 	Why *cmderror.Error
 
 	manifest *unstructured.Unstructured
 	writes   []Write
+	// keptKeys are those that the release added to a ConfigMap or Secret, and that a rollback leaves to other readers.
+	keptKeys []string
+	// note says in what way the rollback is not whole, if it is not.
+	note string
+	// recovered is set if the first of the writes is not this command's: see StartFromServing.
+	recovered bool
+	// servingSince is when the oldest pod that was ready before the release was created, or zero.
+	servingSince time.Time
 }
 
-// NewJournal starts with the outcomes of a Reversible plan.
+// NewJournal starts with the outcomes of a plan that keeps the previous versions.
 func NewJournal(outcomes []Outcome) *Journal {
 	j := &Journal{}
 	for _, o := range outcomes {
@@ -59,12 +52,32 @@ func NewJournal(outcomes []Outcome) *Journal {
 	return j
 }
 
+// JournalOfStored is for a release that found its models in the cluster already, as these Snapshots have them, and
+// wrote nothing. A model that has changed since, or cannot be read, is left alone by a rollback.
+func JournalOfStored(ctx context.Context, client *cluster.Client, manager string, before map[kube.Key]*status.Snapshot) *Journal {
+	j := &Journal{}
+	for _, key := range slices.SortedFunc(maps.Keys(before), kube.Key.Compare) {
+		ref := RefOf(key)
+		// A Snapshot has only a summary of who owns which field.
+		whole, err := ref.Get(ctx, client, cluster.IsTransient)
+		switch {
+		case err != nil:
+			j.entry(ref).Why = client.Explain(err)
+		case whole == nil || !SameSpec(whole, before[key].SeldonDeployment):
+			j.Supersede(key)
+		default:
+			j.Add(Write{Ref: ref, Manager: manager, Before: whole, After: whole})
+		}
+	}
+	return j
+}
+
 func (j *Journal) entry(ref Ref) *Entry {
 	i := slices.IndexFunc(j.entries, func(e *Entry) bool {
 		return e.Key == ref.Key && e.Resource.GroupResource() == ref.Resource.GroupResource()
 	})
 	if i < 0 {
-		i, j.entries = len(j.entries), append(j.entries, &Entry{Ref: ref, State: NotApplied})
+		i, j.entries = len(j.entries), append(j.entries, &Entry{Ref: ref, State: report.NotApplied})
 	}
 	return j.entries[i]
 }
@@ -78,16 +91,16 @@ func (j *Journal) Add(w Write) {
 
 // settle works out the state from the writes.
 func (e *Entry) settle() {
-	e.State = Unchanged
+	e.State = report.Unchanged
 	for _, w := range e.writes {
 		switch {
 		case w.After == nil:
-			e.State = Unknown
+			e.State = report.Unknown
 		case !w.unread && (w.Before == nil || w.Before.GetUID() != w.After.GetUID()):
-			e.State = Created
+			e.State = report.Created
 			return
 		case w.unread || w.changedSomething():
-			e.State = Updated
+			e.State = report.Updated
 		}
 	}
 }
@@ -99,17 +112,10 @@ func (w Write) changedSomething() bool {
 }
 
 // Supersede notes that someone else has changed or deleted a model or another workload.
-func (j *Journal) Supersede(key kube.Key) { j.entry(RefOf(key)).State = Superseded }
+func (j *Journal) Supersede(key kube.Key) { j.entry(RefOf(key)).State = report.Superseded }
 
 // Entries returns them all.
 func (j *Journal) Entries() []*Entry { return j.entries }
-
-// RunsPods reports whether it is a model or another workload.
-func (e *Entry) RunsPods() bool {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(e.Resource.GroupVersion().WithKind(e.Kind))
-	return sdep.Is(object) || kube.IsWorkload(object)
-}
 
 // Versions returns those of the object that are known, oldest first.
 func (e *Entry) Versions() []*unstructured.Unstructured {
@@ -133,19 +139,4 @@ func (e *Entry) IsReadBy(readers ...*unstructured.Unstructured) bool {
 				slices.ContainsFunc(podconfig.OfObject(reader), func(r podconfig.Reference) bool { return r.Uses(next, keys) })
 		})
 	})
-}
-
-// LostKeys returns those that the release added to a ConfigMap or Secret which has gone back, and without which a reader's pods do not start.
-func (e *Entry) LostKeys(reader *unstructured.Unstructured) []string {
-	if e.State != Restored || reader.GetNamespace() != e.Namespace {
-		return nil
-	}
-	needed := sets.New[string]()
-	for _, r := range podconfig.OfObject(reader) {
-		if r.Kind == e.Kind && r.Name == e.Name && !r.Optional {
-			needed.Insert(r.Keys...)
-		}
-	}
-	before, after := podconfig.Values(e.writes[0].Before), podconfig.Values(e.writes[len(e.writes)-1].After)
-	return sets.List(needed.Intersection(sets.KeySet(after)).Difference(sets.KeySet(before)))
 }

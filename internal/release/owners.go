@@ -71,7 +71,7 @@ func (w Write) transfer() transfer { return transfer{ownersOf(w.Before), ownersO
 
 // isOurs includes the managers that kubectl and the API server make up during a server-side apply.
 func (t transfer) isOurs(id owner) bool {
-	return id.subresource == "" && slices.Contains([]string{t.manager, "kubectl-last-applied", "before-first-apply"}, id.manager)
+	return id.subresource == "" && slices.Contains([]string{t.manager, rollbackManager, "kubectl-last-applied", "before-first-apply"}, id.manager)
 }
 
 // wroteMeanwhile reports whether another manager wrote between our read and our write. Losing fields to us is no write.

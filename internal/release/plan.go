@@ -27,9 +27,6 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// parallelism is how many requests are under way at once.
-const parallelism = 8
-
 // Options start with kubectl's flags of the same names.
 type Options struct {
 	ServerSide, ForceConflicts bool
@@ -38,9 +35,15 @@ type Options struct {
 	// Validation is a field validation directive. Validator does the job for a server too old to.
 	Validation string
 	Validator  func() (validation.Schema, error)
-	// Reversible reads each object before it is written, as far as the user may. Atomic insists on that, and stops at the first refusal.
-	Reversible, Atomic bool
+	// Mode is that of the real command, in a dry run too.
+	Mode Mode
 }
+
+// IsDryRun reports whether nothing is to be stored.
+func (o Options) IsDryRun() bool { return o.DryRun != cmdutil.DryRunNone }
+
+// keepsPrevious reports whether each object is read before it is written, for a rollback.
+func (o Options) keepsPrevious() bool { return o.Mode.RollsBack() && !o.IsDryRun() }
 
 // A Plan is manifests in the order of their writes, whose kinds the server serves or is about to.
 type Plan struct {
@@ -57,6 +60,12 @@ type item struct {
 }
 
 func (it item) ref() Ref { return Ref{kube.KeyOf(it), it.mapping.Resource} }
+
+// RefOf returns where one of the plan's objects is stored.
+func (p *Plan) RefOf(object manifest.Object) Ref {
+	i := slices.IndexFunc(p.items, func(it item) bool { return it.Unstructured == object.Unstructured })
+	return p.items[i].ref()
+}
 
 // NewPlan finds each object's resource and namespace. It writes nothing.
 func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Object, namespace manifest.Namespace, o Options) (*Plan, error) {
@@ -140,7 +149,7 @@ func (p *Plan) validate() error {
 func (p *Plan) Require(ctx context.Context) error {
 	denied := make([][]cluster.Need, len(p.items))
 	var group errgroup.Group
-	group.SetLimit(parallelism)
+	group.SetLimit(cluster.ParallelRequests)
 	for i, it := range p.items {
 		group.Go(func() error {
 			denied[i] = p.denied(ctx, it)
@@ -160,7 +169,7 @@ func (p *Plan) denied(ctx context.Context, it item) []cluster.Need {
 		need := cluster.Need{Verb: verb, Resource: it.mapping.Resource.GroupResource(), Namespace: it.GetNamespace()}
 		named := need
 		named.Name = it.GetName()
-		needless := verb == "get" && p.options.ServerSide && !p.options.Atomic || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
+		needless := verb == "get" && p.options.ServerSide && p.options.Mode != Atomic || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
 		if needless || p.client.Allows(ctx, need) || verb != "create" && p.client.Allows(ctx, named) {
 			continue
 		}

@@ -15,13 +15,15 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/podconfig"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// A Reversal is a way back, of which all has been decided and checked, and nothing written.
+// A Reversal is a rollback, of which all has been decided and checked, and nothing written.
 //
-// A model and the ConfigMaps and Secrets that it reads go back together, or not at all.
+// A model and the ConfigMaps and Secrets that it reads are rolled back together, or not at all.
 type Reversal struct {
 	client *cluster.Client
 	// steps has one for each entry of the journal.
@@ -32,13 +34,13 @@ type step struct {
 	*Entry
 	// live is the object as it was read for the plan. It is nil if it is gone, or was not read.
 	live *unstructured.Unstructured
-	// wanted is set if it is to go back, unless the Entry says Why not.
+	// wanted is set if it is to be rolled back, unless the Entry says Why not.
 	wanted bool
 	// reads are the changed ConfigMaps and Secrets of a model or another workload.
 	reads []*step
 }
 
-// Reverse plans the way back for the models and workloads that have failed or, with whole, for every object.
+// Reverse plans the rollback of the models and workloads that have failed or, with whole, for every object.
 func (j *Journal) Reverse(ctx context.Context, client *cluster.Client, failed []kube.Key, whole bool) *Reversal {
 	r := &Reversal{client: client}
 	for _, e := range j.entries {
@@ -54,6 +56,7 @@ func (j *Journal) Reverse(ctx context.Context, client *cluster.Client, failed []
 		}
 	}
 	r.want(failed, whole)
+	r.keepNeededKeys(ctx)
 	r.each(func(s *step) { s.check(ctx, client) })
 	// Whoever has changed a workload or its settings since builds on this release, and may need any part of it.
 	if slices.ContainsFunc(r.steps, (*step).isHotfix) {
@@ -77,7 +80,7 @@ func (r *Reversal) want(failed []kube.Key, whole bool) {
 
 func (r *Reversal) each(do func(*step)) {
 	var group errgroup.Group
-	group.SetLimit(parallelism)
+	group.SetLimit(cluster.ParallelRequests)
 	for _, s := range r.steps {
 		group.Go(func() error {
 			do(s)
@@ -89,7 +92,7 @@ func (r *Reversal) each(do func(*step)) {
 
 // read finds out what became of a write that had no answer, and whether someone else has changed a workload since.
 func (s *step) read(ctx context.Context, client *cluster.Client) {
-	if !s.RunsPods() && s.State != Unknown {
+	if !s.RunsPods() && s.State != report.Unknown {
 		return
 	}
 	var err error
@@ -104,19 +107,19 @@ func (s *step) read(ctx context.Context, client *cluster.Client) {
 	}
 	switch {
 	case last.After == nil:
-		s.State, s.writes = NotApplied, nil
+		s.State, s.writes = report.NotApplied, nil
 	case s.RunsPods() && s.Kind != kube.Job && s.superseded(s.live) != nil:
-		s.State, s.Why = Superseded, s.superseded(s.live)
+		s.State, s.Why = report.Superseded, s.superseded(s.live)
 	}
 }
 
 func (s *step) isHotfix() bool {
-	return s.RunsPods() && s.live != nil && (s.State == Superseded || slices.ContainsFunc(s.reads, func(config *step) bool {
+	return s.RunsPods() && s.live != nil && (s.State == report.Superseded || slices.ContainsFunc(s.reads, func(config *step) bool {
 		return config.Why != nil && config.Why.Reason == status.SpecChanged
 	}))
 }
 
-// superseded says what someone else has done to the object since the last write, if that rules out going back.
+// superseded says what someone else has done to the object since the last write, if that rules out a rollback.
 func (e *Entry) superseded(live *unstructured.Unstructured) *cmderror.Error {
 	switch written := e.writes[len(e.writes)-1].After; {
 	case live == nil || live.GetUID() != written.GetUID() || live.GetDeletionTimestamp() != nil:
@@ -132,7 +135,7 @@ func (e *Entry) reverted(live *unstructured.Unstructured, now time.Time) (*unstr
 	if err := e.superseded(live); err != nil {
 		return nil, nil, err
 	}
-	owned := ownersOf(live)
+	owned, present := ownersOf(live), live
 	for i, w := range slices.Backward(e.writes) {
 		t := w.transfer()
 		r := t.reverter()
@@ -149,6 +152,7 @@ func (e *Entry) reverted(live *unstructured.Unstructured, now time.Time) (*unstr
 			return nil, nil, cmderror.New(status.SpecChanged, "someone else has changed %s meanwhile", words.Some(r.conflicts, 3))
 		}
 	}
+	podconfig.CopyKeys(live, present, e.keptKeys)
 	return live, owned, nil
 }
 
@@ -156,9 +160,9 @@ func (e *Entry) reverted(live *unstructured.Unstructured, now time.Time) (*unstr
 func (s *step) check(ctx context.Context, client *cluster.Client) {
 	switch {
 	case !s.wanted || s.Why != nil:
-	case s.State == Unknown:
+	case s.State == report.Unknown:
 		s.Why = cmderror.New(status.Unreachable, "it is not known whether it was applied")
-	case s.State != Updated:
+	case s.State != report.Updated:
 	case s.Kind == kube.Job:
 		s.Why = cmderror.New(status.Rejected, "what a Job has done cannot be undone")
 	case s.writes[0].unread:
@@ -179,29 +183,29 @@ func (s *step) failed(err error) {
 	}
 	s.Why = cmderror.From(err, status.Unreachable)
 	if _, inDoubt := errors.AsType[InDoubtError](err); inDoubt {
-		s.State = Unknown
+		s.State = report.Unknown
 	} else if s.Why.Reason == status.SpecChanged || s.Why.Reason == status.Deleted {
-		s.State = Superseded
+		s.State = report.Superseded
 	}
 }
 
 // stays reports whether the object keeps a version that its partners cannot be taken away from.
 // One whose past cannot be read holds up nothing, since that needs a right which an apply does not.
 func (s *step) stays() bool {
-	return s.Why != nil && s.Why.Reason != status.Deleted && s.State != Restored && s.Kind != kube.Job && (s.State != Updated || !s.writes[0].unread)
+	return s.Why != nil && s.Why.Reason != status.Deleted && s.State != report.Restored && s.Kind != kube.Job && (s.State != report.Updated || !s.writes[0].unread)
 }
 
-func (s *step) goesBack() bool { return s.wanted && s.Why == nil && s.State == Updated }
+func (s *step) isRolledBack() bool { return s.wanted && s.Why == nil && s.State == report.Updated }
 
 // holdTogether keeps back the partners of what stays, and reports whether it found any.
 func (r *Reversal) holdTogether() (found bool) {
 	for _, reader := range r.steps {
 		for _, config := range reader.reads {
 			switch {
-			case reader.stays() && config.goesBack():
+			case reader.stays() && config.isRolledBack():
 				config.Why, found = cmderror.New(reader.Why.Reason, "%s reads it, and stays as it is", reader.Label()), true
-			case config.stays() && reader.goesBack():
-				reader.Why, found = cmderror.New(status.Rejected, "it reads %s, which cannot go back: %v", config.Label(), config.Why), true
+			case config.stays() && reader.isRolledBack():
+				reader.Why, found = cmderror.New(status.Rejected, "it reads %s, which cannot be rolled back: %v", config.Label(), config.Why), true
 			}
 		}
 	}
@@ -209,15 +213,15 @@ func (r *Reversal) holdTogether() (found bool) {
 }
 
 // Run makes the writes, in the order in which the release went out. It announces each, and updates the journal.
-// It returns a Write for each model or other workload that has gone back, or whose ConfigMaps or Secrets have.
+// It returns a Write for each model or other workload that has been rolled back, or whose ConfigMaps or Secrets have.
 func (r *Reversal) Run(ctx context.Context, announce func(*Entry)) (writes []Write) {
 	for _, s := range r.steps {
 		switch {
-		case s.goesBack():
+		case s.isRolledBack():
 			announce(s.Entry)
 			w, err := s.restore(ctx, r.client)
 			if w.After != nil {
-				s.State = Restored
+				s.State = report.Restored
 			}
 			if w.After != nil && s.RunsPods() {
 				writes = append(writes, w)
@@ -226,8 +230,8 @@ func (r *Reversal) Run(ctx context.Context, announce func(*Entry)) (writes []Wri
 			if w.After == nil {
 				r.holdTogether()
 			}
-		case s.wanted && s.Why == nil && s.State == Unchanged && s.live != nil && s.Kind != kube.Job &&
-			slices.ContainsFunc(s.reads, func(config *step) bool { return config.State == Restored }):
+		case s.wanted && s.Why == nil && s.State == report.Unchanged && s.live != nil && s.Kind != kube.Job &&
+			slices.ContainsFunc(s.reads, func(config *step) bool { return config.State == report.Restored }):
 			writes = append(writes, Write{Ref: s.Ref, Before: s.live, After: s.live})
 		}
 	}
@@ -239,6 +243,9 @@ func (r *Reversal) Run(ctx context.Context, announce func(*Entry)) (writes []Wri
 func (s *step) restore(ctx context.Context, client *cluster.Client) (Write, error) {
 	var owned owners
 	manager := s.writes[0].Manager
+	if s.writes[0].wasServerSide() {
+		manager = rollbackManager
+	}
 	w, err := Rewrite(ctx, client, s.Ref, manager, func(live *unstructured.Unstructured) (next *unstructured.Unstructured, err error) {
 		next, owned, err = s.reverted(live, client.Now())
 		return next, err
@@ -246,7 +253,7 @@ func (s *step) restore(ctx context.Context, client *cluster.Client) (Write, erro
 	if err != nil || owned.equal(ownersOf(w.After)) {
 		return w, err
 	}
-	t := transfer{owned, ownersOf(w.After), manager}
+	t := transfer{owned, ownersOf(w.After), s.writes[0].Manager}
 	for id, s := range t.after { // the times are no sign of another's write here
 		if planned, ok := owned[id]; ok {
 			owned[id] = share{planned.fields, s.time}

@@ -19,8 +19,8 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
@@ -112,7 +112,8 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 		return world{&scene.Scene{Rollout: &fakeapi.Rollout{Server: fakeapi.New(), Key: kube.ModelKey("models", "churn")}, T: t}, random}
 	}
 	w, twin := newWorld(), newWorld()
-	old, first := w.manifests("old"), rollout.ApplyOptions{Apply: release.Options{ServerSide: random.IntN(2) == 0}}
+	old, first := w.manifests("old"), scene.Options{}
+	first.Apply.ServerSide = random.IntN(2) == 0
 	old = slices.DeleteFunc(old, func(*unstructured.Unstructured) bool { return random.IntN(20) == 0 })
 	both := func(object *unstructured.Unstructured) {
 		w.ApplyAs("theirs", object)
@@ -128,15 +129,17 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 	<-time.After(time.Minute)
 
 	next := w.manifests("new")
-	o := scene.WithRollback(wait.Options{Timeout: 20 * time.Second})
-	o.Manifests, o.Apply = w.Manifests(next...), release.Options{ServerSide: random.IntN(2) == 0, Atomic: random.IntN(4) > 0}
-	o.AllWorkloads, o.RestartOnConfigChange, o.Apply.ForceConflicts = true, o.Apply.Atomic, o.Apply.ServerSide
-	o.Apply.FieldManager = map[bool]string{false: "kubectl-client-side-apply", true: "kubectl"}[o.Apply.ServerSide]
+	o := scene.Atomically(tracker.Options{Timeout: 20 * time.Second}).Of(w.Manifests(next...))
+	o.Apply.ServerSide = random.IntN(2) == 0
+	if random.IntN(4) == 0 {
+		o.Apply.Mode = release.RollBackOnFailure
+	}
+	o.Manifests.AllWorkloads, o.Apply.ForceConflicts = true, o.Apply.ServerSide
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	at, target, start := random.Int32N(14)+1, old[random.IntN(len(old))], time.Now()
 	var writes atomic.Int32
-	var hotfixed, interruptedGoingBack bool
+	var hotfixed, rollsBackDespiteSignal bool
 	var outageEnds atomic.Int64
 	w.Intercept(func(r fakeapi.Request) *http.Response {
 		if time.Now().Unix() < outageEnds.Load() {
@@ -155,7 +158,7 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 			defer w.Serve(r).Body.Close()
 			return fakeapi.Refuse(http.StatusGatewayTimeout, "", "no answer")
 		case "signal":
-			interruptedGoingBack = time.Since(start) >= o.Timeout
+			rollsBackDespiteSignal = o.Apply.Mode == release.Atomic || time.Since(start) >= o.Rules.Timeout
 			interrupt()
 		case "their own field":
 			both(w.theirs(target, "bGF0ZXIh"))
@@ -168,8 +171,8 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 		}
 		return nil
 	})
-	w.Ended(rollout.Apply(ctx, w.Client(), o, w))
-	if w.Live == nil || len(w.Live.Objects) != len(next) || w.Interrupted != interruptedGoingBack {
+	w.ApplyUntil(ctx, o)
+	if w.Live == nil || len(w.Live.Objects) != len(next) || w.Interrupted != rollsBackDespiteSignal {
 		t.Fatalf("interrupted: %v; the account is %+v\n%s", w.Interrupted, w.Live, &w.Shown)
 	}
 	for _, object := range w.Live.Objects {
@@ -178,10 +181,10 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 		switch isFixed := hotfixed && object.Key == kube.KeyOf(target); {
 		case isFixed:
 			wrong = gocmp.Diff("fixed", live.GetLabels()["rev"])
-		case object.State == release.Updated, object.State == release.Created:
-			wrong = gocmp.Diff("new", live.GetLabels()["rev"]) + gocmp.Diff(object.State == release.Created, twin.find(object.Key) == nil)
-		case object.State == release.Unknown && (fault == "outage" || fault == "signal"):
-		case object.State == release.Restored && object.Why != "": // its values are back, and their owners are not
+		case object.State == report.Updated, object.State == report.Created:
+			wrong = gocmp.Diff("new", live.GetLabels()["rev"]) + gocmp.Diff(object.State == report.Created, twin.find(object.Key) == nil)
+		case object.State == report.Unknown && (fault == "outage" || fault == "signal"):
+		case object.State == report.Restored && object.Why != "": // its values are back, and their owners are not
 			wrong = gocmp.Diff(content(twin.find(object.Key))["object"], content(live)["object"])
 		default:
 			wrong = gocmp.Diff(content(twin.find(object.Key)), content(live))
@@ -190,8 +193,8 @@ func randomRelease(t *testing.T, random *rand.Rand, fault string) (rolledBack bo
 			t.Errorf("%s is said to be %s (-want +got):\n%s\n%s", object.Label(), object.State, wrong, &w.Shown)
 		}
 	}
-	mustBeWhole := fault == "none" || fault == "lost answer" || fault == "their own field" || interruptedGoingBack
-	if o.Apply.Atomic && mustBeWhole && w.Live.Has(release.Updated, release.Superseded, release.Unknown) {
+	mustBeWhole := fault == "none" || fault == "lost answer" || fault == "their own field" || rollsBackDespiteSignal
+	if o.Apply.Mode == release.Atomic && mustBeWhole && w.Live.Has(report.Updated, report.Superseded, report.Unknown) {
 		t.Errorf("not all went back: %#v\n%s", w.Live, &w.Shown)
 	}
 	return w.Live.RolledBack()

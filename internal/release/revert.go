@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // keptByServer are the fields that change with a write, without being a part of it. An exported Deployment has a stale revision number.
@@ -71,6 +73,13 @@ func hasAt(set *smd.Set, path smd.Path) bool {
 func fields(value any) (map[string]any, bool) {
 	all, isMap := value.(map[string]any)
 	return all, isMap || value == nil
+}
+
+// SameEffect compares all that the operator acts on in two versions of a model, which includes some of the metadata,
+// but for the count that an autoscaler may write.
+func SameEffect(a, b *unstructured.Unstructured) bool {
+	changes, err := status.Changes(a, b, status.Options{})
+	return err == nil && !slices.ContainsFunc(changes, func(c status.Change) bool { return c.Path != "spec.replicas" })
 }
 
 // SameSpec compares two versions of a model or another workload, but for the count that an autoscaler writes.

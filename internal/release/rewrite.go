@@ -17,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -34,6 +35,13 @@ func (r Ref) String() string {
 	return strings.ToLower(schema.GroupKind{Group: r.Resource.Group, Kind: r.Kind}.String()) + "/" + r.Name
 }
 
+// RunsPods reports whether it is a model or another workload.
+func (r Ref) RunsPods() bool {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(r.Resource.GroupVersion().WithKind(r.Kind))
+	return sdep.Is(object) || kube.IsWorkload(object)
+}
+
 // Needs returns the rights that a Rewrite of it takes. They are no more than those of an apply.
 func (r Ref) Needs() []cluster.Need {
 	return []cluster.Need{
@@ -42,14 +50,15 @@ func (r Ref) Needs() []cluster.Need {
 	}
 }
 
-func (r Ref) in(client *cluster.Client) dynamic.ResourceInterface {
+// In returns the client for its resource and namespace.
+func (r Ref) In(client *cluster.Client) dynamic.ResourceInterface {
 	return client.Dynamic.Resource(r.Resource).Namespace(r.Namespace)
 }
 
 // Get returns nil for an object that does not exist. It retries for as long as worthIt says.
 func (r Ref) Get(ctx context.Context, client *cluster.Client, worthIt func(error) bool) (object *unstructured.Unstructured, err error) {
 	err = cluster.Retry(ctx, worthIt, func() error {
-		object, err = r.in(client).Get(ctx, r.Name, metav1.GetOptions{})
+		object, err = r.In(client).Get(ctx, r.Name, metav1.GetOptions{})
 		return err
 	})
 	if apierrors.IsNotFound(err) {
@@ -115,7 +124,7 @@ func rewrite(ctx context.Context, client *cluster.Client, ref Ref, o metav1.Patc
 		if err != nil {
 			return err
 		}
-		w.After, err = ref.in(client).Patch(ctx, ref.Name, types.MergePatchType, patch, o)
+		w.After, err = ref.In(client).Patch(ctx, ref.Name, types.MergePatchType, patch, o)
 		if err != nil && cluster.MayHaveArrived(err) && o.DryRun == nil {
 			unanswered = next
 		}

@@ -1,225 +1,177 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	cmdutil "k8s.io/kubectl/pkg/cmd/util"
-
-	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/trial"
+	"example.com/kubectl-seldon/internal/waiter"
 )
 
 // ApplyOptions are those of Apply.
 type ApplyOptions struct {
-	Manifests
-	// Apply.Atomic makes it the whole release or nothing. It goes with all of AllWorkloads, Wait, Rollback and RestartOnConfigChange.
-	Apply release.Options
-	WaitOptions
-	// WouldWait is set in the dry run of a command that waits.
-	WouldWait bool
-	// RefuseOn has the warnings that fail the command before anything is stored.
-	RefuseOn []status.Reason
-	// Rollback puts back what failed. Options.Recreates deletes a Deployment whose selector is refused.
-	Rollback bool
-	// RestartOnConfigChange restarts the models whose pods read a ConfigMap or Secret that the apply changes.
+	Manifests preflight.Manifests
+	Apply     release.Options
+	// RestartOnConfigChange restarts what reads a ConfigMap or Secret that has changed. Atomic implies it.
 	RestartOnConfigChange bool
-	// Try, if set, applies nothing unless copies of the models pass first. Try, the verb, stops there.
-	Try       *TryOptions
-	onlyTries bool
+	// TryFirst, if set, applies nothing unless copies of the models pass first. It implies waiting.
+	TryFirst *trial.Options
 }
 
-func (o ApplyOptions) isDryRun() bool { return o.Apply.DryRun != cmdutil.DryRunNone }
-
-// An application is one call of Apply, with all that is found out before its first write.
-type application struct {
-	*run
-	o       ApplyOptions
-	plan    *release.Plan
-	cluster *engine.Cluster
-	// awaited are the SeldonDeployments and workloads, and others the workloads that are not waited for.
-	awaited, others []manifest.Object
-	config          configChanges
-	// watched has the specs of all that may be waited for, or be left with values that a rollback takes away.
-	watched []*unstructured.Unstructured
+// request returns what to inspect, with all that the options imply.
+func (s session) request(o ApplyOptions) preflight.Request {
+	r := preflight.Request{Manifests: o.Manifests, Apply: o.Apply, Rules: s.Waiting.Rules, Requests: s.Requests}
+	isAtomic := o.Apply.Mode == release.Atomic
+	r.AllWorkloads = r.AllWorkloads || isAtomic
+	r.RestartOnConfigChange = o.RestartOnConfigChange || isAtomic
+	if o.TryFirst != nil {
+		r.Apply.Mode = max(r.Apply.Mode, release.Wait)
+	}
+	return r
 }
 
-// Apply applies manifests and, if asked to, waits for them and rolls them back.
-func Apply(ctx context.Context, client *cluster.Client, o ApplyOptions, view View) (Summary, error) {
-	r := newRun(client, o.WaitOptions, view)
-	return r.finish(r.apply(ctx, o))
+// Apply applies manifests and, as far as the mode goes, waits for them and rolls them back.
+func Apply(ctx context.Context, c Command, o ApplyOptions) (report.Summary, error) {
+	s := c.begin()
+	request := s.request(o)
+	if request.Apply.IsDryRun() {
+		summary, err := s.dryRun(ctx, request, o.TryFirst)
+		return s.finish(summary, nil, err)
+	}
+	summary, err := s.apply(ctx, request, o.TryFirst)
+	return s.finish(summary, expectedOf(request), err)
 }
 
-func (r *run) apply(ctx context.Context, o ApplyOptions) error {
-	bounded, cancel := o.Bound(ctx)
+func (s session) apply(ctx context.Context, request preflight.Request, tryFirst *trial.Options) (report.Summary, error) {
+	summary := report.Summary{Untouched: tryFirst != nil}
+	found, err := s.inspect(ctx, request)
+	if err != nil {
+		return summary, s.whileReading(err)
+	}
+	warnings := s.showWarnings(found, nil)
+	if summary.Results = found.Refusals(s.out); len(summary.Results) > 0 {
+		return s.refuse(summary), nil
+	}
+
+	deadline := s.Deadline
+	if tryFirst != nil {
+		if summary, err = s.tryFirst(ctx, found, *tryFirst); err != nil || len(summary.Results) > 0 {
+			return summary, err
+		}
+	}
+	if tried := found; len(summary.Trials) > 0 { // that took time
+		if found, err = s.inspect(ctx, request); err != nil {
+			return summary, waiter.During("reading the cluster again, after the try", waiter.OutOfTime, err)
+		}
+		warnings = append(warnings, s.showWarnings(found, tried)...)
+		if summary.Results = found.Refusals(s.out).With(found.ChangedSince(tried)...); len(summary.Results) > 0 {
+			return summary, nil
+		}
+		deadline = deadline.FromNow()
+	}
+	if err := s.requireTime(longestStartup(summary.Trials)); err != nil {
+		return summary, err
+	}
+
+	released, err := s.release(ctx, found, predictionsAfter(summary.Trials, found.Predictions), deadline)
+	released.Trials, released.Results = summary.Trials, released.Results.WithWarnings(warnings)
+	return released, err
+}
+
+// release writes, waits and rolls back, as far as the mode goes.
+func (s session) release(ctx context.Context, found *preflight.Findings, requests predict.Plan, deadline waiter.Deadline) (report.Summary, error) {
+	mode := found.Request.Apply.Mode
+	running := release.RunningContainers(found.Cluster.Store, found.Watched)
+	written := s.write(ctx, found)
+	if !mode.Waits() {
+		return report.Summary{}, written.Err
+	}
+
+	job := waiter.After(report.Release, found.Cluster, written.Rollouts, deadline).WithPredictions(s.predictions(requests))
+	job.Probes = append(job.Probes, release.NewOverwriteProbe(s.Client, written))
+	results := written.Refused
+	if mode == release.Atomic {
+		job.StopsAll = release.CallsForRollback
+	}
+	if mode == release.Atomic && written.Err != nil && ctx.Err() == nil {
+		results = results.With(notWaitedFor(written.Rollouts)...)
+	} else {
+		results = results.With(s.wait(ctx, job)...)
+	}
+	if !mode.RollsBack() {
+		return report.Summary{Results: results}, written.Err
+	}
+
+	ending := release.Ending{Results: results, Incomplete: written.Err != nil, Signalled: ctx.Err() != nil}
+	return s.rollBack(ctx, failedRelease{found, written.Journal, job.Before, running, ending}), written.Err
+}
+
+func (s session) inspect(ctx context.Context, request preflight.Request) (*preflight.Findings, error) {
+	ctx, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
-	r.Untouched = o.Try != nil && !o.isDryRun()
-	a, err := r.prepareApply(bounded, o)
-	if err == nil && o.Try != nil && o.isDryRun() {
-		err = a.try(ctx)
+	found, err := preflight.Inspect(ctx, s.Client, s.out, request)
+	return found, nothingApplied(err)
+}
+
+func (s session) write(ctx context.Context, found *preflight.Findings) release.Written {
+	ctx, cancel := s.Deadline.Bound(ctx)
+	defer cancel()
+	written := found.Release().Write(ctx, s.out)
+	written.Err = waiter.During("writing the manifests", waiter.OutOfTime, written.Err)
+	return written
+}
+
+// showWarnings shows those that an earlier inspection, which may be nil, did not have. It returns those that the
+// results must get, since the wait will not repeat them.
+func (s session) showWarnings(found, earlier *preflight.Findings) (forResults []report.Notice) {
+	var shown []preflight.Warning
+	if earlier != nil {
+		shown = earlier.Warnings()
 	}
-	if err != nil {
-		return err
-	} else if o.Apply.DryRun == cmdutil.DryRunServer {
-		return a.preview(bounded)
+	for _, w := range found.Warnings() {
+		if slices.Contains(shown, w) {
+			continue
+		}
+		if notice := s.out.Warn(w.Key, w.Warning); !w.IsRepeatedByWait() {
+			forResults = append(forResults, notice)
+		}
 	}
-	forecasts, err := a.check(bounded)
-	if err != nil {
-		return nothingApplied(err)
-	} else if a.failOnWarnings(forecasts) {
-		a.giveUp()
+	return forResults
+}
+
+// refuse ends an apply that a gate has stopped before any write.
+func (s session) refuse(summary report.Summary) report.Summary {
+	if !summary.Untouched { // which has its own last word
+		s.out.Announce(kube.Key{}, "Nothing was applied.")
+	}
+	return summary
+}
+
+// expectedOf returns the keys that must have a result, however the command ends.
+func expectedOf(request preflight.Request) []kube.Key {
+	if !request.Apply.Mode.Waits() {
 		return nil
 	}
-	if r.Untouched {
-		if a, err = a.tryFirst(ctx); a == nil {
-			return err
-		} else if forecasts, err = a.foresee(bounded); err != nil {
-			return nothingApplied(err)
-		}
-	}
-	r.Untouched = false
-	journal, writes, err := a.write(bounded, forecasts)
-	if !o.Wait {
-		return err
-	}
-	podsBefore := a.startedContainers(a.cluster)
-	a.waitFor(ctx, writes, err)
-	if o.Rollback {
-		a.rollBack(ctx, journal, podsBefore, err != nil)
-	}
-	return err
+	awaited, _, _ := request.Awaited() // the inspection reports the error
+	return preflight.Keys(awaited)
 }
 
-// giveUp ends an apply that has written nothing, and has the results that say why.
-func (a *application) giveUp() {
-	a.Results = slices.DeleteFunc(a.Results, func(r Result) bool { return r.Outcome == "" })
-	if !a.Untouched {
-		a.announce(kube.Key{}, "Nothing was applied.")
-	}
-}
-
-// prepareApply finds out, side by side, whether the manifests can be applied and how the cluster stands.
-func (r *run) prepareApply(ctx context.Context, o ApplyOptions) (a *application, err error) {
-	a = &application{run: r, o: o}
-	a.awaited, a.others, err = o.awaited()
-	if err != nil {
-		return nil, err
-	}
-	if (o.Wait || o.onlyTries) && len(a.awaited) == 0 && !o.RestartOnConfigChange {
-		return nil, nothingApplied(o.nothingToWaitFor(a.others))
-	}
-	if o.Wait {
-		r.expect(keysOf(a.awaited)...)
-	}
-	r.learn(contentOf(o.Objects)...)
-	configDenied := a.readConfig(ctx)
-	if configDenied != nil && !cluster.IsDenied(configDenied) {
-		return nil, nothingApplied(configDenied)
-	}
-	a.watched = slices.Concat(contentOf(a.awaited), a.bystandersToWatch())
-	var denied, unread error
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		options := o.Apply
-		options.Reversible = o.Rollback && !o.isDryRun()
-		a.plan, err = release.NewPlan(groupCtx, r.client, o.Objects, o.Namespace, options)
-		if err == nil && !o.onlyTries {
-			denied = a.plan.Require(groupCtx)
-		}
-		if err == nil {
-			denied = r.withDenials(groupCtx, denied, a.furtherNeeds()...)
-		}
-		return err
-	})
-	a.cluster, unread = r.read(groupCtx, scopesOf(a.watched)...)
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	if cluster.IsDenied(unread) && !o.Wait && o.Apply.DryRun != cmdutil.DryRunServer {
-		unread = nil
-	}
-	for _, object := range a.watched {
-		r.learn(a.stored(object))
-	}
-	if unread == nil && o.Wait && !o.onlyTries {
-		unread = a.requireProof(ctx)
-	}
-	unfit := r.preparePredictions(contentOf(a.awaited), a.bystandersToRestart()...)
-	return a, nothingApplied(cluster.JoinDenials(configDenied, denied, unread, unfit))
-}
-
-// isAwaited tells the models and workloads in the manifests from bystanders.
-func (a *application) isAwaited(key kube.Key) bool { return slices.Contains(keysOf(a.awaited), key) }
-
-// stored returns an object as it was read, or nil.
-func (a *application) stored(object kube.Object) *unstructured.Unstructured {
-	return a.cluster.Store.Find(kube.KeyOf(object))
-}
-
-// furtherNeeds are those beyond the apply and the watches. A rollback needs no more than the apply.
-func (a *application) furtherNeeds() (needs []cluster.Need) {
-	if a.o.isDryRun() {
-		return nil
-	}
-	for _, scope := range scopesOf(a.watched) {
-		if a.o.Recreates && len(scope.Names) > 0 {
-			needs = append(needs, cluster.Need{Verb: "delete", Resource: kube.Resource(kube.Deployment).GroupResource(), Namespace: scope.Namespace})
-		}
-	}
-	for _, model := range a.bystandersToRestart() {
-		needs = append(needs, release.RefOf(kube.KeyOf(model)).Needs()...)
-		needs = append(needs, a.o.Requests.named().needs(kube.KeyOf(model))...)
-	}
-	return append(needs, a.o.Requests.needs(keysOf(a.awaited)...)...)
-}
-
-// write applies the plan, and restarts the models that would keep old values. It also returns the writes to wait for.
-func (a *application) write(ctx context.Context, forecasts []forecast) (*release.Journal, []release.Write, error) {
-	outcomes := a.plan.Apply(ctx, a.masker, a.view.Applied)
-	journal := release.NewJournal(outcomes)
-	var writes []release.Write
-	for _, o := range outcomes {
-		switch {
-		case !slices.ContainsFunc(a.awaited, func(awaited manifest.Object) bool { return awaited.Unstructured == o.Manifest.Unstructured }):
-		case o.Err == nil:
-			writes = append(writes, release.Write{Ref: o.Ref, Before: a.stored(o.Manifest), After: o.After})
-		case ctx.Err() == nil && a.o.Wait:
-			a.record(a.refused(o.Key, o.Err))
-		}
-	}
-	err := a.applyError(ctx, outcomes)
-	if !a.o.RestartOnConfigChange || err != nil && a.o.Apply.Atomic && !errors.Is(err, context.Canceled) {
-		return journal, writes, err
-	}
-	writes, restartErr := a.restartReaders(ctx, forecasts, outcomes, journal, writes)
-	return journal, writes, cmp.Or(err, restartErr)
-}
-
-// waitFor records the results of the writes. An atomic release ends with its first failure, which may be the error of a write.
-func (a *application) waitFor(ctx context.Context, writes []release.Write, err error) {
-	w := after(a.cluster, writes, a.o.WaitOptions, a.requests)
-	if a.o.Apply.Atomic {
-		w.stopsAll = callsForGoingBack
-	}
-	if !a.o.Apply.Atomic || err == nil || ctx.Err() != nil {
-		a.record(a.wait(ctx, w)...)
-		return
-	}
+// notWaitedFor returns the results of an atomic release that is rolled back at once.
+func notWaitedFor(writes []release.Write) (results report.Results) {
 	for _, write := range writes {
-		result := ended(write.Key, wait.Progressing, "", "not waited for, since the release could not be applied whole")
+		result := report.Ended(write.Key, tracker.Progressing, "", "not waited for, since the release could not be applied whole")
 		result.Applied = true
-		a.record(result)
+		results = append(results, result)
 	}
+	return results
 }
 
 func nothingApplied(err error) error {

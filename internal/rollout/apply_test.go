@@ -14,12 +14,11 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/fieldpath"
-	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -30,8 +29,8 @@ func TestMissingRightsAreFoundBeforeAnyWrite(t *testing.T) {
 		s.Deny(func(need cluster.Need) bool {
 			return need.Verb == "delete" || need.Verb == "watch" && need.Resource.Resource == "pods" || slices.Contains([]string{"secrets", "pods/portforward"}, need.Resource.Resource)
 		})
-		o := rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{Recreates: true}), RestartOnConfigChange: true}
-		o.Requests = rollout.Requests{"": {Request: []byte(`{"data": {}}`)}}
+		o := scene.Waiting(tracker.Options{Recreates: true}).Restarting()
+		o.Requests = predict.Requests{"": {Request: []byte(`{"data": {}}`)}}
 		s.Apply(o, s.Next, secret(s, "MQ==")).Fails(status.Forbidden).Says("create/get/patch secrets", "create/get pods/portforward", "delete deployments.apps", "watch pods", "Nothing was applied").Wrote(0)
 	})
 }
@@ -45,29 +44,8 @@ func TestSlowDeletionHoldsUpNothingAndItsRefusalFailsTheWait(t *testing.T) {
 			<-time.After(50 * time.Second)
 			return fakeapi.Refuse(http.StatusBadRequest, "", "a policy forbids it")
 		})
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{Recreates: true})}).
-			Gives(wait.Failed).Says("deleting Deployment", "still waiting after 30s", "SelectorImmutable", "a policy forbids it").Wrote(2)
-	})
-}
-
-func TestStaleExportIsWarnedOfAndCanStopTheApply(t *testing.T) {
-	exportOf := func(s *scene.Scene, generation int64) rollout.Manifests {
-		stored := s.Model()
-		stored.SetGeneration(2)
-		s.Put(stored)
-		m := s.Manifests(s.Next)
-		m.Objects[0].Export = manifest.Export{UID: stored.GetUID(), Generation: generation}
-		return m
-	}
-	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{Manifests: exportOf(s, 1)}).Gives().Says("StaleExport", "containers[classifier].image").Wrote(1)
-	})
-	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{Manifests: exportOf(s, 2)}).Gives().Omits("StaleExport")
-	})
-	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{Manifests: exportOf(s, 1), WaitOptions: scene.Waiting(wait.Options{}), RefuseOn: []status.Reason{status.StaleExport}}).
-			Gives(wait.Failed).Says("Nothing was applied").Wrote(0)
+		s.Apply(scene.Waiting(tracker.Options{Recreates: true})).
+			Gives(tracker.Failed).Says("deleting Deployment", "still waiting after 30s", "SelectorImmutable", "a policy forbids it").Wrote(2)
 	})
 }
 
@@ -82,7 +60,7 @@ func TestWhatTheServerRepeatsIsMasked(t *testing.T) {
 	}
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Refuse(http.StatusUnprocessableEntity, echo, fakeapi.Request.IsWrite)
-		s.Apply(scene.WithRollback(wait.Options{}), withSecrets(s)...).Fails(status.Rejected).Says("secret/keys was refused", "are refused").Omits("SECRET", "U0VD")
+		s.Apply(scene.WithRollback(tracker.Options{}), withSecrets(s)...).Fails(status.Rejected).Says("secret/keys was refused", "are refused").Omits("SECRET", "U0VD")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Intercept(func(r fakeapi.Request) *http.Response {
@@ -90,11 +68,11 @@ func TestWhatTheServerRepeatsIsMasked(t *testing.T) {
 			response.Header.Set("Warning", `299 - "SECRET-new and SECRET-previous are weak"`)
 			return response
 		})
-		s.Apply(rollout.ApplyOptions{}, withSecrets(s)...).Gives().Says("are weak").Omits("SECRET")
+		s.Apply(scene.Options{}, withSecrets(s)...).Gives().Says("are weak").Omits("SECRET")
 	})
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
 		s.Refuse(http.StatusBadRequest, echo, func(r fakeapi.Request) bool { return r.IsWrite() && s.Count(fakeapi.Request.IsWrite) == 3 })
-		s.Apply(scene.WithRollback(wait.Options{}), withSecrets(s)...).Gives(wait.Failed).Says("rollback Error", "are refused").Omits("SECRET", "U0VD")
+		s.Apply(scene.WithRollback(tracker.Options{}), withSecrets(s)...).Gives(tracker.Failed).Says("rollback Error", "are refused").Omits("SECRET", "U0VD")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		withSecrets(s)
@@ -105,7 +83,7 @@ func TestWhatTheServerRepeatsIsMasked(t *testing.T) {
 
 func restart(s *scene.Scene, selection rollout.Selection) *scene.Scene {
 	selection.Namespace = s.Key.Namespace
-	return s.Ended(rollout.Restart(s.T.Context(), s.Client(), rollout.RestartOptions{Selection: selection}, s))
+	return s.Ended(rollout.Restart(s.T.Context(), s.Command(scene.Options{}), rollout.RestartOptions{Selection: selection}))
 }
 
 // another stores a copy of the model, with no pods, after change has had it.
@@ -134,14 +112,14 @@ func TestRestartOfSeveral(t *testing.T) {
 
 func TestOtherWorkloadsAreNamedIfNotWaitedFor(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(scene.WithRollback(wait.Options{}), s.Next, s.Object(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: cache}}`)).
-			Gives(wait.Available).Says("NotWaitedFor", "statefulset/cache", "--all-workloads")
+		s.Apply(scene.WithRollback(tracker.Options{}), s.Next, s.Object(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: cache}}`)).
+			Gives(tracker.Available).Says("NotWaitedFor", "statefulset/cache", "--all-workloads")
 	})
 }
 
 func TestPreviewAsAGate(t *testing.T) {
-	gate := rollout.ApplyOptions{Apply: release.Options{DryRun: cmdutil.DryRunServer}, RefuseOn: []status.Reason{status.Recreate}}
-	scene.Play(t, "1.17.1/service-renamed", func(s *scene.Scene) { s.Apply(gate).Gives(wait.Failed).Says("Recreate") })
+	gate := scene.Options{}.DryRun(cmdutil.DryRunServer).FailingOn(status.Recreate)
+	scene.Play(t, "1.17.1/service-renamed", func(s *scene.Scene) { s.Apply(gate).Gives(tracker.Failed).Says("Recreate") })
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) { s.Apply(gate).Gives().Says("replaces its 3 pods") })
 }
 
@@ -152,7 +130,7 @@ func TestSpecThatCallsForAnotherModelsDeploymentIsRefused(t *testing.T) {
 			ownerReferences: [{kind: SeldonDeployment, name: churn-eu, uid: theirs, controller: true}]}}`)
 		s.Put(theirs)
 		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["name"] = "eu-main"
-		s.Apply(rollout.ApplyOptions{}).Fails(status.Rejected).Says(name, "churn-eu", "Nothing was applied").Wrote(0)
+		s.Apply(scene.Options{}).Fails(status.Rejected).Says(name, "churn-eu", "Nothing was applied").Wrote(0)
 	})
 }
 
@@ -160,7 +138,7 @@ func TestSecretsOfTheManifestsAreMaskedInEventsButNamesAreNot(t *testing.T) {
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
 		// The kubelet's messages in the recording have the first two values.
 		keys := s.Object(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {password: ErrImagePull, token: not found, user: classifier}}`)
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}, keys, s.Next).Gives(wait.Failed)
+		s.Apply(scene.Waiting(tracker.Options{}), keys, s.Next).Gives(tracker.Failed)
 		result := s.Results[0]
 		fmt.Fprintln(&s.Shown, result.Report.Problems)
 		s.Says("Error: "+fieldpath.Hidden).Omits("ErrImagePull", "not found", "main-0-"+fieldpath.Hidden)
@@ -170,10 +148,10 @@ func TestSecretsOfTheManifestsAreMaskedInEventsButNamesAreNot(t *testing.T) {
 func TestSecretThatIsAlsoANameLeavesTheReplayAsItWas(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	scene.Play(t, "1.13.1/selector-changed", func(s *scene.Scene) {
-		o := rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}
+		o := scene.Waiting(tracker.Options{})
 		o.Trace, s.Err = trace.Create(s.T.Context(), path, false)
 		keys := s.Object(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {user: churn}}`)
-		s.Gives().Apply(o, keys, s.Next).Gives(wait.Failed)
+		s.Gives().Apply(o, keys, s.Next).Gives(tracker.Failed)
 		if err := o.Trace.Close(); err != nil {
 			t.Fatal(err)
 		}
@@ -193,7 +171,7 @@ func TestWhatPodsReadIsWrittenFirst(t *testing.T) {
 			}
 			return nil
 		})
-		s.Apply(rollout.ApplyOptions{}, s.Object(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}`), s.Next, secret(s, "MQ=="),
+		s.Apply(scene.Options{}, s.Object(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}`), s.Next, secret(s, "MQ=="),
 			s.Object(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}`), settings(s, "{}")).Gives()
 		if got := strings.Join(order, " "); got != "secrets serviceaccounts configmaps jobs seldondeployments" {
 			t.Error(got)
@@ -202,14 +180,14 @@ func TestWhatPodsReadIsWrittenFirst(t *testing.T) {
 }
 
 func TestServiceThatCallersUseIsNotRemovedInSilence(t *testing.T) {
-	gate := rollout.ApplyOptions{RefuseOn: []status.Reason{status.ServiceRemoved}}
+	gate := scene.Options{}.FailingOn(status.ServiceRemoved)
 	scene.Play(t, "1.17.1/service-renamed", func(s *scene.Scene) {
-		s.Apply(gate).Gives(wait.Failed).Says("deletes Service churn-main,", "svc-name").Wrote(0)
+		s.Apply(gate).Gives(tracker.Failed).Says("deletes Service churn-main,", "svc-name").Wrote(0)
 	})
 	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
 		s.Apply(gate).Gives()
 		spec := s.Next.Object["spec"].(map[string]any)
 		spec["predictors"] = spec["predictors"].([]any)[1:]
-		s.Apply(gate).Gives(wait.Failed).Says("deletes Service churn-main,", "predictor named main").Wrote(1)
+		s.Apply(gate).Gives(tracker.Failed).Says("deletes Service churn-main,", "predictor named main").Wrote(1)
 	})
 }

@@ -21,9 +21,9 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // LogsOptions are those of Logs.
@@ -34,37 +34,30 @@ type LogsOptions struct {
 	// AllContainers takes in the executor, the initializers and any sidecars.
 	AllContainers bool
 	corev1.PodLogOptions
-	WaitOptions
-}
-
-// A LogLine is one line of a model's pod. Predictor is empty if the model has only one.
-type LogLine struct {
-	engine.LogLine
-	Predictor string
 }
 
 // Logs shows the logs of a model's pods, one container after another. With Follow it reads them side by side,
 // takes in new pods, and only returns with an error. Show is called with one line at a time.
-func Logs(ctx context.Context, client *cluster.Client, o LogsOptions, show func(LogLine)) error {
-	o.Wait, o.Endless = o.Follow, true
-	l := &logReader{run: newRun(client, o.WaitOptions, nil), o: o, show: show}
-	_, err := l.finish(l.readAll(ctx))
-	return err
+func Logs(ctx context.Context, c Command, o LogsOptions, show func(describe.LogLine)) error {
+	c.Waiting.Rules.Endless = true
+	l := &logReader{session: c.begin(), o: o, show: show}
+	return l.out.MaskError(l.readAll(ctx))
 }
 
 type logReader struct {
-	*run
+	session
 	o    LogsOptions
 	mu   sync.Mutex
-	show func(LogLine)
+	show func(describe.LogLine)
 }
 
 func (l *logReader) readAll(ctx context.Context) error {
-	c, snapshot, err := l.readOne(ctx, l.o.Key, cluster.Need{Verb: "get", Resource: schema.GroupResource{Resource: "pods/log"}, Namespace: l.o.Key.Namespace})
+	need := cluster.Need{Verb: "get", Resource: schema.GroupResource{Resource: "pods/log"}, Namespace: l.o.Key.Namespace}
+	c, snapshot, err := l.readOne(ctx, l.o.Key, l.o.Follow, need)
 	if err != nil {
 		return err
 	}
-	report := status.Evaluate(snapshot, l.o.Options.Options)
+	report := status.Evaluate(snapshot, l.judging())
 	if l.o.Predictor != "" && !slices.ContainsFunc(report.Predictors, func(p status.Predictor) bool { return p.Name == l.o.Predictor }) {
 		return cmderror.New(status.NotFound, "%s has no predictor %q", l.o.Key.Name, l.o.Predictor)
 	}
@@ -72,9 +65,10 @@ func (l *logReader) readAll(ctx context.Context) error {
 	if l.o.Follow {
 		l.follow(ctx, c, sources)
 		return ctx.Err()
-	} else if len(sources) == 0 {
+	}
+	if len(sources) == 0 {
 		return cmderror.New(status.NotFound, "no container of %s has such a log", l.o.Key.Name).
-			Advise("--all-containers has the initializers too; to see its pods: %s", l.command("status", l.o.Key))
+			Advise("--all-containers has the initializers too; to see its pods: %s", l.seldon("status", l.o.Key))
 	}
 	var failures []string
 	masker := l.maskerFor(snapshot)
@@ -92,7 +86,7 @@ func (l *logReader) readAll(ctx context.Context) error {
 }
 
 // isGone reports whether a log is no longer there. A pod may go at any time, and an evicted one stays without its containers.
-func isGone(source LogLine, err error) bool {
+func isGone(source describe.LogLine, err error) bool {
 	return apierrors.IsNotFound(err) || source.Pod.Finished && apierrors.IsBadRequest(err)
 }
 
@@ -104,18 +98,18 @@ func (l *logReader) maskerFor(s status.Snapshot) *redact.Masker {
 		_ = sdep.Convert(rs, &spec.Object) // what the API server has sent always converts
 		specs = append(specs, spec)
 	}
-	return l.masker.With(specs...)
+	return l.out.Masker().With(specs...)
 }
 
 // sources returns a line with no text for each container that is to be read.
-func (l *logReader) sources(s status.Snapshot, report status.Report) (all []LogLine) {
+func (l *logReader) sources(s status.Snapshot, report status.Report) (all []describe.LogLine) {
 	for d, pod := range describe.Pods(report) {
 		if l.o.Predictor != "" && d.Predictor != l.o.Predictor {
 			continue
 		}
 		watched := s.Pods[slices.IndexFunc(s.Pods, func(p *corev1.Pod) bool { return p.Name == pod.Name })]
 		for _, c := range l.containers(watched, report.Nodes) {
-			if source := (LogLine{LogLine: engine.LogLine{Key: l.o.Key, Pod: pod, Container: c.Name}}); kube.HasLog(c) && (!l.o.Previous || c.LastTerminationState.Terminated != nil) {
+			if source := (describe.LogLine{Key: l.o.Key, Pod: pod, Container: c.Name}); kube.HasLog(c) && (!l.o.Previous || c.LastTerminationState.Terminated != nil) {
 				if len(report.Predictors) > 1 {
 					source.Predictor = d.Predictor
 				}
@@ -141,9 +135,9 @@ func (l *logReader) containers(pod *corev1.Pod, nodes []status.Node) []corev1.Co
 }
 
 // readSince shows the lines that are newer than after, and returns the time of the last.
-func (l *logReader) readSince(ctx context.Context, source LogLine, o corev1.PodLogOptions, masker *redact.Masker, after time.Time) (time.Time, error) {
+func (l *logReader) readSince(ctx context.Context, source describe.LogLine, o corev1.PodLogOptions, masker *redact.Masker, after time.Time) (time.Time, error) {
 	newest := after
-	err := l.client.ReadLogs(ctx, cluster.Container{Namespace: l.o.Key.Namespace, Pod: source.Pod.Name, Name: source.Container}, o, masker, func(text string, at time.Time) {
+	err := l.Client.ReadLogs(ctx, cluster.Container{Namespace: l.o.Key.Namespace, Pod: source.Pod.Name, Name: source.Container}, o, masker, func(text string, at time.Time) {
 		if at.After(after) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
@@ -155,18 +149,18 @@ func (l *logReader) readSince(ctx context.Context, source LogLine, o corev1.PodL
 }
 
 // follow reads a container for as long as its pod exists, across restarts and broken streams. One that starts later is read from its first line.
-func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []LogLine) {
+func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []describe.LogLine) {
 	type container struct{ pod, name string }
 	followed := sets.New[container]()
 	task := func(look engine.Look) {
 		if look.Snapshot.Outage != "" { // the report is then older than the snapshot
 			return
 		}
-		for _, source := range l.sources(look.Snapshot, look.State.Report) {
+		for _, source := range l.sources(look.Snapshot, look.Update.Report) {
 			id, o := container{source.Pod.Name, source.Container}, l.o.PodLogOptions
 			if followed.Has(id) {
 				continue
-			} else if !slices.ContainsFunc(first, func(s LogLine) bool { return id == container{s.Pod.Name, s.Container} }) {
+			} else if !slices.ContainsFunc(first, func(s describe.LogLine) bool { return id == container{s.Pod.Name, s.Container} }) {
 				o = corev1.PodLogOptions{Follow: true}
 			}
 			followed.Insert(id)
@@ -182,7 +176,11 @@ func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []LogLi
 			})
 		}
 	}
-	c.Run(ctx, engine.Engine{Keys: []kube.Key{l.o.Key}, Endless: true, Tasks: []engine.Task{task}, NewTracker: func(key kube.Key, now time.Time) engine.Tracker {
-		return engine.Track(wait.NewTracker(wait.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, l.o.Options), func(wait.Update) {})
-	}}, engine.Extras{Masker: l.masker})
+	c.Run(ctx, engine.Engine{
+		Keys: []kube.Key{l.o.Key}, Endless: true, Tasks: []engine.Task{task},
+		NewTracker: func(key kube.Key, now time.Time) *tracker.Tracker {
+			return tracker.New(tracker.Target{Namespace: key.Namespace, Name: key.Name}, nil, now, l.Waiting.Rules)
+		},
+		Show: func(tracker.Update) {},
+	}, engine.Extras{Masker: l.out.Masker()})
 }

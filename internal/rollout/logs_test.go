@@ -10,9 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
@@ -26,7 +28,7 @@ func logOf(text string) *http.Response {
 // The kubelet answers 400 for a container that it has removed. That is as expected only of a pod that has ended.
 func TestLogsPassesOverAnEvictedPod(t *testing.T) {
 	scene.Play(t, "real-node/evicted-again", func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Failed)
+		s.Apply(scene.Waiting(tracker.Options{})).Gives(tracker.Failed)
 		isLog := func(r fakeapi.Request) bool { return strings.HasSuffix(r.URL.Path, "/log") }
 		isEvicted := func(r fakeapi.Request) bool {
 			phase, _, _ := unstructured.NestedString(s.Get("pods", r.Namespace, r.Name).Object, "status", "phase")
@@ -43,7 +45,7 @@ func TestLogsPassesOverAnEvictedPod(t *testing.T) {
 			return logOf("still here")
 		})
 		logs := func() *scene.Scene {
-			return s.Ended(rollout.Summary{}, rollout.Logs(s.T.Context(), s.Client(), rollout.LogsOptions{Key: s.Key}, func(l rollout.LogLine) { fmt.Fprintln(&s.Shown, l.Text) }))
+			return s.Ended(report.Summary{}, rollout.Logs(s.T.Context(), s.Command(scene.Options{}), rollout.LogsOptions{Key: s.Key}, func(l describe.LogLine) { fmt.Fprintln(&s.Shown, l.Text) }))
 		}
 		logs().Gives().Says("still here")
 		if refused == 0 {

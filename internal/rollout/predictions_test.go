@@ -11,10 +11,11 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -28,12 +29,12 @@ var (
 )
 
 // asking has the model give one answer for a time, and good ones after it.
-func asking(o wait.Options, answer predict.Answer, long time.Duration, asked *atomic.Int32) rollout.ApplyOptions {
-	options := scene.WithRollback(o)
-	options.Requests = rollout.Requests{"": request}
+func asking(o tracker.Options, answer predict.Answer, long time.Duration, asked *atomic.Int32) scene.Options {
+	options, start := scene.WithRollback(o), time.Now()
+	options.Requests = predict.Requests{"": request}
 	options.Ask = func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer {
 		asked.Add(1)
-		if time.Since(options.Start) < long {
+		if time.Since(start) < long {
 			return answer
 		}
 		return good
@@ -44,7 +45,7 @@ func asking(o wait.Options, answer predict.Answer, long time.Duration, asked *at
 func TestEveryNewPodIsAskedOnce(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		var asked atomic.Int32
-		s.Apply(asking(wait.Options{}, good, 0, &asked)).Gives(wait.Available).Says("3 pods gave a good prediction within 4ms")
+		s.Apply(asking(tracker.Options{}, good, 0, &asked)).Gives(tracker.Available).Says("3 pods gave a good prediction within 4ms")
 		if asked.Load() != 3 || len(s.Results[0].Report.Predictions) != 3 {
 			t.Errorf("asked %d times: %+v", asked.Load(), s.Results[0].Report.Predictions)
 		}
@@ -53,13 +54,13 @@ func TestEveryNewPodIsAskedOnce(t *testing.T) {
 
 func TestErrorsGetTheDebounceAndAWrongValueDoesNot(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(asking(wait.Options{}, failed, 20*time.Second, &atomic.Int32{})).Gives(wait.Available).Says("it answered 500")
+		s.Apply(asking(tracker.Options{}, failed, 20*time.Second, &atomic.Int32{})).Gives(tracker.Available).Says("it answered 500")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(asking(wait.Options{}, failed, time.Hour, &atomic.Int32{})).Gives(wait.Failed).Says("BadPrediction", "the model's own words", "rollback Available")
+		s.Apply(asking(tracker.Options{}, failed, time.Hour, &atomic.Int32{})).Gives(tracker.Failed).Says("BadPrediction", "the model's own words", "rollback Available")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(asking(wait.Options{}, wrong, time.Hour, &atomic.Int32{})).Gives(wait.Failed).Says("BadPrediction", "data.ndarray[0]")
+		s.Apply(asking(tracker.Options{}, wrong, time.Hour, &atomic.Int32{})).Gives(tracker.Failed).Says("BadPrediction", "data.ndarray[0]")
 		if old := s.Results[0].Report.Counts.Old; old < 2 {
 			t.Errorf("only %d old pods were left", old)
 		}
@@ -68,18 +69,18 @@ func TestErrorsGetTheDebounceAndAWrongValueDoesNot(t *testing.T) {
 
 func TestBrokenTunnelIsNeverTheModelsFault(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(asking(wait.Options{}, unreachable, 2*time.Minute, &atomic.Int32{})).Gives(wait.Available).Says("the tunnel broke")
+		s.Apply(asking(tracker.Options{}, unreachable, 2*time.Minute, &atomic.Int32{})).Gives(tracker.Available).Says("the tunnel broke")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(asking(wait.Options{Timeout: time.Minute}, unreachable, time.Hour, &atomic.Int32{})).Gives(wait.TimedOut).Says("not rolled back").Wrote(1)
+		s.Apply(asking(tracker.Options{Timeout: time.Minute}, unreachable, time.Hour, &atomic.Int32{})).Gives(tracker.TimedOut).Says("not rolled back").Wrote(1)
 	})
 }
 
 func TestGraphOverSeveralPodsIsAskedOnceTheOldOnesAreGone(t *testing.T) {
 	scene.Play(t, "1.17.1/separate-engine", func(s *scene.Scene) {
-		o := asking(wait.Options{}, wrong, time.Hour, &atomic.Int32{})
-		o.Rollback = false
-		s.Apply(o).Gives(wait.Failed)
+		o := asking(tracker.Options{}, wrong, time.Hour, &atomic.Int32{})
+		o.Apply.Mode = release.Wait
+		s.Apply(o).Gives(tracker.Failed)
 		if counts := s.Results[0].Report.Counts; counts.Old > 0 || counts.Ready < counts.Wanted {
 			t.Errorf("asked at %+v", counts)
 		}
@@ -88,22 +89,22 @@ func TestGraphOverSeveralPodsIsAskedOnceTheOldOnesAreGone(t *testing.T) {
 
 func TestWhatCannotBeAskedIsFoundBeforeApplying(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		o := scene.WithRollback(wait.Options{})
-		o.Requests = rollout.Requests{"chrun": request}
+		o := scene.WithRollback(tracker.Options{})
+		o.Requests = predict.Requests{"chrun": request}
 		s.Apply(o).Fails(status.Usage).Says("no SeldonDeployment chrun")
-		o.Requests = rollout.Requests{"churn": {Request: []byte(`{"instances": [1]}`)}}
+		o.Requests = predict.Requests{"churn": {Request: []byte(`{"instances": [1]}`)}}
 		s.Apply(o).Fails(status.Usage).Says("churn cannot be asked")
-		o.Requests = rollout.Requests{"churn": request}
-		s.Deny(func(need cluster.Need) bool { return need.Resource == predict.Resource })
+		o.Requests = predict.Requests{"churn": request}
+		s.Deny(func(need cluster.Need) bool { return need.Resource.Resource == "pods/portforward" })
 		s.Apply(o).Fails(status.Forbidden).Says("pods/portforward").Wrote(0)
 	})
 }
 
 func TestReplayAgreesWithoutTheModelsWords(t *testing.T) {
-	for want, long := range map[wait.Outcome]time.Duration{wait.Available: 10 * time.Second, wait.Failed: time.Hour} {
+	for want, long := range map[tracker.Outcome]time.Duration{tracker.Available: 10 * time.Second, tracker.Failed: time.Hour} {
 		path := filepath.Join(t.TempDir(), "trace")
 		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-			o := asking(wait.Options{}, failed, long, &atomic.Int32{})
+			o := asking(tracker.Options{}, failed, long, &atomic.Int32{})
 			o.Trace, s.Err = trace.Create(s.T.Context(), path, false)
 			s.Gives().Apply(o).Gives(want)
 			if err := o.Trace.Close(); err != nil {
@@ -111,7 +112,7 @@ func TestReplayAgreesWithoutTheModelsWords(t *testing.T) {
 			}
 			recorded, live := tracetest.Read(t, path), s.Results[0]
 			replayed := recorded.Run(t, recorded.Header.Options()).Result
-			if replayed.Outcome != want || replayed.Message != live.Message || (replayed.Elapsed-live.Elapsed).Abs() > time.Millisecond || recorded.Header.Format != 2 {
+			if replayed.Outcome != want || replayed.Message != live.Message || (replayed.Elapsed-live.Elapsed).Abs() > time.Millisecond {
 				t.Errorf("replayed as %+v", replayed)
 			}
 			if replayed.Problem != nil && len(replayed.Problem.Details) > 0 {
@@ -122,15 +123,14 @@ func TestReplayAgreesWithoutTheModelsWords(t *testing.T) {
 }
 
 func TestOneShotStatusAsksEveryPodNow(t *testing.T) {
-	for want, answer := range map[wait.Outcome]predict.Answer{wait.Available: good, wait.Failed: failed, wait.Progressing: unreachable} {
+	for want, answer := range map[tracker.Outcome]predict.Answer{tracker.Available: good, tracker.Failed: failed, tracker.Progressing: unreachable} {
 		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 			<-time.After(time.Minute)
 			var asked atomic.Int32
-			o := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace}, WaitOptions: asking(wait.Options{}, answer, time.Hour, &asked).WaitOptions}
-			o.Wait = false
-			report, err := rollout.Status(s.T.Context(), s.Client(), o, false)
-			if err != nil || report.Rows[0].Outcome != want || asked.Load() != 3 {
-				t.Errorf("want %s: %+v, %v, asked %d times", want, report, err, asked.Load())
+			o := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace}}
+			fleet, err := rollout.Status(s.T.Context(), s.Command(asking(tracker.Options{}, answer, time.Hour, &asked)), o, false)
+			if err != nil || fleet.Rows[0].Outcome != want || asked.Load() != 3 {
+				t.Errorf("want %s: %+v, %v, asked %d times", want, fleet, err, asked.Load())
 			}
 		})
 	}
@@ -139,36 +139,36 @@ func TestOneShotStatusAsksEveryPodNow(t *testing.T) {
 func TestPodThatCannotBeReachedEndsTheWaitWithNoRollback(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		refused := predict.Answer{Outcome: status.PredictionUnreachable, Refused: true, Fault: "as under gVisor"}
-		s.Apply(asking(wait.Options{}, refused, time.Hour, &atomic.Int32{})).Gives(wait.TimedOut).Says("TimedOut Unreachable", "gVisor").Wrote(1)
+		s.Apply(asking(tracker.Options{}, refused, time.Hour, &atomic.Int32{})).Gives(tracker.TimedOut).Says("TimedOut Unreachable", "gVisor").Wrote(1)
 		if s.Results[0].Elapsed > 2*time.Minute {
 			t.Errorf("it took %s", s.Results[0].Elapsed)
 		}
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		forbidden := predict.Answer{Outcome: status.PredictionUnreachable, Cause: status.CauseForbidden}
-		s.Apply(asking(wait.Options{}, forbidden, time.Hour, &atomic.Int32{})).Gives(wait.Error).Says("Error Forbidden").Wrote(1)
+		s.Apply(asking(tracker.Options{}, forbidden, time.Hour, &atomic.Int32{})).Gives(tracker.Error).Says("Error Forbidden").Wrote(1)
 	})
 }
 
 func TestRequestForOnePredictorGoesToNoOther(t *testing.T) {
 	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
-		o := scene.WithRollback(wait.Options{})
+		o := scene.WithRollback(tracker.Options{})
 		o.Ask = func(_ context.Context, e sdep.Entrypoint, _ predict.Check) predict.Answer {
 			if !strings.Contains(e.Pod, "canary") {
 				t.Errorf("%s was asked", e.Pod)
 			}
 			return good
 		}
-		o.Requests = rollout.Requests{"churn/cnaary": request}
+		o.Requests = predict.Requests{"churn/cnaary": request}
 		s.Apply(o).Fails(status.Usage).Says("no predictor cnaary")
-		o.Requests = rollout.Requests{"churn/canary": request}
-		s.Apply(o).Gives(wait.Available).Says("gave a good prediction")
+		o.Requests = predict.Requests{"churn/canary": request}
+		s.Apply(o).Gives(tracker.Available).Says("gave a good prediction")
 	})
 }
 
 func TestModelThatIsNeverCalledIsNotApplied(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Next.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["graph"].(map[string]any)["type"] = "model"
-		s.Apply(asking(wait.Options{}, good, 0, &atomic.Int32{})).Fails(status.NeverCalled).Wrote(0)
+		s.Apply(asking(tracker.Options{}, good, 0, &atomic.Int32{})).Fails(status.NeverCalled).Wrote(0)
 	})
 }

@@ -1,92 +1,135 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 
-	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
 // RestartOptions are those of Restart.
 type RestartOptions struct {
-	Selection
+	Selection Selection
 	// Predictor, if set, is the only one to restart.
 	Predictor string
-	WaitOptions
+	Wait      bool
 }
 
 // Restart replaces the pods of SeldonDeployments and, if asked to, waits for that.
-func Restart(ctx context.Context, client *cluster.Client, o RestartOptions, view View) (Summary, error) {
-	r := newRun(client, o.WaitOptions, view)
-	return r.finish(r.restartAll(ctx, o))
+func Restart(ctx context.Context, c Command, o RestartOptions) (report.Summary, error) {
+	s := c.begin()
+	results, err := s.restart(ctx, o)
+	if !o.Wait {
+		return s.finish(report.Summary{Results: results}, nil, err)
+	}
+	return s.finish(report.Summary{Results: results}, o.Selection.named(), err)
 }
 
-func (r *run) restartAll(ctx context.Context, o RestartOptions) error {
-	bounded, cancel := o.Bound(ctx)
+func (s session) restart(ctx context.Context, o RestartOptions) (report.Results, error) {
+	bounded, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
-	keys := o.named()
-	if o.Wait {
-		r.expect(keys...)
+	found, err := s.inspectRestart(bounded, o)
+	if err != nil {
+		return nil, err
 	}
+	if len(found.refusals) > 0 {
+		s.out.Announce(kube.Key{}, "Nothing was restarted.")
+		return found.refusals, nil
+	}
+	if err := s.requireTime(0); err != nil {
+		return nil, err
+	}
+
+	writes, refused, err := s.restartEach(bounded, found.keys, o.Predictor)
+	err = waiter.During("writing the restart", waiter.OutOfTime, err)
+	if !o.Wait {
+		return refused, err
+	}
+	job := waiter.After(report.Release, found.cluster, writes, s.Deadline).WithPredictions(s.predictions(found.predictions))
+	return refused.With(s.wait(ctx, job)...), err
+}
+
+// toRestart is what is found out before a restart. The cluster is nil if it did not have to be read.
+type toRestart struct {
+	keys        []kube.Key
+	cluster     *engine.Cluster
+	predictions predict.Plan
+	refusals    report.Results
+}
+
+func (s session) inspectRestart(ctx context.Context, o RestartOptions) (found toRestart, err error) {
+	found.keys = o.Selection.named()
 	// Without a wait, the rights to get and patch a model by its name are enough.
-	var c *engine.Cluster
-	var err error
-	if o.Wait || len(keys) == 0 {
-		c, err = r.read(bounded, o.scope())
+	if o.Wait || len(found.keys) == 0 {
+		found.cluster, err = s.read(ctx, o.Wait, o.Selection.scope())
 	}
-	if c != nil && err == nil {
-		keys, err = o.resolve(c.Store)
-		if err == nil && len(keys) == 0 {
-			return cmderror.New(status.NotFound, "%s", o.nothing())
+	if found.cluster != nil && err == nil {
+		found.keys, err = o.Selection.resolve(found.cluster.Store)
+		if err == nil && len(found.keys) == 0 {
+			err = cmderror.New(status.NotFound, "%s", o.Selection.nothing())
 		}
-		err = cmp.Or(err, r.preparePredictions(stored(c, keys...)))
+		if err != nil {
+			return found, err
+		}
+		found.predictions, err = s.Requests.Plan(stored(found.cluster, found.keys), nil, s.judging().IgnoreFields)
+		found.refusals = s.restartRefusals(found.cluster, found.keys, o.Predictor)
 	}
-	needs := o.Requests.needs(keys...)
-	for _, key := range keys {
+	needs := s.Requests.Needs(found.keys...)
+	for _, key := range found.keys {
 		needs = append(needs, release.RefOf(key).Needs()...)
 	}
-	if err := r.withDenials(bounded, err, needs...); err != nil {
-		return err
-	}
-	writes, err := r.restartEach(bounded, keys, o.Predictor)
-	if o.Wait {
-		r.record(r.wait(ctx, after(c, writes, o.WaitOptions, r.requests))...)
-	}
-	return err
+	return found, s.Client.RequireAlso(ctx, err, needs...)
 }
 
-// restartEach goes on after a refusal, and returns the first with the others as its details.
-func (r *run) restartEach(ctx context.Context, keys []kube.Key, predictor string) (writes []release.Write, err error) {
-	var first *cmderror.Error
+// restartRefusals applies --fail-on to what each restart would do.
+func (s session) restartRefusals(c *engine.Cluster, keys []kube.Key, predictor string) (refusals report.Results) {
 	for _, key := range keys {
-		write, err := release.Restart(ctx, r.client, key, predictor)
-		r.learn(write.Before)
-		if ctx.Err() != nil {
-			return writes, ctx.Err()
+		next, err := release.Restarted(c.Store.Find(key).DeepCopy(), predictor)
+		if err != nil {
+			continue // the write reports it
 		}
-		if err == nil {
+		s.out.Learn(next)
+		would, _ := preflight.PreviewChange(next, c.Store.Snapshot(key), s.Waiting.Rules) // the wait reports a spec that cannot be read
+		refusals = append(refusals, preflight.Refusal(s.out, key, would, s.Waiting.Rules.FailOn)...)
+	}
+	return refusals
+}
+
+// restartEach goes on after a refusal. Its error is the first, with the others as its details.
+func (s session) restartEach(ctx context.Context, keys []kube.Key, predictor string) ([]release.Write, report.Results, error) {
+	var writes []release.Write
+	var refused report.Results
+	var errs []error
+	done := "restarted"
+	if predictor != "" {
+		done = "predictor " + predictor + " restarted"
+	}
+	for _, key := range keys {
+		write, err := release.Restart(ctx, s.Client, key, predictor)
+		s.out.Learn(write.Before)
+		switch {
+		case ctx.Err() != nil:
+			return writes, refused, ctx.Err()
+		case err != nil:
+			refused, errs = append(refused, s.out.Refused(key, err)), append(errs, err)
+		default:
 			writes = append(writes, write)
-			message := "restarted"
-			if predictor != "" {
-				message = "predictor " + predictor + " " + message
-			}
-			r.announce(key, message)
-			continue
-		}
-		r.record(r.refused(key, err))
-		if first == nil {
-			first = cmderror.From(err, status.Unreachable)
-		} else {
-			first.Details = append(first.Details, err.Error())
+			s.out.Announce(key, done)
 		}
 	}
-	if first != nil {
-		return writes, first
+	if len(errs) == 0 {
+		return writes, nil, nil
 	}
-	return writes, nil
+	first := cmderror.From(errs[0], status.Unreachable)
+	for _, err := range errs[1:] {
+		first.Details = append(first.Details, err.Error())
+	}
+	return writes, refused, first
 }

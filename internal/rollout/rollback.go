@@ -1,160 +1,126 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
-	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// gracePeriod is how long the writes of a rollback may go on after a signal.
-const gracePeriod = 10 * time.Second
+// How long the writes of a rollback may go on after a signal. A CI runner kills a cancelled job after about 7 s,
+// and an atomic release must have said what is live by then.
+const (
+	signalGrace       = 10 * time.Second
+	atomicSignalGrace = 3500 * time.Millisecond
+)
 
-// rollBack reverses the journal as far as the results call for that, and says what is live. Incomplete is set if not all could be applied.
-func (a *application) rollBack(ctx context.Context, journal *release.Journal, podsBefore containerRuns, incomplete bool) {
-	var failed []kube.Key
-	for _, r := range a.Results {
-		switch {
-		case r.Outcome == wait.Superseded:
-			journal.Supersede(r.Key())
-		case callsForGoingBack(r.Result), r.Outcome == wait.Error && !r.Applied:
-			failed = append(failed, r.Key())
-		case hasFailed(r.Result):
-			a.announce(r.Key(), "not rolled back: "+whyNotGoBack(r.Result))
-		}
-	}
-	goesBack := ctx.Err() == nil && (len(failed) > 0 || incomplete && a.o.Apply.Atomic)
-	var leftRunning []kube.Key
-	if goesBack {
-		leftRunning = a.reverse(ctx, journal, failed, podsBefore)
-		a.Interrupted = errors.Is(ctx.Err(), context.Canceled)
-	}
-	if incomplete || slices.ContainsFunc(a.Results, func(r Result) bool { return r.Outcome != wait.Available }) {
-		a.Live = a.account(journal, leftRunning, goesBack)
-	}
+// A failedRelease is all that a rollback goes by. It may turn out that nothing has failed.
+type failedRelease struct {
+	found   *preflight.Findings
+	journal *release.Journal
+	// before and running are the cluster and its containers as they were before the release.
+	before  map[kube.Key]*status.Snapshot
+	running release.ContainerRuns
+	ending  release.Ending
 }
 
-// reverse makes the writes, and waits for them with a fresh Timeout. It returns what is left running with values that have been put back.
-func (a *application) reverse(ctx context.Context, journal *release.Journal, failed []kube.Key, podsBefore containerRuns) []kube.Key {
-	// A warning about the spec that ran before is no reason to call its return a failure.
-	o := a.o.WaitOptions
-	o.Start, o.Timeout, o.Trace, o.FailOn = time.Now(), a.options.Timeout, nil, nil
-	writing, cancel := outlasting(ctx, gracePeriod)
-	defer cancel()
+// rollBack takes back as much of a release as its results call for, and says what is live.
+func (s session) rollBack(ctx context.Context, r failedRelease) report.Summary {
+	summary := report.Summary{Results: r.ending.Results}
+	choice := release.Choose(s.out, r.found.Request.Apply.Mode, r.ending)
+	var newValues []report.Notice
+	r.journal.StartFromServing(s.out, r.before, choice, s.judging())
+	for _, key := range choice.Superseded {
+		r.journal.Supersede(key)
+	}
+	if !choice.IsEmpty() {
+		rollbacks, started := s.reverse(ctx, r, choice)
+		newValues = r.journal.WarnOfNewValues(s.out, r.found.Watched, started, s.judging())
+		summary.Results = summary.Results.WithRollbacks(rollbacks).WithWarnings(newValues)
+		summary.Interrupted = ctx.Err() != nil
+	}
+	if !r.ending.Incomplete && summary.Results.AllAvailable() {
+		return summary
+	}
+	summary.Live = r.journal.Live(s.out, release.Account{
+		Results: summary.Results, Objects: r.found.Cluster.Store, RollbackBegun: !choice.IsEmpty(),
+		Namespace: r.found.Request.Namespace.Name, Advice: s.judging(),
+	})
+	for _, warning := range newValues {
+		summary.Live.NewValues = append(summary.Live.NewValues, warning.Key)
+	}
+	return summary
+}
 
-	specs := slices.Clone(a.watched)
-	for _, e := range journal.Entries() {
-		a.learn(e.Versions()...)
+// reverse makes the writes of a rollback, and waits for them with a fresh timeout, unless a signal has come.
+// It returns their results, and the containers that started during the release and still run.
+func (s session) reverse(ctx context.Context, r failedRelease, choice release.Choice) (report.Results, release.ContainerRuns) {
+	deadline := waiter.Deadline{Start: time.Now(), Timeout: s.Deadline.Timeout}
+	grace := signalGrace
+	if r.found.Request.Apply.Mode == release.Atomic {
+		grace = atomicSignalGrace
+	}
+	writing, stopWriting := cluster.Outlasting(ctx, grace)
+	defer stopWriting()
+	writing, giveUp := cluster.Patient(writing, cmp.Or(deadline.Timeout, tracker.DefaultStallTimeout))
+	defer giveUp()
+
+	c := r.found.Cluster
+	if ctx.Err() == nil {
+		var err error
+		if c, err = s.readForRollback(writing, r); err != nil {
+			return notRolledBack(s.out, choice, err), nil
+		}
+	}
+	started := release.RunningContainers(c.Store, r.found.Watched).Difference(r.running)
+	writes, results := r.journal.RollBack(writing, s.Client, s.out, choice)
+	if ctx.Err() != nil {
+		return results.With(notWaitedForRollback(writes)...), release.WithoutReplaced(started, writes)
+	}
+	results = results.With(s.wait(ctx, waiter.After(report.Rollback, c, writes, deadline))...)
+	return results, started.Intersection(release.RunningContainers(c.Store, r.found.Watched))
+}
+
+// readForRollback reads the cluster with the labels of every version that the pods may have.
+func (s session) readForRollback(ctx context.Context, r failedRelease) (c *engine.Cluster, err error) {
+	specs := slices.Clone(r.found.Watched)
+	for _, e := range r.journal.Entries() {
 		if e.IsModel() {
 			specs = append(specs, e.Versions()...)
 		}
 	}
 	// Unlike a command's first requests, these go to a server that is known to be there.
-	var c *engine.Cluster
-	err := cluster.Retry(writing, func(err error) bool { return cmderror.From(err, "").Reason == status.Unreachable }, func() (err error) {
-		c, err = a.read(writing, scopesOf(specs)...)
+	isOutage := func(err error) bool { return cmderror.From(err, "").Reason == status.Unreachable }
+	err = cluster.Retry(ctx, isOutage, func() (err error) {
+		c, err = preflight.ReadToWait(ctx, s.Client, s.out, preflight.ScopesOf(specs)...)
 		return err
 	})
-	if err != nil {
-		for _, key := range failed {
-			a.notRolledBack(key, err)
-		}
-		return nil
-	}
-	exposed := a.startedContainers(c).Difference(podsBefore)
-
-	writes := journal.Reverse(writing, a.client, failed, a.o.Apply.Atomic).Run(writing, func(e *release.Entry) {
-		if e.RunsPods() {
-			a.announce(e.Key, "rolling back to the previous spec")
-		} else {
-			a.announce(kube.Key{}, "putting back "+e.Kind+" "+e.Name)
-		}
-	})
-	a.explainWhatStays(journal, failed, writes)
-	w := after(c, writes, o, nil)
-	w.goesBack = true
-	w.rephrase = func(u wait.Update) wait.Update {
-		return withResult(u, func(r *wait.Result) { r.Message = "after the rollback, " + r.Message })
-	}
-	for _, rollback := range a.wait(ctx, w) {
-		a.result(rollback.Key()).rolledBack(rollback.Result)
-	}
-	return a.warnOfNewValues(journal, exposed.Intersection(a.startedContainers(c)))
+	return c, err
 }
 
-// outlasting returns a context that ends only some time after its parent has.
-func outlasting(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		select {
-		case <-time.After(grace):
-			cancel()
-		case <-ctx.Done():
-		}
-	})
-	return ctx, func() {
-		stop()
-		cancel()
+func notRolledBack(out *report.Reporter, choice release.Choice, err error) (results report.Results) {
+	for _, key := range choice.Failed {
+		results = append(results, release.NotRolledBack(out, key, err))
 	}
+	return results
 }
 
-func (a *application) explainWhatStays(journal *release.Journal, failed []kube.Key, writes []release.Write) {
-	for _, e := range journal.Entries() {
-		if !e.RunsPods() || !slices.Contains(failed, e.Key) || slices.ContainsFunc(writes, func(w release.Write) bool { return w.Key == e.Key }) {
-			continue
-		}
-		switch {
-		case e.Kind == kube.Job:
-			a.announce(e.Key, "not rolled back: what a Job has done cannot be undone")
-		case e.Why != nil:
-			a.notRolledBack(e.Key, e.Why)
-		case e.State == release.Created:
-			a.announce(e.Key, "not rolled back: this was a first apply, so there is nothing to go back to, and nothing is deleted")
-		case e.State == release.Unchanged:
-			a.announce(e.Key, "not rolled back: this apply changed nothing")
-		}
+func notWaitedForRollback(writes []release.Write) (results report.Results) {
+	for _, write := range writes {
+		result := report.Ended(write.Key, tracker.Interrupted, "", "the rollback has been written, and was not waited for")
+		result.Applied = true
+		results = append(results, result)
 	}
-}
-
-func (a *application) notRolledBack(key kube.Key, err error) {
-	rollback := a.refused(key, err).Result
-	rollback.Message = "not rolled back: " + rollback.Message
-	a.announce(key, rollback.Message)
-	a.result(key).Rollback, a.result(key).Undo = &rollback, ""
-}
-
-// rolledBack adds the result of a rollback, and takes out the pods that it has replaced.
-func (r *Result) rolledBack(rollback wait.Result) {
-	r.Rollback, r.Undo = &rollback, ""
-	if len(rollback.Report.Deployments) == 0 {
-		return // it ended before it saw any
-	}
-	r.Report.NotServing = rollback.Report.NotServing
-	isGone := func(pod status.Pod) bool {
-		for _, still := range describe.Pods(rollback.Report) {
-			if still.Name == pod.Name && !still.Terminating && !still.Finished {
-				return false
-			}
-		}
-		if strings.Contains(r.Next, pod.Name) {
-			r.Next = ""
-		}
-		return true
-	}
-	r.Report.StalePods = slices.DeleteFunc(slices.Clone(r.Report.StalePods), isGone)
-	for _, d := range r.Report.Deployments {
-		for i, rs := range d.ReplicaSets {
-			d.ReplicaSets[i].Pods = slices.DeleteFunc(slices.Clone(rs.Pods), isGone)
-		}
-	}
+	return results
 }

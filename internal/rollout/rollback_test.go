@@ -13,10 +13,9 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/describe"
-	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
@@ -24,7 +23,7 @@ import (
 func TestFailedRolloutIsRolledBack(t *testing.T) {
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
 		before := s.Model()
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("ImagePull", "rollback Available after the rollback").Wrote(2)
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Failed).Says("ImagePull", "rollback Available after the rollback").Wrote(2)
 		if after := s.Model(); !reflect.DeepEqual(after.Object["spec"], before.Object["spec"]) || !reflect.DeepEqual(after.GetAnnotations(), before.GetAnnotations()) {
 			t.Errorf("it is %v, and was %v", after, before)
 		}
@@ -45,7 +44,7 @@ func TestRollbackGivesStoppedPodsTimeToDisappear(t *testing.T) {
 				}
 				return nil
 			})
-			s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("rollback Available")
+			s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Failed).Says("rollback Available")
 			if took := time.Since(rolledBack); took != want {
 				t.Errorf("with a pod that stays for %s, it ended after %s", lingers, took)
 			}
@@ -63,7 +62,7 @@ func TestRollbackNeverOverwritesASecondWriter(t *testing.T) {
 			}
 			return nil
 		})
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Says("rollback Superseded not rolled back")
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Failed).Says("rollback Superseded not rolled back")
 		if image := scene.Container(s.Model())["image"]; image != "theirs" {
 			t.Errorf("the image is %s", image)
 		}
@@ -74,7 +73,7 @@ func TestOutageAtTheTimeoutIsNoReasonToRollBack(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
 		s.Refuse(http.StatusServiceUnavailable, "down", scene.During(time.Second, 31*time.Second, scene.Everything))
-		s.Apply(scene.WithRollback(wait.Options{Timeout: 30 * time.Second})).Gives(wait.TimedOut).Says("Unreachable", "not rolled back").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: 30 * time.Second})).Gives(tracker.TimedOut).Says("Unreachable", "not rolled back").Wrote(1)
 	})
 }
 
@@ -82,7 +81,7 @@ func TestOutageThatUsesUpTheTimeForStableForIsNoReasonToRollBack(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
 		s.Refuse(http.StatusServiceUnavailable, "down", scene.During(time.Second, 50*time.Second, scene.Everything))
-		s.Apply(scene.WithRollback(wait.Options{StableFor: 20 * time.Second, Timeout: time.Minute})).Gives(wait.TimedOut).Says("not rolled back").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{StableFor: 20 * time.Second, Timeout: time.Minute})).Gives(tracker.TimedOut).Says("not rolled back").Wrote(1)
 	})
 }
 
@@ -99,17 +98,18 @@ func (l losing) RoundTrip(r *http.Request) (*http.Response, error) {
 	return l.RoundTripper.RoundTrip(r)
 }
 
-func TestRollbackOutlastsAShortOutage(t *testing.T) {
+func TestRollbackWaitsOutAnOutage(t *testing.T) {
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
 		var backAt atomic.Int64
 		client, err := cluster.Connect(&rest.Config{Host: s.Config().Host, Transport: losing{s.Server, func(*http.Request) bool { return time.Now().Unix() < backAt.Load() }}})
 		if err != nil {
 			s.T.Fatal(err)
 		}
-		o := scene.WithRollback(wait.Options{})
-		o.Manifests = s.Manifests(s.Next)
-		s.Ended(rollout.Apply(s.T.Context(), client, o, onResult{s, func() { backAt.CompareAndSwap(0, time.Now().Unix()+3) }})).
-			Gives(wait.Failed).Says("rollback Available").Wrote(2)
+		o := scene.WithRollback(tracker.Options{}).Of(s.Manifests(s.Next))
+		command := s.Command(o)
+		// Longer than any one request is retried for.
+		command.Client, command.Sink = client, onResult{s, func() { backAt.CompareAndSwap(0, time.Now().Unix()+90) }}
+		s.Ended(rollout.Apply(s.T.Context(), command, o.ApplyOptions)).Gives(tracker.Failed).Says("rollback Available").Wrote(2)
 	})
 }
 
@@ -118,7 +118,7 @@ type onResult struct {
 	then func()
 }
 
-func (v onResult) Update(u wait.Update) {
+func (v onResult) Update(u tracker.Update) {
 	if u.Result != nil {
 		v.then()
 	}
@@ -126,7 +126,7 @@ func (v onResult) Update(u wait.Update) {
 
 func TestReplacedPodsAreNotListedAfterARollback(t *testing.T) {
 	scene.Play(t, "1.17.1/crash-loop", func(s *scene.Scene) {
-		r := s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Failed).Results[0]
+		r := s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Failed).Results[0]
 		if pods := describe.Starting(r.Report); len(pods) > 0 || r.Next != "" || r.Undo != "" || len(describe.StillServing(r.Report)) == 0 || !s.Live.RolledBack() {
 			t.Errorf("still listed: %v; next: %q; undo: %q; live: %+v", pods, r.Next, r.Undo, s.Live)
 		}
@@ -137,22 +137,18 @@ func TestStuckOldPodIsNoReasonToGoBack(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Put(s.Object(`{apiVersion: v1, kind: Pod, metadata: {name: stuck, deletionTimestamp: "2000-01-01T00:00:00Z", labels: {seldon-deployment-id: churn},
 			ownerReferences: [{kind: ReplicaSet, name: gone, uid: gone, controller: true}]}}`))
-		s.Apply(atomically(wait.Options{Timeout: time.Minute})).Gives(wait.TimedOut).Says("StalePods", "not their fault").Wrote(1)
+		s.Apply(scene.Atomically(tracker.Options{Timeout: time.Minute})).Gives(tracker.TimedOut).Says("StalePods", "not their fault").Wrote(1)
 		if s.Results[0].Undo != "" {
 			t.Errorf("the advice is %s", s.Results[0].Undo)
 		}
 	})
 }
 
-func atomically(o wait.Options) rollout.ApplyOptions {
-	return rollout.ApplyOptions{WaitOptions: scene.Waiting(o), Apply: release.Options{Atomic: true}, Rollback: true, RestartOnConfigChange: true}
-}
-
 func TestAtomicReleaseStopsAtItsFirstFailure(t *testing.T) {
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
 		slow := s.Previous.DeepCopy()
 		slow.SetName("slow")
-		s.Apply(atomically(wait.Options{}), slow, s.Next).Gives(wait.Progressing, wait.Failed).Says("stopped because of churn", "rollback Available", "delete seldondeployment.machinelearning.seldon.io/slow")
+		s.Apply(scene.Atomically(tracker.Options{}), slow, s.Next).Gives(tracker.Progressing, tracker.Failed).Says("stopped because of churn", "rollback Available", "delete seldondeployment.machinelearning.seldon.io/slow")
 		if took := s.Results[0].Elapsed - s.Results[1].Elapsed; took > time.Second || s.Live.RolledBack() {
 			t.Errorf("the other wait went on for %s; %+v", took, s.Live)
 		}
@@ -170,8 +166,8 @@ func TestPodsThatKeepTheNewValuesAreNamed(t *testing.T) {
 		another(s, "failing", readsKey("a"))
 		failing := s.Next.DeepCopy()
 		failing.SetName("failing")
-		o := wait.Options{Timeout: time.Minute, Options: status.Options{IgnoreFields: []string{"spec.containers[classifier].envFrom"}}}
-		s.Apply(scene.WithRollback(o), s.Next, failing, settings(s, `{a: "2"}`)).Gives(wait.Available, wait.TimedOut).
-			Says("putting back ConfigMap settings", "churn ConfigChanged ConfigMap settings has been put back", "seldon restart churn").Omits("failing ConfigChanged")
+		o := tracker.Options{Timeout: time.Minute, Options: status.Options{IgnoreFields: []string{"spec.containers[classifier].envFrom"}}}
+		s.Apply(scene.WithRollback(o), s.Next, failing, settings(s, `{a: "2"}`)).Gives(tracker.Available, tracker.TimedOut).
+			Says("restoring ConfigMap settings", "churn ConfigChanged ConfigMap settings has been restored", "seldon restart churn").Omits("failing ConfigChanged")
 	})
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/cluster/watch"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/words"
@@ -67,4 +70,12 @@ func (s Selection) nothing() string {
 		return fmt.Sprintf("no SeldonDeployment in %s matches %s", s.where(), s.Selector)
 	}
 	return "there is no SeldonDeployment in " + s.where()
+}
+
+// stored returns the objects as they were read, with nil for those that do not exist.
+func stored(c *engine.Cluster, keys []kube.Key) (all []*unstructured.Unstructured) {
+	for _, key := range keys {
+		all = append(all, c.Store.Find(key))
+	}
+	return all
 }

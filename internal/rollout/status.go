@@ -3,128 +3,158 @@ package rollout
 import (
 	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/engine"
-	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/revision"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/preflight"
+	"example.com/kubectl-seldon/internal/release"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// A Row is one SeldonDeployment as it stands. Its Update has a Result.
-type Row struct {
-	wait.Update
-	Created time.Time
-	// SinceServing leads from the revisions that serve to the spec. It is empty if they are the same.
-	SinceServing []status.Change
-	// Undo is as in Result.
-	Undo string
-}
-
-// Key names what the row is about.
-func (r Row) Key() kube.Key { return kube.FromPublic(r.Kind, r.Namespace, r.Name) }
-
-// A Report is where SeldonDeployments stand.
-type Report struct {
-	Rows []Row
+// A Fleet is where SeldonDeployments stand.
+type Fleet struct {
+	Rows []report.Row
 	// Single is set if one model was asked for, by its name or its manifest.
 	Single bool
 	// Missing is the error for names that are not there, and Remark says why there are no Rows. Both may be empty.
 	Missing error
 	Remark  string
+	// named is set if the models were asked for by name. Only then does a copy that is being tried count.
+	named bool
 }
 
-// Status reports on the present. With details, or for a Single model, the Rows have logs too.
-func Status(ctx context.Context, client *cluster.Client, o StatusOptions, details bool) (Report, error) {
-	r := newRun(client, o.WaitOptions, nil)
-	report, err := r.status(ctx, o, details)
-	_, err = r.finish(err)
-	return report, err
+// Outcomes returns those that decide the exit code.
+func (f Fleet) Outcomes() (all []tracker.Outcome) {
+	for _, row := range f.Rows {
+		if f.counts(row) {
+			all = append(all, row.Outcome)
+		}
+	}
+	if f.Missing != nil {
+		all = append(all, tracker.Error)
+	}
+	return all
 }
 
-func (r *run) status(ctx context.Context, o StatusOptions, details bool) (Report, error) {
-	o.Selection.withCopies = len(o.Requests) == 0
-	s, err := r.prepareStatus(ctx, o)
+func (f Fleet) counts(row report.Row) bool { return f.named || row.Report.CopyOf == "" }
+
+// Problems leaves out the rows that need no attention.
+func (f Fleet) Problems() Fleet {
+	if len(f.Rows) == 0 {
+		return f
+	}
+	f.Rows = slices.DeleteFunc(slices.Clone(f.Rows), func(row report.Row) bool { return row.Outcome == tracker.Available || !f.counts(row) })
+	if len(f.Rows) == 0 && f.Missing == nil {
+		f.Remark = "all are Available"
+	}
+	return f
+}
+
+// Status reports on the present. With details, or for a Single model, the Rows have logs and advice too.
+func Status(ctx context.Context, c Command, o StatusOptions, details bool) (Fleet, error) {
+	s := c.begin()
+	fleet, err := s.status(ctx, o, details)
+	return fleet, s.out.MaskError(err)
+}
+
+func (s session) status(ctx context.Context, o StatusOptions, details bool) (Fleet, error) {
+	o.Selection.withCopies = len(s.Requests) == 0
+	found, err := s.selectTargets(ctx, o, false)
 	if err != nil {
-		return Report{}, err
+		return Fleet{}, err
 	}
-	report := Report{Missing: s.missing, Single: len(s.targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)}
-	s.targets = slices.DeleteFunc(s.targets, func(t wait.Target) bool { return t.Manifest == nil && s.cluster.Store.Find(trace.KeyOf(t)) == nil })
+	job, objects := found.job, found.job.Cluster.Store
+	fleet := Fleet{Missing: found.missing, named: len(o.Selection.Names) > 0}
+	fleet.Single = len(job.Targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)
+	job.Targets = slices.DeleteFunc(job.Targets, func(t tracker.Target) bool { return t.Manifest == nil && !objects.Has(t.Key()) })
+	isMatch := func(t tracker.Target) bool {
+		return o.Selection.Selector == "" || sdep.CopyOf(objects.Find(t.Key())) == ""
+	}
 	switch {
-	case slices.ContainsFunc(s.targets, func(t wait.Target) bool {
-		return o.Selection.Selector == "" || sdep.CopyOf(s.cluster.Store.Find(trace.KeyOf(t))) == ""
-	}):
-	case s.missing != nil:
-		return report, s.missing
-	case o.Selection.Selector != "":
-		return report, cmderror.New(status.NotFound, "%s", o.Selection.nothing()) // a mistyped label must not pass for health
+	case slices.ContainsFunc(job.Targets, isMatch):
+	case found.missing != nil:
+		return fleet, found.missing
+	case o.Selection.Selector != "": // a mistyped label must not pass for health
+		return fleet, cmderror.New(status.NotFound, "%s", o.Selection.nothing())
 	default:
-		report.Remark = o.Selection.nothing()
+		fleet.Remark = o.Selection.nothing()
 	}
-	report.Rows = r.rows(s)
-	if r.predictions != nil {
-		reports := map[kube.Key]status.Report{}
-		for i, row := range report.Rows {
-			reports[trace.KeyOf(s.targets[i])] = row.Report
-		}
-		r.predictions.AskOnce(ctx, s.cluster.Store, reports)
-		report.Rows = r.rows(s)
+
+	if fleet.Rows, err = s.lookOnce(ctx, job); err != nil {
+		return fleet, err
 	}
-	if slices.ContainsFunc(report.Rows, func(r Row) bool { return r.Outcome != wait.Available }) {
-		if err := s.cluster.ReadExplanations(ctx); err != nil {
-			return report, err
-		}
-		report.Rows = r.rows(s)
-	}
-	if report.Single && report.Rows[0].Key().IsModel() {
-		row := &report.Rows[0]
-		row.Warnings = slices.Concat(row.Warnings, r.configWarnings(ctx, s.cluster.Store.Snapshot(row.Key())))
+	if fleet.Single {
+		row := &fleet.Rows[0]
+		row.Warnings = slices.Concat(row.Warnings, preflight.ConfigWarnings(ctx, s.Client, objects.Snapshot(row.Key()), s.judging(), preflight.Untested))
 		row.Result.Warnings = row.Warnings
 	}
-	slices.SortStableFunc(report.Rows, func(a, b Row) int { return describe.TrueFirst(a.Report.NotServing, b.Report.NotServing) })
-	if details || report.Single {
-		r.addLogs(ctx, s, report.Rows)
-		for i := range report.Rows {
-			row := &report.Rows[i]
-			row.SinceServing, row.Undo = r.sinceServing(s, *row), UndoCommand(*row.Result, s.cluster.Store, row.Key(), o.Options.Options)
-		}
+	slices.SortStableFunc(fleet.Rows, func(a, b report.Row) int { return describe.TrueFirst(a.Report.NotServing, b.Report.NotServing) })
+	if details || fleet.Single {
+		s.addDetails(ctx, objects, fleet.Rows)
 	}
-	return report, nil
+	return fleet, nil
 }
 
-func (r *run) rows(s selected) (rows []Row) {
-	now := r.client.Now()
-	for _, target := range s.targets {
-		key := trace.KeyOf(target)
-		row := Row{Update: wait.Now(target, now, s.cluster.Store.Snapshot(key), r.options.Options)}
-		if object := s.cluster.Store.Find(key); object != nil {
-			row.Created = object.GetCreationTimestamp().Time
+// lookOnce judges each target, and again whenever a probe or the events of a failure have added to what is known.
+func (s session) lookOnce(ctx context.Context, job waiter.Job) ([]report.Row, error) {
+	objects := job.Cluster.Store
+	judge := func() (updates []tracker.Update) {
+		now := s.Client.Now()
+		for _, target := range job.Targets {
+			updates = append(updates, tracker.Now(target, now, objects.Snapshot(target.Key()), s.Waiting.Rules))
 		}
-		rows = append(rows, row)
+		return updates
 	}
-	return rows
+	updates := judge()
+	if engine.SampleOnce(ctx, objects, job.Probes, updates) {
+		updates = judge()
+	}
+	if slices.ContainsFunc(updates, func(u tracker.Update) bool { return u.Outcome != tracker.Available }) {
+		if err := job.Cluster.ReadExplanations(ctx); err != nil {
+			return nil, err
+		}
+		updates = judge()
+	}
+	rows := make([]report.Row, len(updates))
+	for i, u := range updates {
+		rows[i].Update = u
+		if object := objects.Find(u.Key()); object != nil {
+			rows[i].Created = object.GetCreationTimestamp().Time
+		}
+	}
+	return rows, nil
 }
 
-func (r *run) sinceServing(s selected, row Row) (all []status.Change) {
+func (s session) addDetails(ctx context.Context, objects *store.Store, rows []report.Row) {
+	s.addLogs(ctx, objects, rows)
+	for i := range rows {
+		rows[i].SinceServing = s.sinceServing(objects, rows[i])
+		rows[i].Undo = release.UndoCommand(*rows[i].Result, objects, s.judging())
+	}
+}
+
+func (s session) sinceServing(objects *store.Store, row report.Row) (all []status.Change) {
 	if !row.Key().IsModel() || len(describe.StillServing(row.Report)) == 0 {
 		return nil
 	}
-	snapshot := s.cluster.Store.Snapshot(row.Key())
-	revisions, err := revision.SinceServing(snapshot, r.options.Options.Options)
+	snapshot := objects.Snapshot(row.Key())
+	revisions, err := revision.SinceServing(snapshot, s.judging())
 	if err != nil {
 		return nil // the spec cannot be read, which the verdict says already
 	}
-	r.learn(snapshot.SeldonDeployment)
+	s.out.Learn(snapshot.SeldonDeployment)
 	for _, one := range revisions {
-		for _, change := range r.shownChanges(one.Changes) {
+		for _, change := range s.shownChanges(one.Changes) {
 			if !slices.Contains(all, change) {
 				all = append(all, change)
 			}
@@ -133,16 +163,16 @@ func (r *run) sinceServing(s selected, row Row) (all []status.Change) {
 	return all
 }
 
-func (r *run) addLogs(ctx context.Context, s selected, rows []Row) {
-	read := engine.ClusterLogs(r.client, r.masker)
+func (s session) addLogs(ctx context.Context, objects *store.Store, rows []report.Row) {
+	read := engine.ClusterLogs(s.Client, s.out.Masker())
 	var group errgroup.Group
-	group.SetLimit(parallelReads)
+	group.SetLimit(cluster.ParallelRequests)
 	for _, row := range rows {
 		cause, key := row.Result.Problem, row.Key()
 		if cause == nil || !cause.Crashed {
 			continue
 		}
-		snapshot := s.cluster.Store.Snapshot(key)
+		snapshot := objects.Snapshot(key)
 		group.Go(func() error {
 			cause.Logs = read(ctx, key, snapshot, *cause)
 			for j := range row.Problems {

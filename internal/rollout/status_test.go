@@ -1,28 +1,28 @@
 package rollout_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/rollout"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
 
 func TestStatusSaysHowTheSpecDiffersFromWhatServes(t *testing.T) {
 	scene.Play(t, scene.BrokenImage, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Failed)
+		s.Apply(scene.Waiting(tracker.Options{})).Gives(tracker.Failed)
 		o := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace, Names: []string{s.Key.Name}}}
-		o.KubectlFlags = "--context prod"
-		report, err := rollout.Status(s.T.Context(), s.Client(), o, false)
+		command := s.Command(scene.Options{})
+		command.Waiting.Rules.KubectlFlags = "--context prod"
+		fleet, err := rollout.Status(s.T.Context(), command, o, false)
 		if err != nil {
 			s.T.Fatal(err)
 		}
-		row := report.Rows[0]
+		row := fleet.Rows[0]
 		if len(row.SinceServing) != 1 || !strings.HasSuffix(row.SinceServing[0].Path, ".image") || row.SinceServing[0].To != scene.Container(s.Next)["image"] {
 			s.T.Errorf("the differences are %v", row.SinceServing)
 		}
@@ -40,9 +40,9 @@ func TestAWaitStreamsTheLogsOfANewPod(t *testing.T) {
 			}
 			return logOf("fetching https://user:s3cr3t-value@bucket.example/m")
 		})
-		o, wanted := scene.Waiting(wait.Options{}), make(chan struct{})
+		o, wanted := scene.Waiting(tracker.Options{}), make(chan struct{})
 		close(wanted)
-		o.PodLogs = engine.LogOptions{Stream: wanted, Show: func(l engine.LogLine) { fmt.Fprintln(&s.Shown, l.Container, "logs", l.Text) }}
-		s.Apply(rollout.ApplyOptions{WaitOptions: o}).Gives(wait.Failed).Says("classifier logs fetching https://").Omits("s3cr3t", "seldon-container-engine logs")
+		o.PodLogs = engine.LogOptions{Stream: wanted}
+		s.Apply(o).Gives(tracker.Failed).Says("classifier logs fetching https://").Omits("s3cr3t", "seldon-container-engine logs")
 	})
 }

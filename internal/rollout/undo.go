@@ -1,34 +1,39 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/revision"
-	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/podconfig"
+	"example.com/kubectl-seldon/internal/predict"
+	"example.com/kubectl-seldon/internal/preflight"
+	"example.com/kubectl-seldon/internal/preflight/preview"
 	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // undoManager must not start with "kubectl": Flux takes over the fields of every such manager.
 const undoManager = "seldon-undo"
 
-// The warnings of an undo.
+// An UndoMode says how far an undo goes.
+type UndoMode int
+
+// The modes of an undo.
 const (
-	ManagedElsewhere status.Reason = "ManagedElsewhere"
-	DefaultPinned    status.Reason = "DefaultPinned"
+	UndoAndExit UndoMode = iota
+	UndoAndWait
+	UndoDryRun
 )
 
 // UndoOptions are those of Undo.
@@ -36,62 +41,90 @@ type UndoOptions struct {
 	Key kube.Key
 	// Predictor and Hash choose the revision. Both may be empty: see revision.Recover.
 	Predictor, Hash string
-	DryRun          bool
-	WaitOptions
+	Mode            UndoMode
 }
 
-// Undo puts back the spec of an earlier revision and, if asked to, waits for that.
-func Undo(ctx context.Context, client *cluster.Client, o UndoOptions, view View) (Summary, error) {
-	r := newRun(client, o.WaitOptions, view)
-	return r.finish(r.undo(ctx, o))
+// Undo writes the spec of an earlier revision and, if asked to, waits for that.
+func Undo(ctx context.Context, c Command, o UndoOptions) (report.Summary, error) {
+	s := c.begin()
+	results, err := s.undo(ctx, o)
+	if o.Mode != UndoAndWait {
+		return s.finish(report.Summary{Results: results}, nil, err)
+	}
+	return s.finish(report.Summary{Results: results}, []kube.Key{o.Key}, err)
 }
 
-func (r *run) undo(ctx context.Context, o UndoOptions) error {
-	bounded, cancel := o.Bound(ctx)
+func (s session) undo(ctx context.Context, o UndoOptions) (report.Results, error) {
+	bounded, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
-	if o.Wait {
-		r.expect(o.Key)
-	}
-	needs := o.Requests.needs(o.Key)
-	c, snapshot, err := r.readOne(bounded, o.Key, needs...)
-	if cluster.IsDenied(err) && !o.DryRun {
-		return r.withDenials(bounded, err, release.RefOf(o.Key).Needs()...)
-	} else if err != nil {
-		return err
-	}
-	if err := r.refuseUnseenSpec(o, snapshot); err != nil {
-		return err
-	}
-	plan, err := revision.Recover(snapshot, o.Predictor, o.Hash, o.Options.Options)
+	plan, err := s.planUndo(bounded, o)
 	if err != nil {
-		return r.explainRevision(o.Key, err)
+		return nil, err
 	}
-	r.learn(plan.Next)
-	if err := r.preparePredictions([]*unstructured.Unstructured{plan.Next}); err != nil {
-		return err
+	warnings := s.showUndo(bounded, o, plan)
+	if o.Mode == UndoDryRun {
+		return nil, nil
 	}
-	w := waiting{cluster: c, options: o.WaitOptions, targets: []wait.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name, Predict: r.requests[o.Key]}}}
-	if len(plan.Changes) == 0 {
-		r.announce(o.Key, fmt.Sprintf("the spec already asks for revision %s of predictor %s", plan.Hash, plan.Predictor))
-	} else {
-		if err := r.showUndo(bounded, o, snapshot, plan); err != nil || o.DryRun {
-			return err
+
+	job := waiter.Job{Stage: report.Undo, Cluster: plan.cluster, Deadline: s.Deadline}
+	job.Targets = []tracker.Target{{Namespace: o.Key.Namespace, Name: o.Key.Name}}
+	if len(plan.Changes) > 0 {
+		if refusal := preflight.Refusal(s.out, o.Key, plan.preview, s.Waiting.Rules.FailOn); len(refusal) > 0 {
+			s.out.Announce(kube.Key{}, "Nothing was undone.")
+			return refusal, nil
 		}
-		write, err := r.writeUndo(bounded, snapshot, plan)
-		if err != nil && r.refused(o.Key, err).Outcome == wait.Superseded {
-			r.record(r.refused(o.Key, err))
-			return nil
-		} else if err != nil {
-			return err
+		write, err := s.writeUndo(bounded, plan)
+		if err != nil {
+			return s.supersededOrError(o.Key, waiter.During("writing the earlier spec", waiter.OutOfTime, err))
 		}
-		r.announce(o.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
-		w = after(c, []release.Write{write}, o.WaitOptions, r.requests)
+		job = waiter.After(report.Undo, plan.cluster, []release.Write{write}, s.Deadline)
 	}
-	if o.Wait {
-		w.goesBack = true
-		r.record(r.wait(ctx, w)...)
+	if o.Mode != UndoAndWait {
+		return nil, nil
 	}
-	return nil
+	return s.wait(ctx, job.WithPredictions(s.predictions(plan.predictions))).WithWarnings(warnings), nil
+}
+
+// supersededOrError turns someone else's change into a result, and leaves any other error one.
+func (s session) supersededOrError(key kube.Key, err error) (report.Results, error) {
+	if refused := s.out.Refused(key, err); refused.Outcome == tracker.Superseded {
+		return report.Results{refused}, nil
+	}
+	return nil, err
+}
+
+// An undoPlan is the spec to write, and all that was found out with it.
+type undoPlan struct {
+	revision.Undo
+	cluster     *engine.Cluster
+	snapshot    status.Snapshot
+	preview     preview.Preview
+	predictions predict.Plan
+}
+
+func (s session) planUndo(ctx context.Context, o UndoOptions) (plan undoPlan, err error) {
+	plan.cluster, plan.snapshot, err = s.readOne(ctx, o.Key, o.Mode == UndoAndWait, s.Requests.Needs(o.Key)...)
+	if cluster.IsDenied(err) && o.Mode != UndoDryRun {
+		return plan, s.Client.RequireAlso(ctx, err, release.RefOf(o.Key).Needs()...)
+	}
+	if err != nil {
+		return plan, err
+	}
+	if err := s.refuseUnseenSpec(o, plan.snapshot); err != nil {
+		return plan, err
+	}
+	plan.Undo, err = revision.Recover(plan.snapshot, o.Predictor, o.Hash, s.judging())
+	if err != nil {
+		return plan, s.explainRevision(o.Key, err)
+	}
+	s.out.Learn(plan.Next)
+	plan.preview, err = preflight.PreviewChange(plan.Next, plan.snapshot, s.Waiting.Rules)
+	if err != nil {
+		return plan, err
+	}
+	plan.preview.Changes = s.shownChanges(plan.Changes)
+	plan.predictions, err = s.Requests.Plan([]*unstructured.Unstructured{plan.Next}, nil, s.judging().IgnoreFields)
+	return plan, err
 }
 
 // operatorLag is how far behind the operator is taken to be at most, where it has left no sign of having read a spec.
@@ -99,109 +132,62 @@ const operatorLag = 2 * time.Minute
 
 // refuseUnseenSpec keeps an undo from going one revision too far: until the operator has
 // written a spec that only removes a value, the old pods look like its own.
-func (r *run) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
-	report := status.Evaluate(snapshot, o.Options.Options)
-	if o.Hash != "" || !report.Available || r.client.Now().Sub(report.Operator.Unseen) > operatorLag {
+func (s session) refuseUnseenSpec(o UndoOptions, snapshot status.Snapshot) error {
+	now := status.Evaluate(snapshot, s.judging())
+	if o.Hash != "" || !now.Available || s.Client.Now().Sub(now.Operator.Unseen) > operatorLag {
 		return nil
 	}
-	return cmderror.New(Unrecoverable, "nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
-		Advise("try again in a moment, or pick a revision with --to: %s", r.command("history", o.Key))
+	return cmderror.New(Unrecoverable,
+		"nothing was undone: the operator has not shown that it has read the last change, so it is not clear which revision came before it").
+		Advise("try again in a moment, or pick a revision with --to: %s", s.seldon("history", o.Key))
 }
 
-func (r *run) showUndo(ctx context.Context, o UndoOptions, snapshot status.Snapshot, plan revision.Undo) error {
-	would, err := preview.Of(plan.Next, snapshot, o.Options.Options)
-	if err != nil {
-		return err
+// showUndo says what the undo changes. It returns the warnings that it has shown.
+func (s session) showUndo(ctx context.Context, o UndoOptions, plan undoPlan) (warnings []report.Notice) {
+	if len(plan.Changes) == 0 {
+		s.out.Announce(o.Key, fmt.Sprintf("the spec already asks for revision %s of predictor %s", plan.Hash, plan.Predictor))
+		return nil
 	}
-	would.Changes = r.shownChanges(plan.Changes)
 	message := fmt.Sprintf("going back to revision %s of predictor %s", plan.Hash, plan.Predictor)
-	if len(status.Evaluate(snapshot, o.Options.Options).Predictors) > 1 {
+	if len(status.Evaluate(plan.snapshot, s.judging()).Predictors) > 1 {
 		message += "; " + leavesTraffic
 	}
-	if o.DryRun {
+	if o.Mode == UndoDryRun {
 		message += " (dry run)"
 	}
-	r.announce(o.Key, message)
-	r.view.Previewed(o.Key, would)
-
-	warn := func(reason status.Reason, message string) {
-		r.warnForResult(o.Key, status.Warning{Reason: reason, Message: message})
+	s.out.Announce(o.Key, message)
+	s.out.Send(func(sink report.Sink) { sink.Previewed(o.Key, plan.preview) })
+	for _, w := range s.undoWarnings(ctx, plan) {
+		warnings = append(warnings, s.out.Warn(o.Key, w))
 	}
-	for _, write := range r.configWrites(ctx, plan.Next, func(ref podconfig.Reference) bool { return !ref.Unread }) {
-		if write.at.After(plan.Since) {
-			warn(status.ConfigChanged, write.describe(r.client.Now())+", after that revision began. An undo does not put it back, so the old pods get its present values")
-		}
-	}
-	if len(plan.Pinned) > 0 {
-		warn(DefaultPinned, "the earlier spec may have left these to the operator, but only setting them is sure to give the same pods: "+strings.Join(plan.Pinned, ", "))
-	}
-	// The snapshot has only a summary of the managed fields. Without them, the labels and annotations must do.
-	whole, err := r.client.Dynamic.Resource(sdep.Resource).Namespace(o.Key.Namespace).Get(ctx, o.Key.Name, metav1.GetOptions{})
-	if err != nil {
-		whole = snapshot.SeldonDeployment
-	}
-	if owner := managedBy(whole); owner != "" {
-		var changes []string
-		for _, change := range would.Changes {
-			changes = append(changes, change.String())
-		}
-		warn(ManagedElsewhere, owner+". Make this change there too: "+strings.Join(changes, "; "))
-	}
-	return nil
-}
-
-// managedBy says which tool will write its own spec again, or returns "". Flux and Argo CD come first, since they may be driving Helm.
-func managedBy(object *unstructured.Unstructured) string {
-	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	writtenBy := func(matches func(metav1.ManagedFieldsEntry) bool) bool {
-		return slices.ContainsFunc(object.GetManagedFields(), matches)
-	}
-	byArgo := writtenBy(func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "argocd") })
-	serverSide := writtenBy(func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
-	})
-	chart := annotations["meta.helm.sh/release-name"]
-	helm := "Helm manages it as release " + chart + ", which still has the spec that is being undone"
-	switch {
-	case labels["kustomize.toolkit.fluxcd.io/name"] != "", labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux manages it, and reverts this undo when it next corrects drift"
-	case byArgo, annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "":
-		return "Argo CD manages it, and reverts this undo at its next sync"
-	case chart != "" && serverSide: // as by Helm 4
-		return helm + ". It is applied server-side, so the next helm upgrade or rollback that changes these fields needs --force-conflicts"
-	case chart != "":
-		return helm
-	case serverSide:
-		return "it is applied server-side, so the next apply that changes these fields needs --force-conflicts"
-	}
-	return ""
+	return warnings
 }
 
 // writeUndo writes only over the spec from which the plan was made. The status and the metadata may have changed since.
-func (r *run) writeUndo(ctx context.Context, snapshot status.Snapshot, plan revision.Undo) (release.Write, error) {
-	read := snapshot.SeldonDeployment
+func (s session) writeUndo(ctx context.Context, plan undoPlan) (release.Write, error) {
+	read := plan.snapshot.SeldonDeployment
 	ref := release.RefOf(kube.KeyOf(read))
-	if err := r.client.Require(ctx, ref.Needs()...); err != nil {
+	if err := cmp.Or(s.Client.Require(ctx, ref.Needs()...), s.requireTime(0)); err != nil {
 		return release.Write{}, err
 	}
-	return release.Rewrite(ctx, r.client, ref, undoManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	write, err := release.Rewrite(ctx, s.Client, ref, undoManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		switch {
 		case live == nil || live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
 			return nil, cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
-		case !sameSpec(live, read):
-			return nil, cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").Advise("%s", r.command("history", ref.Key))
+		case !release.SameEffect(live, read):
+			return nil, cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").
+				Advise("%s", s.seldon("history", ref.Key))
 		}
+		snapshot := plan.snapshot
 		snapshot.SeldonDeployment = live
-		again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, r.options.Options.Options)
+		again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, s.judging())
 		if err != nil {
-			return nil, r.explainRevision(ref.Key, err)
+			return nil, s.explainRevision(ref.Key, err)
 		}
 		return again.Next, nil
 	})
-}
-
-// sameSpec compares all that the operator acts on, but for the count that an autoscaler may write.
-func sameSpec(a, b *unstructured.Unstructured) bool {
-	changes, err := status.Changes(a, b, status.Options{})
-	return err == nil && !slices.ContainsFunc(changes, func(c status.Change) bool { return c.Path != "spec.replicas" })
+	if err == nil {
+		s.out.Announce(ref.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
+	}
+	return write, err
 }

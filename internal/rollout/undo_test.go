@@ -10,8 +10,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
@@ -20,14 +20,16 @@ import (
 func released(t *testing.T, recording string, test func(*scene.Scene)) {
 	t.Helper()
 	scene.Play(t, recording, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Wrote(1).Shown.Reset()
+		s.Apply(scene.Waiting(tracker.Options{})).Wrote(1).Forget()
 		test(s)
 	})
 }
 
-func undo(s *scene.Scene, o rollout.UndoOptions) *scene.Scene {
+func undo(s *scene.Scene, o rollout.UndoOptions, ignoreFields ...string) *scene.Scene {
 	o.Key = s.Key
-	return s.Ended(rollout.Undo(s.T.Context(), s.Client(), o, s))
+	command := s.Command(scene.Options{})
+	command.Waiting.Rules.IgnoreFields = ignoreFields
+	return s.Ended(rollout.Undo(s.T.Context(), command, o))
 }
 
 func hasSpecOf(s *scene.Scene, manifest *unstructured.Unstructured) {
@@ -53,8 +55,8 @@ func beforePatch(s *scene.Scene, change func(model *unstructured.Unstructured)) 
 
 func TestUndoOfABrokenRelease(t *testing.T) {
 	released(t, "1.17.1/model-missing", func(s *scene.Scene) {
-		undo(s, rollout.UndoOptions{DryRun: true}).Gives().Says("(dry run)", "sim-nomodel → gs://models/churn/1", "keeps its 2 pods").Wrote(1)
-		undo(s, rollout.UndoOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available).Wrote(2).Omits("ManagedElsewhere", "DefaultPinned")
+		undo(s, rollout.UndoOptions{Mode: rollout.UndoDryRun}).Gives().Says("(dry run)", "sim-nomodel → gs://models/churn/1", "keeps its 2 pods").Wrote(1)
+		undo(s, rollout.UndoOptions{Mode: rollout.UndoAndWait}).Gives(tracker.Available).Wrote(2).Omits("ManagedElsewhere", "DefaultPinned")
 		hasSpecOf(s, s.Previous)
 		byManager := func(r fakeapi.Request) bool { return r.URL.Query().Get("fieldManager") == "seldon-undo" }
 		if got := s.Count(byManager); got != 1 {
@@ -81,7 +83,7 @@ func TestUndoWritesNothing(t *testing.T) {
 	}
 	t.Run("the present revision", func(t *testing.T) {
 		released(t, "1.17.1/image", func(s *scene.Scene) {
-			undo(s, rollout.UndoOptions{Hash: "578d44db57", WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available).Says("already asks").Wrote(1)
+			undo(s, rollout.UndoOptions{Hash: "578d44db57", Mode: rollout.UndoAndWait}).Gives(tracker.Available).Says("already asks").Wrote(1)
 		})
 	})
 	t.Run("no right to patch", func(t *testing.T) {
@@ -96,7 +98,7 @@ func TestUndoAndASecondWriter(t *testing.T) {
 	t.Run("of the spec", func(t *testing.T) {
 		released(t, "1.17.1/image", func(s *scene.Scene) {
 			beforePatch(s, func(model *unstructured.Unstructured) { scene.Container(model)["image"] = "theirs:1" })
-			undo(s, rollout.UndoOptions{}).Gives(wait.Superseded).Says("nothing was undone")
+			undo(s, rollout.UndoOptions{}).Gives(tracker.Superseded).Says("nothing was undone")
 			if got := scene.Container(s.Model())["image"]; got != "theirs:1" {
 				t.Errorf("the image is %s", got)
 			}
@@ -141,7 +143,7 @@ func TestUndoWarnsOfTheToolThatManagesTheModel(t *testing.T) {
 				model.SetAnnotations(marks.GetAnnotations())
 				model.SetManagedFields(marks.GetManagedFields())
 				s.Put(model)
-				undo(s, rollout.UndoOptions{DryRun: true}).Says("ManagedElsewhere", want, "there too: spec.predictors[main]")
+				undo(s, rollout.UndoOptions{Mode: rollout.UndoDryRun}).Says("ManagedElsewhere", want, "there too: spec.predictors[main]")
 			})
 		})
 	}
@@ -152,16 +154,16 @@ func TestHistoryAndUndoMaskVariables(t *testing.T) {
 		removed := scene.Container(s.Previous)["env"].([]any)
 		variable := removed[len(removed)-1].(map[string]any)
 		history := func(shown bool) {
-			o := rollout.HistoryOptions{Key: s.Key}
-			o.ShowEnvValues = shown
-			revisions, err := rollout.History(s.T.Context(), s.Client(), o)
+			command := s.Command(scene.Options{})
+			command.Waiting.Rules.ShowEnvValues = shown
+			revisions, err := rollout.History(s.T.Context(), command, s.Key, "")
 			if err != nil || len(revisions) != 2 {
 				t.Fatalf("got %v, %v", revisions, err)
 			}
 			fmt.Fprintln(&s.Shown, revisions[1].Changes)
 		}
 		history(false)
-		undo(s, rollout.UndoOptions{DryRun: true}).Says(fmt.Sprintf("env[%s]", variable["name"])).Omits(variable["value"].(string))
+		undo(s, rollout.UndoOptions{Mode: rollout.UndoDryRun}).Says(fmt.Sprintf("env[%s]", variable["name"])).Omits(variable["value"].(string))
 		history(true)
 		s.Says(variable["value"].(string))
 	})
@@ -172,12 +174,11 @@ func TestUndoWarnsOfAConfigMapThatWasWrittenSince(t *testing.T) {
 		model := s.Model()
 		model.Object["spec"].(map[string]any)["predictors"].([]any)[0].(map[string]any)["graph"].(map[string]any)["envSecretRefName"] = "bucket"
 		s.Put(model)
-		o := rollout.UndoOptions{DryRun: true}
-		o.IgnoreFields = []string{"graph.envSecretRefName"}
+		o := rollout.UndoOptions{Mode: rollout.UndoDryRun}
 		s.Put(secret(s, "MQ=="))
-		undo(s, o).Gives().Omits("ConfigChanged")
+		undo(s, o, "graph.envSecretRefName").Gives().Omits("ConfigChanged")
 		s.Delete(secret(s, ""))
 		s.ApplyAs("vault", secret(s, "Mg=="))
-		undo(s, o).Gives().Says("ConfigChanged Secret bucket was written 0s ago by vault")
+		undo(s, o, "graph.envSecretRefName").Gives().Says("ConfigChanged Secret bucket was written 0s ago by vault")
 	})
 }

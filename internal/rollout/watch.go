@@ -5,108 +5,122 @@ import (
 	"context"
 	"errors"
 
-	"example.com/kubectl-seldon/internal/cluster"
-	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/manifest"
+	"example.com/kubectl-seldon/internal/preflight"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 )
 
 // StatusOptions are those of Watch and Status, which are about the Manifests if there are any, and else about the Selection.
 type StatusOptions struct {
 	Selection Selection
-	Manifests *Manifests
-	WaitOptions
+	Manifests *preflight.Manifests
 }
 
-// Watch waits for what someone else has applied, or is about to. With Endless, it only returns with an error.
-func Watch(ctx context.Context, client *cluster.Client, o StatusOptions, view View) (Summary, error) {
-	r := newRun(client, o.WaitOptions, view)
-	return r.finish(r.watch(ctx, o))
+// Watch waits for what someone else has applied, or is about to.
+func Watch(ctx context.Context, c Command, o StatusOptions) (report.Summary, error) {
+	s := c.begin()
+	expected := o.Selection.named()
+	if o.Manifests != nil {
+		awaited, _, _ := o.Manifests.Awaited() // the selection reports the error
+		expected = preflight.Keys(awaited)
+	}
+	results, err := s.watch(ctx, o)
+	return s.finish(report.Summary{Results: results}, expected, err)
 }
 
-func (r *run) watch(ctx context.Context, o StatusOptions) error {
-	bounded, cancel := o.Bound(ctx)
+func (s session) watch(ctx context.Context, o StatusOptions) (report.Results, error) {
+	bounded, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
-	s, err := r.prepareStatus(bounded, o)
+	found, err := s.selectTargets(bounded, o, true)
 	switch {
 	case err != nil:
-		return err
-	case o.Endless:
-		if len(s.cluster.Store.SeldonDeployments()) == 0 && o.Manifests == nil {
-			r.announce(kube.Key{}, o.Selection.nothing()+" yet")
-		}
-		if o.Manifests == nil && len(o.Selection.named()) == 0 {
-			s.targets = nil // it takes in those that appear
-		}
-		r.wait(ctx, waiting{cluster: s.cluster, options: o.WaitOptions, targets: s.targets})
-		return ctx.Err()
-	case s.missing != nil && (len(s.targets) <= 1 || o.Selection.Namespace == ""):
-		return s.missing
-	case len(s.targets) == 0:
-		return errors.New(o.Selection.nothing() + ", so there is nothing to wait for")
+		return nil, err
+	case found.missing != nil && (len(found.job.Targets) <= 1 || o.Selection.Namespace == ""):
+		return nil, found.missing
+	case len(found.job.Targets) == 0:
+		return nil, errors.New(o.Selection.nothing() + ", so there is nothing to wait for")
 	}
-	r.record(r.wait(ctx, waiting{cluster: s.cluster, options: o.WaitOptions, targets: s.targets})...)
-	return nil
+	var warnings []report.Notice
+	if len(found.others) > 0 {
+		warnings = append(warnings, s.out.Warn(kube.Key{}, preflight.NotWaitedFor(found.others)))
+	}
+	return s.wait(ctx, found.job).WithWarnings(warnings), nil
+}
+
+// Follow is a dashboard: it goes on watching, and only returns with an error.
+func Follow(ctx context.Context, c Command, o StatusOptions) (report.Summary, error) {
+	c.Waiting.Rules.Endless = true
+	s := c.begin()
+	found, err := s.selectTargets(ctx, o, true)
+	if err != nil {
+		return s.finish(report.Summary{}, nil, err)
+	}
+	if o.Manifests == nil && len(found.job.Cluster.Store.SeldonDeployments()) == 0 {
+		s.out.Announce(kube.Key{}, o.Selection.nothing()+" yet")
+	}
+	if o.Manifests == nil && len(o.Selection.named()) == 0 {
+		found.job.Targets = nil // it takes in those that appear
+	}
+	s.wait(ctx, found.job)
+	return report.Summary{}, ctx.Err()
 }
 
 // selected is what a status is about, on a cluster that has been read.
 type selected struct {
-	cluster *engine.Cluster
-	targets []wait.Target
+	job waiter.Job
 	// missing is the error for names that are not there, or nil.
 	missing error
+	// others are the workloads in the manifests that are left out.
+	others []manifest.Object
 }
 
-func (r *run) prepareStatus(ctx context.Context, o StatusOptions) (selected, error) {
+func (s session) selectTargets(ctx context.Context, o StatusOptions, toWait bool) (selected, error) {
 	if o.Manifests != nil {
-		return r.prepareManifests(ctx, *o.Manifests)
+		return s.selectManifests(ctx, *o.Manifests, toWait)
 	}
-	if o.Wait && !o.Endless {
-		r.expect(o.Selection.named()...)
-	}
-	c, err := r.read(ctx, o.Selection.scope())
+	c, err := s.read(ctx, toWait, o.Selection.scope())
 	if err != nil {
-		return selected{}, r.withDenials(ctx, err, o.Requests.needs(o.Selection.named()...)...)
+		return selected{}, s.Client.RequireAlso(ctx, err, s.Requests.Needs(o.Selection.named()...)...)
 	}
 	keys, missing := o.Selection.resolve(c.Store)
-	s := selected{cluster: c, missing: missing}
-	if missing == nil || len(keys) > 1 {
-		err = r.withDenials(ctx, r.preparePredictions(stored(c, keys...)), o.Requests.needs(keys...)...)
-	}
+	job := waiter.Job{Stage: report.Release, Cluster: c, Deadline: s.Deadline}
 	for _, key := range keys {
-		s.targets = append(s.targets, wait.Target{Namespace: key.Namespace, Name: key.Name, Predict: r.requests[key]})
+		job.Targets = append(job.Targets, tracker.Target{Namespace: key.Namespace, Name: key.Name})
 	}
-	return s, err
+	if missing != nil && len(keys) <= 1 {
+		return selected{job: job, missing: missing}, nil
+	}
+	plan, err := s.Requests.Plan(stored(c, keys), nil, s.judging().IgnoreFields)
+	err = s.Client.RequireAlso(ctx, err, s.Requests.Needs(keys...)...)
+	return selected{job: job.WithPredictions(s.predictions(plan)), missing: missing}, err
 }
 
-func (r *run) prepareManifests(ctx context.Context, m Manifests) (selected, error) {
-	awaited, others, err := m.awaited()
+func (s session) selectManifests(ctx context.Context, m preflight.Manifests, toWait bool) (selected, error) {
+	awaited, others, err := m.Awaited()
 	if err != nil {
 		return selected{}, err
-	} else if len(awaited) == 0 {
-		return selected{}, m.nothingToWaitFor(others)
 	}
-	r.learn(contentOf(m.Objects)...)
-	ends := r.options.Wait && !r.options.Endless
-	if ends {
-		r.expect(keysOf(awaited)...)
+	if len(awaited) == 0 {
+		return selected{}, m.NothingToWaitFor(others)
 	}
-	c, err := r.read(ctx, scopesOf(contentOf(awaited))...)
-	if err := r.withDenials(ctx, cmp.Or(r.preparePredictions(contentOf(awaited)), err), r.options.Requests.needs(keysOf(awaited)...)...); err != nil {
+	s.out.Learn(preflight.Contents(m.Objects)...)
+	specs := preflight.Contents(awaited)
+	plan, unfit := s.Requests.Plan(specs, nil, s.judging().IgnoreFields)
+	c, err := s.read(ctx, toWait, preflight.ScopesOf(specs)...)
+	if err := s.Client.RequireAlso(ctx, cmp.Or(unfit, err), s.Requests.Needs(preflight.Keys(awaited)...)...); err != nil {
 		return selected{}, err
 	}
-	s := selected{cluster: c}
-	for _, object := range awaited {
-		key := kube.KeyOf(object)
-		target := wait.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: object.Unstructured, Predict: r.requests[key]}
+	job := waiter.Job{Stage: report.Release, Cluster: c, Deadline: s.Deadline}
+	for _, spec := range specs {
+		key := kube.KeyOf(spec)
+		target := tracker.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: spec}
 		if key.IsModel() {
-			target.Dropped = &wait.DroppedFields{Paths: c.Dropped(ctx, key, object.Unstructured)}
+			target.Dropped = &tracker.DroppedFields{Paths: c.Dropped(ctx, key, spec)}
 		}
-		s.targets = append(s.targets, target)
+		job.Targets = append(job.Targets, target)
 	}
-	if ends && len(others) > 0 {
-		r.warn(kube.Key{}, notWaitedFor(others))
-		r.keepForResults(kube.Key{}, notWaitedFor(others))
-	}
-	return s, nil
+	return selected{job: job.WithPredictions(s.predictions(plan)), others: others}, nil
 }

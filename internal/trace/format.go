@@ -1,5 +1,5 @@
-// Package trace writes and replays recordings of a wait: gzipped JSON Lines, in which
-// a header is followed by the changes to objects. docs/reference/traces.md defines the format.
+// Package trace writes and replays recordings of a command's waits: gzipped JSON Lines, in which each wait has
+// a header, and then the changes to objects. docs/reference/traces.md defines the format.
 package trace
 
 import (
@@ -11,15 +11,15 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
-// Format is the newest version that is read. Format 2 is written only for a wait that a reader
-// of format 1 would misjudge: one for predictions, or for other workloads.
-const Format = 2
+// Format is the version that is written. Formats 1 and 2 hold one wait only.
+const Format = 3
 
-// Header is a trace's first line.
+// Header is the first line of a wait.
 type Header struct {
 	Format    int    `json:"format"`
 	Name      string `json:"name"`
@@ -34,9 +34,10 @@ type Header struct {
 
 // Wait is how a live wait was set up. In a trace that has it, lines of the same time were seen together.
 type Wait struct {
-	Start   time.Time `json:"start"`
-	Targets []Target  `json:"targets"`
-	Options Options   `json:"options"`
+	Stage   report.Stage `json:"stage,omitempty"`
+	Start   time.Time    `json:"start"`
+	Targets []Target     `json:"targets"`
+	Options Options      `json:"options"`
 	// Unreadable has the kinds that could not be read before the wait, by namespace.
 	Unreadable map[string][]string `json:"unreadable,omitempty"`
 	// ByNamespace is set if the lines about the connection say all about it, for one namespace each.
@@ -53,19 +54,14 @@ type Target struct {
 	Applied  bool                       `json:"applied,omitempty"`
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
 	// Dropped has the paths in the Manifest that the cluster's CRD drops.
-	Dropped *wait.DroppedFields `json:"dropped,omitempty"`
+	Dropped *tracker.DroppedFields `json:"dropped,omitempty"`
 	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
 	Predict bool `json:"predict,omitempty"`
 }
 
 func (t Target) key() kube.Key { return kube.FromPublic(t.Kind, t.Namespace, t.Name) }
 
-// KeyOf returns the key of a wait's target.
-func KeyOf(t wait.Target) kube.Key {
-	return kube.FromPublic(t.Kind, t.Namespace, t.Name)
-}
-
-// Options are wait.Options under names that do not change with the Go type.
+// Options are tracker.Options under names that do not change with the Go type.
 type Options struct {
 	Timeout           metav1.Duration `json:"timeout"`
 	StallTimeout      metav1.Duration `json:"stallTimeout"`
@@ -79,7 +75,7 @@ type Options struct {
 	FailOn            []status.Reason `json:"failOn,omitempty"`
 }
 
-func recordOptions(o wait.Options) Options {
+func recordOptions(o tracker.Options) Options {
 	return Options{
 		Timeout: metav1.Duration{Duration: o.Timeout}, StallTimeout: metav1.Duration{Duration: o.StallTimeout},
 		Debounce: metav1.Duration{Duration: o.Debounce}, StableFor: metav1.Duration{Duration: o.StableFor},
@@ -89,12 +85,12 @@ func recordOptions(o wait.Options) Options {
 }
 
 // Options returns those of the recorded wait, or the defaults.
-func (h Header) Options() wait.Options {
+func (h Header) Options() tracker.Options {
 	if h.Wait == nil {
-		return wait.Options{}
+		return tracker.Options{}
 	}
 	o := h.Wait.Options
-	return wait.Options{
+	return tracker.Options{
 		Options: status.Options{MaxRestarts: o.MaxRestarts, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields},
 		Timeout: o.Timeout.Duration, StallTimeout: o.StallTimeout.Duration, Debounce: o.Debounce.Duration,
 		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, Recreates: o.Recreates, FailOn: o.FailOn,
@@ -112,6 +108,8 @@ type rawLine struct {
 	Time   time.Time       `json:"time"`
 	Type   string          `json:"type"`
 	Object json.RawMessage `json:"object"`
+	// Format tells the header of the next wait from a change.
+	Format int `json:"format,omitempty"`
 }
 
 // watchKind is not an object of the cluster, but stands for the connection to a namespace,

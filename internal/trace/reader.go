@@ -31,7 +31,7 @@ const (
 
 // A Line is one change.
 type Line struct {
-	// Number counts from 1, the header. It leaves out blank lines, so that an added one does not move the start of the wait.
+	// Number counts from 1, the header of its wait. It leaves out blank lines, so that an added one does not move the start of the wait.
 	Number int
 	Time   time.Time
 	// Change has no Object on a line about the connection, which has the next two instead.
@@ -48,8 +48,11 @@ type Reader struct {
 
 	input  *bufio.Reader
 	number int
-	blanks int
-	size   int
+	// skipped counts the blank lines, and those of earlier waits.
+	skipped int
+	// nextHeader is the line that has ended this wait by beginning another.
+	nextHeader []byte
+	size       int
 }
 
 // NewReader reads the header of a trace, gzipped or not.
@@ -68,19 +71,27 @@ func NewReader(input io.Reader) (*Reader, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	switch err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &r.Header); {
-	case r.Header.Format > Format:
-		return nil, fmt.Errorf("it has format %d, and this version reads up to %d: upgrade kubectl-seldon", r.Header.Format, Format)
-	case err != nil:
-		return nil, fmt.Errorf("it is not a trace: line 1: %w", err)
-	case r.Header.Format < 1 || r.Header.Name == "" || r.Header.Namespace == "":
-		return nil, errors.New("it is not a trace: line 1 must have format, name and namespace")
-	case r.Header.AppliedAtLine < 0 || r.Header.AppliedAtLine == 1:
-		return nil, errors.New("appliedAtLine must be 2 or more")
-	case r.Header.Wait != nil && len(r.Header.Wait.Targets) == 0:
-		return nil, errors.New("its header names no target")
+	if err := r.readHeader(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
+		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Reader) readHeader(text []byte) error {
+	r.Header, r.nextHeader, r.skipped = Header{}, nil, r.number-1
+	switch err := json.Unmarshal(text, &r.Header); {
+	case r.Header.Format > Format:
+		return fmt.Errorf("it has format %d, and this version reads up to %d: upgrade kubectl-seldon", r.Header.Format, Format)
+	case err != nil:
+		return fmt.Errorf("it is not a trace: line %d: %w", r.number, err)
+	case r.Header.Format < 1 || r.Header.Name == "" || r.Header.Namespace == "":
+		return fmt.Errorf("it is not a trace: line %d must have format, name and namespace", r.number)
+	case r.Header.AppliedAtLine < 0 || r.Header.AppliedAtLine == 1:
+		return errors.New("appliedAtLine must be 2 or more")
+	case r.Header.Wait != nil && len(r.Header.Wait.Targets) == 0:
+		return errors.New("its header names no target")
+	}
+	return nil
 }
 
 // readLine returns io.EOF at the end, and also in place of a last line that was cut short.
@@ -114,35 +125,47 @@ func (r *Reader) readLine() ([]byte, error) {
 	}
 }
 
-// Next returns the next line, or io.EOF.
+// Next returns the next line of this wait, or io.EOF.
 func (r *Reader) Next() (Line, error) {
+	if r.nextHeader != nil {
+		return Line{}, io.EOF
+	}
 	text, err := r.readLine()
 	for err == nil && len(bytes.TrimSpace(text)) == 0 {
-		r.blanks++
+		r.skipped++
 		text, err = r.readLine()
 	}
 	if err != nil {
 		return Line{}, err
 	}
 	line, err := decodeLine(text)
+	if errors.Is(err, errHeader) {
+		r.nextHeader = text
+		return Line{}, io.EOF
+	}
 	if err != nil {
 		return Line{}, fmt.Errorf("line %d: %w", r.number, err)
 	}
-	line.Number = r.number - r.blanks
+	line.Number = r.number - r.skipped
 	return line, nil
 }
 
-// Finish reads the rest of the trace. Only at its end does a gzipped file show that it is damaged.
-func (r *Reader) Finish() error {
-	for {
-		_, err := r.readLine()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+// NextWait passes over the rest of this wait, and reads the Header of the next, if there is one.
+// Only at its end does a gzipped file show that it is damaged.
+func (r *Reader) NextWait() (found bool, err error) {
+	for err == nil {
+		_, err = r.Next()
 	}
+	if !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	if r.nextHeader == nil {
+		return false, nil
+	}
+	return true, r.readHeader(r.nextHeader)
 }
+
+var errHeader = errors.New("the line is a header")
 
 func decodeLine(text []byte) (Line, error) {
 	var raw rawLine
@@ -151,6 +174,8 @@ func decodeLine(text []byte) (Line, error) {
 	}
 	var kind metav1.TypeMeta
 	switch {
+	case raw.Format != 0 && raw.Type == "":
+		return Line{}, errHeader
 	case raw.Type != added && raw.Type != modified && raw.Type != deleted:
 		return Line{}, fmt.Errorf("the type is %q, not ADDED, MODIFIED or DELETED", raw.Type)
 	case raw.Time.IsZero():
@@ -175,16 +200,17 @@ func decodeLine(text []byte) (Line, error) {
 		line.Object = &corev1.Event{}
 	case "v1 ResourceQuota":
 		line.Object = &corev1.ResourceQuota{}
-	case store.APIVersion + " " + store.PredictionKind:
-		line.Object = &store.Prediction{}
 	default:
 		line.Object = &unstructured.Unstructured{}
+		if kind.APIVersion == store.APIVersion {
+			line.Object = &store.Sample{}
+		}
 	}
 	if err := json.Unmarshal(raw.Object, line.Object); err != nil {
 		return Line{}, fmt.Errorf("its %s cannot be read: %w", kind.Kind, err)
 	}
-	if p, ok := line.Object.(*store.Prediction); ok && p.Prediction.Cause == "" {
-		p.Prediction.Cause = causeByHTTPStatus(p.Prediction)
+	if p, ok := line.Object.(*store.Sample); ok && p.Prediction != nil && p.Prediction.Cause == "" {
+		p.Prediction.Cause = causeByHTTPStatus(*p.Prediction)
 	}
 	if line.Object.GetUID() == "" {
 		line.Object.SetUID(types.UID(kind.Kind + "/" + kube.KeyOf(line.Object).String()))

@@ -17,8 +17,9 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // maxObjects bounds the memory that a trace can ask for.
@@ -35,7 +36,7 @@ type Replay struct {
 	Pace func(time.Time)
 	// Start, Targets and Before are what the live wait began with.
 	Start   time.Time
-	Targets []wait.Target
+	Targets []tracker.Target
 	Before  map[kube.Key]*status.Snapshot
 	// Line is the number of the last line that has been played.
 	Line int
@@ -88,10 +89,10 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 }
 
 // begin plays the line with which a target's wait begins.
-func (r *Replay) begin(t Target) (wait.Target, error) {
-	target := wait.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped}
+func (r *Replay) begin(t Target) (tracker.Target, error) {
+	target := tracker.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped}
 	if t.Predict {
-		target.Predict = &wait.Request{}
+		target.Predict = &tracker.Request{}
 	}
 	var more func(*Line) bool
 	switch last := r.Line; {
@@ -227,21 +228,34 @@ func (r *Replay) Wait(ctx context.Context, wake time.Time, _ <-chan struct{}) er
 // Keys lists those of the Targets.
 func (r *Replay) Keys() (keys []kube.Key) {
 	for _, target := range r.Targets {
-		keys = append(keys, KeyOf(target))
+		keys = append(keys, target.Key())
 	}
 	return keys
 }
 
-// Run judges the trace, and returns a result for each of the Targets.
-func (r *Replay) Run(ctx context.Context, o wait.Options, show func(wait.Update)) ([]wait.Result, error) {
-	results := make([]wait.Result, len(r.Targets))
-	e := engine.Engine{Source: r, Keys: r.Keys()}
-	e.NewTracker = func(key kube.Key, _ time.Time) engine.Tracker {
-		i := slices.Index(e.Keys, key)
-		return engine.Track(wait.NewTracker(r.Targets[i], r.Before[key], r.Start, o), func(u wait.Update) {
-			results[i] = ptr.Deref(u.Result, wait.Result{})
-			show(u)
-		})
+// Stage returns that of the wait. Formats 1 and 2 name none.
+func (r *Replay) Stage() report.Stage {
+	if r.header.Wait != nil && r.header.Wait.Stage != "" {
+		return r.header.Wait.Stage
+	}
+	if applied := r.Targets[0].Applied; applied != nil && sdep.CopyOf(applied) != "" {
+		return report.Try
+	}
+	return report.Release
+}
+
+// Run judges the wait, and returns a result for each of the Targets. All is named as the recorded command named it.
+func (r *Replay) Run(ctx context.Context, o tracker.Options, show func(tracker.Update)) ([]tracker.Result, error) {
+	results, keys, stage := make([]tracker.Result, len(r.Targets)), r.Keys(), r.Stage()
+	e := engine.Engine{Source: r, Keys: keys}
+	e.NewTracker = func(key kube.Key, _ time.Time) *tracker.Tracker {
+		return tracker.New(r.Targets[slices.Index(keys, key)], r.Before[key], r.Start, o)
+	}
+	e.Show = func(u tracker.Update) {
+		i := slices.Index(keys, u.Key())
+		u = stage.Present(r.Targets[i], u)
+		results[i] = ptr.Deref(u.Result, tracker.Result{})
+		show(u)
 	}
 	return results, e.Run(ctx)
 }

@@ -19,9 +19,10 @@ import (
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fuzztest"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -37,8 +38,8 @@ func record(t *testing.T, tr *tracetest.Trace) string {
 	for _, line := range tr.Lines[:at-2] {
 		before.Apply(line.Change)
 	}
-	target := wait.Target{Namespace: tr.Header.Namespace, Name: tr.Header.Name, Applied: tr.Snapshot(at).SeldonDeployment}
-	w.Begin(tr.Lines[at-2].Time, []wait.Target{target}, wait.Options{}, before)
+	target := tracker.Target{Namespace: tr.Header.Namespace, Name: tr.Header.Name, Applied: tr.Snapshot(at).SeldonDeployment}
+	w.Begin(report.Release, tr.Lines[at-2].Time, []tracker.Target{target}, tracker.Options{}, before)
 	for _, line := range tr.Lines[at-2:] {
 		w.Change(line.Change)
 		w.Round(line.Time, nil)
@@ -70,7 +71,7 @@ func TestMaskingKeepsEveryVerdictAndItsMoment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tr := tracetest.Load(t, name)
-			want, got := tr.Run(t, wait.Options{}).Result, tracetest.Read(t, record(t, tr)).Run(t, wait.Options{}).Result
+			want, got := tr.Run(t, tracker.Options{}).Result, tracetest.Read(t, record(t, tr)).Run(t, tracker.Options{}).Result
 			if got.Outcome != want.Outcome || got.Message != want.Message || (got.Elapsed-want.Elapsed).Abs() > time.Millisecond {
 				t.Errorf("got %s after %s: %s\nwant %s after %s: %s", got.Outcome, got.Elapsed, got.Message, want.Outcome, want.Elapsed, want.Message)
 			}
@@ -142,7 +143,7 @@ func TestNoCopyOfAValueIsLeft(t *testing.T) {
 	}
 }
 
-func judge(data []byte) (*wait.Result, error) {
+func judge(data []byte) (*tracker.Result, error) {
 	reader, err := trace.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
@@ -151,18 +152,19 @@ func judge(data []byte) (*wait.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	last, err := replay.Run(context.Background(), reader.Header.Options(), func(wait.Update) {})
+	last, err := replay.Run(context.Background(), reader.Header.Options(), func(tracker.Update) {})
 	if err != nil {
 		return nil, err
 	}
-	return &last[0], reader.Finish()
+	_, err = reader.NextWait()
+	return &last[0], err
 }
 
 func TestOnlyThreeFieldsOfTheHeaderAreRequired(t *testing.T) {
 	tr := tracetest.Load(t, "1.17.1/create")
 	_, body, _ := bytes.Cut(unzip(t, tracetest.Path(t, "1.17.1/create")), []byte("\n"))
 	header := fmt.Sprintf(`{"format": 1, "name": %q, "namespace": %q}`, tr.Header.Name, tr.Header.Namespace)
-	if result, err := judge(append([]byte(header+"\n"), body...)); err != nil || result.Outcome != wait.Available {
+	if result, err := judge(append([]byte(header+"\n"), body...)); err != nil || result.Outcome != tracker.Available {
 		t.Errorf("%+v, %v", result, err)
 	}
 }
@@ -180,7 +182,7 @@ func TestTraceThatIsCutShortNeverPasses(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result, err := judge(data[:len(data)*3/4]); err != nil || result.Outcome != wait.TimedOut {
+	if result, err := judge(data[:len(data)*3/4]); err != nil || result.Outcome != tracker.TimedOut {
 		t.Errorf("%+v, %v", result, err)
 	}
 }
@@ -198,7 +200,7 @@ func TestWrongChecksumIsAnErrorEvenAfterTheVerdict(t *testing.T) {
 
 // testdata/format-1 was written by --trace-file. Every later release must give these verdicts on it.
 func TestFormat1StaysReadable(t *testing.T) {
-	for name, want := range map[string]wait.Outcome{"apply": wait.Available, "status": wait.Available, "manifest": wait.TimedOut, "failed": wait.Failed} {
+	for name, want := range map[string]tracker.Outcome{"apply": tracker.Available, "status": tracker.Available, "manifest": tracker.TimedOut, "failed": tracker.Failed} {
 		result, err := judge(unzip(t, filepath.Join("testdata", "format-1", name+".jsonl.gz")))
 		if err != nil || result.Outcome != want {
 			t.Errorf("%s: %+v, %v", name, result, err)
@@ -234,7 +236,7 @@ func TestBadTracesAreNamed(t *testing.T) {
 		"":                                     "it is empty",
 		"kind: Pod\n":                          "it is not a trace",
 		`{"format":1}` + "\n":                  "must have format, name and namespace",
-		`{"format":3,"name":[]}` + "\n":        "upgrade kubectl-seldon",
+		`{"format":4,"name":[]}` + "\n":        "upgrade kubectl-seldon",
 		header:                                 "ends before its wait begins",
 		header + "{]\n":                        "line 2",
 		line("BOOKMARK", "{}"):                 `line 2: the type is "BOOKMARK"`,
@@ -260,13 +262,13 @@ func FuzzReplay(f *testing.F) {
 		text, _ := json.Marshal(object)
 		sample = fmt.Appendf(sample, `{"time":"2026-12-31T23:00:00Z","type":"ADDED","object":%s}`+"\n", text)
 	}
-	if result, err := judge(sample); err != nil || result.Outcome != wait.Available {
+	if result, err := judge(sample); err != nil || result.Outcome != tracker.Available {
 		f.Fatalf("the sample itself gives %+v, %v", result, err)
 	}
 	fuzztest.Seed(f, 300, sample)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		result, err := judge(data)
-		if err == nil && result.Outcome == wait.Available && result.Report.Counts.Ready < result.Report.Counts.Wanted {
+		if err == nil && result.Outcome == tracker.Available && result.Report.Counts.Ready < result.Report.Counts.Wanted {
 			t.Errorf("Available with %+v", result.Report.Counts)
 		}
 	})

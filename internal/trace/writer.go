@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -20,10 +19,11 @@ import (
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/pkg/wait"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 )
 
-// A Writer records a live wait. Each round is flushed to the file, which so stays readable after a kill.
+// A Writer records the waits of a command. Each round is flushed to the file, which so stays readable after a kill.
 type Writer struct {
 	file   *file
 	zip    *gzip.Writer
@@ -55,31 +55,24 @@ func Create(ctx context.Context, path string, showEnvValues bool) (*Writer, erro
 }
 
 // Begin records how the wait is set up, and the cluster as it was read before any apply.
-// A trace holds one wait, so this one takes the place of an earlier one, such as that for a copy.
-func (w *Writer) Begin(start time.Time, targets []wait.Target, o wait.Options, before *store.Store) {
-	if w.file.written {
-		_, err := w.file.Seek(0, io.SeekStart)
-		w.fail(err)
-		w.zip.Reset(w.file)
-		w.file.written, w.file.created, w.pending, w.connections = false, false, nil, nil
-		clear(w.known)
-	}
-	setup := &Wait{Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}, ByNamespace: true}
+// The wait follows those that have been recorded before it.
+func (w *Writer) Begin(stage report.Stage, start time.Time, targets []tracker.Target, o tracker.Options, before *store.Store) {
+	w.zip.Reset(w.file) // each wait is a gzip member, so the file is whole between two waits
+	w.pending, w.connections = nil, nil
+	clear(w.known)
+	setup := &Wait{Stage: stage, Start: start.UTC(), Options: recordOptions(o), Unreadable: map[string][]string{}, ByNamespace: true}
 	for namespace, connection := range before.Connections() {
 		if len(connection.Unreadable) > 0 {
 			setup.Unreadable[namespace] = connection.Unreadable
 		}
 	}
-	w.header, w.last = &Header{Format: 1, Name: targets[0].Name, Namespace: targets[0].Namespace, Wait: setup}, start
+	w.header, w.last = &Header{Format: Format, Name: targets[0].Name, Namespace: targets[0].Namespace, Wait: setup}, start
 	for _, object := range before.Objects() {
 		w.learn(object)
 		w.before = append(w.before, store.Change{Object: object})
 	}
 	for _, t := range targets {
 		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil}
-		if !target.key().IsModel() || target.Predict {
-			w.header.Format = 2
-		}
 		if t.Applied != nil {
 			applied := t.Applied.DeepCopy()
 			applied.SetManagedFields(drift.SummarizeWriters(applied.GetManagedFields()))

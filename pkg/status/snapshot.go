@@ -35,6 +35,8 @@ type Snapshot struct {
 	Quotas []*corev1.ResourceQuota
 	// Predictions has the outcome of the last one that each pod was asked for.
 	Predictions []Prediction
+	// Overwrites are someone else's changes to the ConfigMaps and Secrets that were applied with this spec.
+	Overwrites []Overwrite
 	// Unreadable lists the kinds that are installed, but cannot be read: those of Others, Event and ResourceQuota.
 	Unreadable []string
 	// NotInstalled lists the kinds among Others that the cluster does not have.
@@ -47,6 +49,15 @@ type Snapshot struct {
 	ClockOffset time.Duration
 	// PodsMoving is set while any watched pod of the namespace is starting, terminating or working for a Job, which may free quota.
 	PodsMoving bool
+}
+
+// An Overwrite says that some keys of a ConfigMap or Secret no longer have the values that were applied.
+type Overwrite struct {
+	Kind string   `json:"kind"`
+	Name string   `json:"name"`
+	Keys []string `json:"keys"`
+	// Manager is the field manager that wrote last, if that is known.
+	Manager string `json:"manager,omitempty"`
 }
 
 // An Origin is what was known as a wait began. It settles what content alone cannot.

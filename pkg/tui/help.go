@@ -1,7 +1,11 @@
 package tui
 
 // help fits the smallest screen that is supported, 60 by 15.
-func help() []line {
+func help(quitRollsBack bool) []line {
+	quit := "stop watching; the rollout goes on"
+	if quitRollsBack {
+		quit = "roll the release back, and stop watching"
+	}
 	keys := [][2]string{
 		{"↑ ↓  j k", "move; PgUp PgDn by a page, g G to the ends"},
 		{"enter  esc", "open this row, and go back; also → and ←"},
@@ -9,7 +13,7 @@ func help() []line {
 		{"l", "show the logs of new pods that are not ready"},
 		{"f", "unfold or fold pods, logs and long messages"},
 		{"t", "show the whole timeline"},
-		{"q  ctrl-c", "stop watching; the rollout goes on"},
+		{"q  ctrl-c", quit},
 	}
 	var lines []line
 	for _, k := range keys {

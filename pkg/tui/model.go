@@ -39,6 +39,8 @@ type model struct {
 	typing   bool
 	logs     func(wait.Update) []string
 	showLogs bool
+	// quitRollsBack only changes what is said of quitting.
+	quitRollsBack bool
 
 	// chosen follows a rollout as the list is reordered. Until there is one, the worst is selected.
 	chosen kube.Key

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -119,7 +120,7 @@ func TestAnUpdateThatComesAgainAddsOnlyItsLogs(t *testing.T) {
 func TestTheTimelineIsBoundedAndHasNoHeartbeats(t *testing.T) {
 	r := new(rollout)
 	for i := range 3 * maxTimeline {
-		r = r.next(wait.Update{Transitions: []wait.Transition{{Kind: wait.Progressed, Elapsed: time.Duration(i)}, {Kind: wait.Heartbeat}}})
+		r = r.next(wait.Update{Transitions: []wait.Transition{{Kind: tracker.Progressed, Elapsed: time.Duration(i)}, {Kind: tracker.Heartbeat}}})
 	}
 	if first := r.timeline[0].Elapsed; len(r.timeline) != maxTimeline || first != 2*maxTimeline {
 		t.Errorf("kept %d entries from number %d, want the last %d", len(r.timeline), first, maxTimeline)

@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"example.com/kubectl-seldon/internal/layout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
@@ -92,7 +93,7 @@ func TestColourFollowsTheEnvironment(t *testing.T) {
 
 func TestPrintSaysWhoWroteTheSpecAndWhereTrafficGoes(t *testing.T) {
 	now := time.Date(2026, 1, 4, 0, 0, 0, 0, time.UTC)
-	u := wait.Update{Name: "churn", Time: now, Problems: []wait.Pending{{Problem: status.Problem{Message: "no node fits", Since: now.Add(-3 * time.Hour)}}}}
+	u := wait.Update{Name: "churn", Time: now, Problems: []tracker.Pending{{Problem: status.Problem{Message: "no node fits", Since: now.Add(-3 * time.Hour)}}}}
 	u.Report.SpecWrite = status.Write{Manager: "helm", Time: now.Add(-4 * time.Hour)}
 	u.Report.Routes = []status.Route{{Predictor: "main", Want: 100, Got: 90}, {Predictor: "canary", Got: 10}}
 	var out strings.Builder

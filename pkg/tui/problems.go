@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
@@ -35,7 +36,7 @@ func (f frame) problems(r *rollout) []line {
 	return lines
 }
 
-func (f frame) problem(r *rollout, p wait.Pending) []line {
+func (f frame) problem(r *rollout, p tracker.Pending) []line {
 	// Red is for what has ended the wait or is about to.
 	m := markWarning
 	if r.Outcome == wait.Failed || p.Due || !p.Fails.IsZero() {
@@ -96,12 +97,12 @@ func (f frame) advice(name line, text string) []line {
 }
 
 // debounces reports whether p is a Failed of the operator that is being given time to clear.
-func (r *rollout) debounces(p wait.Pending) bool {
+func (r *rollout) debounces(p tracker.Pending) bool {
 	return r.Outcome == wait.Progressing && r.Result == nil && p.Reason == status.OperatorError && !p.Due
 }
 
 // timer says how long a problem has lasted and, if it will end the wait, how soon.
-func (f frame) timer(r *rollout, p wait.Pending) line {
+func (f frame) timer(r *rollout, p tracker.Pending) line {
 	began := describe.Began(p.Problem)
 	if f.static && !began.IsZero() {
 		return faint.Text("(for " + f.age(began) + ")")
@@ -122,7 +123,7 @@ func (f frame) timer(r *rollout, p wait.Pending) line {
 }
 
 // countdown rounds up, so that it reaches zero when the time does.
-func (f frame) countdown(p wait.Pending) string {
+func (f frame) countdown(p tracker.Pending) string {
 	return seconds(p.Fails.Sub(f.now) + time.Second - 1)
 }
 

@@ -6,13 +6,14 @@ import (
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
 const (
 	maxTimeline = 500
 	// ended is the kind of the timeline's entry for a Result.
-	ended wait.TransitionKind = "result"
+	ended tracker.TransitionKind = "result"
 )
 
 func keyOf(u wait.Update) kube.Key { return kube.FromPublic(u.Kind, u.Namespace, u.Name) }
@@ -47,9 +48,9 @@ func (r *rollout) next(u wait.Update) *rollout {
 
 func (r *rollout) record(t wait.Transition) {
 	switch t.Kind {
-	case wait.Heartbeat, wait.Delayed:
+	case tracker.Heartbeat, tracker.Delayed:
 		return
-	case wait.Flipped:
+	case tracker.Flipped:
 		r.flips++
 	default:
 	}
@@ -71,8 +72,8 @@ func (r *rollout) adoptResult() {
 	if r.Result.Problem == nil {
 		return
 	}
-	blamed := wait.Pending{Problem: *r.Result.Problem}
-	if i := slices.IndexFunc(r.Problems, func(p wait.Pending) bool { return p.Key == blamed.Key }); i >= 0 {
+	blamed := tracker.Pending{Problem: *r.Result.Problem}
+	if i := slices.IndexFunc(r.Problems, func(p tracker.Pending) bool { return p.Key == blamed.Key }); i >= 0 {
 		blamed.Lasted = r.Problems[i].Lasted
 		if len(blamed.Logs) == 0 {
 			blamed.Logs = r.Problems[i].Logs
@@ -83,7 +84,7 @@ func (r *rollout) adoptResult() {
 }
 
 // keepLogs stops logs from flickering, since they are not fetched for every Update.
-func (r *rollout) keepLogs(earlier []wait.Pending) {
+func (r *rollout) keepLogs(earlier []tracker.Pending) {
 	for i, p := range r.Problems {
 		for _, old := range earlier {
 			if old.Key == p.Key && old.Pod == p.Pod && len(p.Logs) == 0 {

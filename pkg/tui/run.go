@@ -40,6 +40,8 @@ type Options struct {
 	// which the key l or ShowLogs brings about, and must not block.
 	Logs     func(wait.Update) []string
 	ShowLogs bool
+	// QuitRollsBack has the view say that quitting rolls the release back. Doing so is left to the caller.
+	QuitRollsBack bool
 }
 
 // Run shows the Updates of one or many SeldonDeployments on the alternate screen. It returns nil
@@ -61,6 +63,7 @@ func Run(ctx context.Context, updates <-chan wait.Update, o Options) error {
 		o.In = nil
 	}
 	m := newModel(o.Now, stylesFor(o.Out))
+	m.quitRollsBack = o.QuitRollsBack
 	m.logs, m.showLogs = o.Logs, o.ShowLogs && o.Logs != nil
 	m.resize(layout.Size(o.Out))
 	program := tea.NewProgram(m, tea.WithInput(nil), tea.WithOutput(o.Out), tea.WithWindowSize(m.width, m.height),

@@ -48,7 +48,7 @@ func (m *model) sheet() sheet {
 	switch {
 	case p == helpPage:
 		f.tight = true
-		l = sheet{top: f.heading(strong.Text("Help")), body: help(), keys: [][2]string{{"esc", "back"}}}
+		l = sheet{top: f.heading(strong.Text("Help")), body: help(m.quitRollsBack), keys: [][2]string{{"esc", "back"}}}
 	case len(m.rollouts) == 0 && len(m.all) > 0:
 		l = sheet{top: slices.Concat(f.summary(m.all), m.filterLine(), []line{plain.Text("nothing matches")})}
 	case len(m.rollouts) == 0 && m.hadAny:
@@ -151,8 +151,12 @@ func (m *model) footer(l sheet) line {
 	if more != nil {
 		position = busy.Text(strings.Join(more, " ") + " more")
 	}
+	quit := [2]string{"q", "quit"}
+	if m.quitRollsBack {
+		quit = [2]string{"q ctrl-c", "roll back and quit"}
+	}
 	// Hints are dropped from the left, so that the ways to help and out remain.
-	for _, k := range slices.Backward(append(l.keys, [2]string{"?", "help"}, [2]string{"q", "quit"})) {
+	for _, k := range slices.Backward(append(l.keys, [2]string{"?", "help"}, quit)) {
 		longer := join(strong.Text(k[0]), faint.Text(" "+k[1]+"  "), hints)
 		if longer.Width()+position.Width() > m.width {
 			break

@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"example.com/kubectl-seldon/internal/layout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
-var transitionMarks = map[wait.TransitionKind]mark{
-	wait.SpecChanged:       {"Δ", busy},
-	wait.ProblemFound:      markBad,
-	wait.ProblemCleared:    markGood,
-	wait.Flipped:           markFlip,
-	wait.Warned:            markWarning,
-	wait.ConnectionChanged: markWarning,
-	wait.ServingChanged:    markWarning,
-	ended:                  {"■", strong},
+var transitionMarks = map[tracker.TransitionKind]mark{
+	tracker.SpecChanged:       {"Δ", busy},
+	tracker.ProblemFound:      markBad,
+	tracker.ProblemCleared:    markGood,
+	tracker.Flipped:           markFlip,
+	tracker.Warned:            markWarning,
+	tracker.ConnectionChanged: markWarning,
+	tracker.ServingChanged:    markWarning,
+	ended:                     {"■", strong},
 }
 
 func stamp(when string, m mark) line {
@@ -30,7 +31,7 @@ func (f frame) transition(t wait.Transition, limit int) []line {
 		m = markQuiet
 	}
 	text := plain.Text(t.Message)
-	if t.Kind == wait.Flipped {
+	if t.Kind == tracker.Flipped {
 		text = caution.Text(t.Message)
 	}
 	return f.hang(stamp(words.Duration(t.Elapsed), m), text, limit)
@@ -78,7 +79,7 @@ func (f frame) recent(r *rollout, height int) []line {
 
 	flipAt, flip := -1, []line(nil)
 	for i, t := range r.timeline {
-		if t.Kind == wait.Flipped && height-len(lines) > 1 {
+		if t.Kind == tracker.Flipped && height-len(lines) > 1 {
 			flipAt = i
 		}
 	}

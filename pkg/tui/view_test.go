@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -43,7 +44,7 @@ func checkGolden(t *testing.T, name, got string) {
 // until returns a trace's Updates up to the first that meets a condition.
 func until(t testing.TB, trace string, stop func(wait.Update) bool) []wait.Update {
 	t.Helper()
-	updates := tracetest.Load(t, trace).Run(t, wait.Options{}).Updates
+	updates := tracetest.Load(t, trace).Run(t, tracker.Options{}).Updates
 	i := slices.IndexFunc(updates, stop)
 	if i < 0 {
 		t.Fatalf("%s has no such Update", trace)
@@ -177,7 +178,7 @@ func scenes(t *testing.T) map[string]*viewer {
 	outage := until(t, "1.17.1/image-missing", counting)
 	down := outage[len(outage)-1]
 	down.Outage, down.Reason, down.Transitions = "the API server does not answer: connection refused", status.Unreachable, nil
-	down.Problems = []wait.Pending{{Problem: down.Problems[0].Problem, Lasted: 4 * time.Second}}
+	down.Problems = []tracker.Pending{{Problem: down.Problems[0].Problem, Lasted: 4 * time.Second}}
 	return map[string]*viewer{
 		"upgrade-start":    watch(until(t, "1.17.1/image", beginning)...),
 		"upgrade-halfway":  watch(until(t, "1.17.1/image", halfway)...),
@@ -230,7 +231,7 @@ func TestEveryTraceKeepsItsVerdictOnTheSmallestScreen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := watch().sized(60, 15)
-			for _, u := range tracetest.Load(t, name).Run(t, wait.Options{}).Updates {
+			for _, u := range tracetest.Load(t, name).Run(t, tracker.Options{}).Updates {
 				v.send(u).fits(t)
 				v.shows(t, string(u.Outcome), "q quit")
 			}

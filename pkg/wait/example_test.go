@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/pkg/wait"
 )
 
@@ -23,17 +22,4 @@ func ExampleFor() {
 		log.Fatalf("%v; next: %s", err, result.Next)
 	}
 	fmt.Println(result.Message)
-}
-
-func ExampleTracker() {
-	start := time.Now()
-	tracker := wait.NewTracker(wait.Target{Namespace: "models", Name: "churn"}, nil, start, wait.Options{Timeout: 20 * time.Second})
-	snapshot := status.Snapshot{Outage: "the API server is down"}
-
-	update := tracker.Observe(start, snapshot)
-	for update.Result == nil {
-		update = tracker.Observe(update.Wake, snapshot)
-	}
-	fmt.Println(update.Outcome, update.Reason, update.Elapsed)
-	// Output: TimedOut Unreachable 20s
 }

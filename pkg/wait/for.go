@@ -15,7 +15,9 @@ import (
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/redact"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -36,30 +38,40 @@ func For(ctx context.Context, config *rest.Config, target Target, o Options, obs
 			f(u)
 		}
 	}
-	key := target.key()
 	live, extras, err := prepare(ctx, config, &target, o)
-	tracker := NewTracker(target, nil, start, o)
+	waiting := tracker.New(target, nil, start, o.forTracker())
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		show(tracker.Abort(time.Now(), err))
-		return *last.Result, verdictError(key, *last.Result, err)
-	} else if err != nil {
-		refusal := cmderror.From(err, status.Usage)
-		return Result{Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Outcome: Error, Applied: target.Applied != nil,
-			Reason: refusal.Reason, Message: refusal.Message, Next: refusal.Next}, exposed(err)
+		show(waiting.Stop(time.Now(), engine.OutcomeOf(err)))
+		return *last.Result, verdictError(*last.Result, err)
+	}
+	if err != nil {
+		return errorResult(target, err), exposed(err)
 	}
 
-	e := engine.Engine{Keys: []kube.Key{key}, NewTracker: func(kube.Key, time.Time) engine.Tracker { return engine.Track(tracker, show) }}
-	awaitClosed := live.Run(ctx, e, extras)
+	awaitClosed := live.Run(ctx, engine.Engine{
+		Keys:       []kube.Key{target.Key()},
+		NewTracker: func(kube.Key, time.Time) *tracker.Tracker { return waiting },
+		Show:       show,
+	}, extras)
 	awaitClosed()
+
 	result, cause := *last.Result, ctx.Err()
 	if cause == nil && result.Outcome == TimedOut && o.Timeout > 0 && result.Elapsed >= o.Timeout {
 		cause = context.DeadlineExceeded
 	}
-	return result, verdictError(key, result, cause)
+	return result, verdictError(result, cause)
 }
 
-func verdictError(key kube.Key, result Result, cause error) error {
-	verdict := fmt.Errorf("%s %s (%s): %s", key, result.Outcome, result.Reason, result.Message)
+func errorResult(target Target, err error) Result {
+	refusal := cmderror.From(err, status.Usage)
+	return Result{
+		Kind: target.Kind, Namespace: target.Namespace, Name: target.Name, Applied: target.Applied != nil,
+		Outcome: Error, Reason: refusal.Reason, Message: refusal.Message, Next: refusal.Next,
+	}
+}
+
+func verdictError(result Result, cause error) error {
+	verdict := fmt.Errorf("%s %s (%s): %s", result.Key(), result.Outcome, result.Reason, result.Message)
 	switch {
 	case result.Outcome == Available:
 		return nil
@@ -69,13 +81,11 @@ func verdictError(key kube.Key, result Result, cause error) error {
 	return verdict
 }
 
-func (t Target) key() kube.Key { return kube.FromPublic(t.Kind, t.Namespace, t.Name) }
-
-func (t Target) validate() error {
+func validate(t Target) error {
 	switch spec := cmp.Or(t.Applied, t.Manifest); {
 	case t.Namespace == "" || t.Name == "":
 		return errors.New("the target needs a namespace and a name")
-	case t.key().IsModel():
+	case t.Key().IsModel():
 		return nil
 	case spec == nil || spec.GetKind() != t.Kind || !kube.IsWorkload(spec):
 		return errors.New("a target with a Kind needs a Deployment, StatefulSet, DaemonSet or Job of that kind as Applied or Manifest")
@@ -85,17 +95,19 @@ func (t Target) validate() error {
 	return nil
 }
 
-func (t Target) scope() watch.Scope {
-	if !t.key().IsModel() {
+func scopeOf(t Target) watch.Scope {
+	if !t.Key().IsModel() {
 		return watch.Scope{Namespace: t.Namespace, Workloads: []*unstructured.Unstructured{cmp.Or(t.Applied, t.Manifest)}}
 	}
-	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}}
+	expected := []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}
+	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: expected}
 }
 
 // prepare reads the cluster, and completes the target.
-func prepare(ctx context.Context, config *rest.Config, target *Target, o Options) (live *engine.Cluster, x engine.Extras, err error) {
-	if err := cmp.Or(target.validate(), o.Validate()); err != nil {
-		return nil, x, err
+func prepare(ctx context.Context, config *rest.Config, target *Target, o Options) (*engine.Cluster, engine.Extras, error) {
+	extras := engine.Extras{Masker: redact.Unless(o.ShowEnvValues, target.Previous)}
+	if err := cmp.Or(validate(*target), o.forTracker().Validate()); err != nil {
+		return nil, extras, err
 	}
 	if o.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -104,23 +116,23 @@ func prepare(ctx context.Context, config *rest.Config, target *Target, o Options
 	}
 	client, err := cluster.Connect(config)
 	if err != nil {
-		return nil, x, err
+		return nil, extras, err
 	}
-	live, x.Masker = engine.NewCluster(client, target.scope()), redact.Unless(o.ShowEnvValues, target.Previous)
+
+	key, live := target.Key(), engine.NewCluster(client, scopeOf(*target))
 	err = live.Prepare(ctx)
-	if target.Predict != nil {
-		x.Predictions = engine.NewPredictions(client, x.Masker)
-		r := target.Predict
-		checks := engine.Checks{"": {Request: r.Request, Expect: r.Expect, Tolerance: r.Tolerance, Timeout: r.Timeout, Path: r.Path}}
-		unfit := x.Predictions.Add(target.key(), cmp.Or(target.Applied, target.Manifest, live.Store.Find(target.key())), checks, o.IgnoreFields)
-		err = cluster.JoinDenials(err, unfit, client.Require(ctx, engine.PredictionNeeds(target.Namespace)...))
+	if r := target.Predict; r != nil {
+		checks := predict.Checks{"": {Request: r.Request, Expect: r.Expect, Tolerance: r.Tolerance, Timeout: r.Timeout, Path: r.Path}}
+		unfit := checks.Suit(cmp.Or(target.Applied, target.Manifest, live.Store.Find(key)), o.IgnoreFields)
+		err = cluster.JoinDenials(err, unfit, client.Require(ctx, cluster.PortForwardNeeds(target.Namespace)...))
+		extras.Probes = append(extras.Probes, predict.NewProbe(client, extras.Masker, predict.Plan{key: checks}))
 	}
 	switch {
-	case err != nil, !target.key().IsModel():
+	case err != nil, !key.IsModel():
 	case target.Applied != nil && target.Previous != nil:
 		err = live.RequireProof(target.Previous, target.Applied, o.Options)
 	case target.Manifest != nil && target.Dropped == nil:
-		target.Dropped = &DroppedFields{Paths: live.Dropped(ctx, target.key(), target.Manifest)}
+		target.Dropped = &tracker.DroppedFields{Paths: live.Dropped(ctx, key, target.Manifest)}
 	}
-	return live, x, err
+	return live, extras, err
 }

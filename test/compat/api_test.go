@@ -5,67 +5,37 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"example.com/kubectl-seldon/test/tracetest"
 )
 
-func apidiff(t *testing.T, dir string, args ...string) string {
+// compileErrors compiles a program against the source, without linking it, and returns what the compiler says.
+func compileErrors(t *testing.T, file string) string {
 	t.Helper()
-	root := tracetest.Root(t)
-	tool := execute(t, root, filepath.Join(root, "hack", "tool.sh"), "apidiff")
-	return execute(t, dir, strings.TrimSpace(tool), args...)
-}
-
-// incompatibleChanges reads apidiff's output, since its exit code is 0 whatever it finds.
-func incompatibleChanges(t *testing.T, description, packageDir string) string {
-	t.Helper()
-	return apidiff(t, packageDir, "-incompatible", description, ".")
-}
-
-func TestPackagesKeepTheirAPI(t *testing.T) {
-	t.Parallel()
-	stored, err := filepath.Abs(filepath.Join("testdata", "api"))
+	path, err := filepath.Abs(file)
 	must(t, err)
-	pkg := filepath.Join(sourceRoot(t), "pkg")
-	if *update {
-		must(t, os.RemoveAll(stored))
-		must(t, os.Mkdir(stored, 0o755))
-		for _, name := range namesIn(t, pkg) {
-			apidiff(t, filepath.Join(pkg, name), "-w", filepath.Join(stored, name), ".")
-		}
-	}
-	for _, name := range namesIn(t, stored) {
-		if changes := incompatibleChanges(t, filepath.Join(stored, name), filepath.Join(pkg, name)); changes != "" {
-			t.Errorf("pkg/%s breaks programs that use the last release (see docs/development/releasing.md):\n%s", name, changes)
-		}
-	}
+	return strings.TrimSpace(execute(t, sourceRoot(t), "go", "list", "-e", "-export", "-f", "{{with .Error}}{{.}}{{end}}", path))
 }
 
-func namesIn(t *testing.T, dir string) []string {
-	t.Helper()
-	entries, err := os.ReadDir(dir)
-	if len(entries) == 0 {
-		t.Fatalf("there is nothing in %s (%v)", dir, err)
-	}
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
-}
-
-func TestOnlyABreakingChangeToAPackageIsReported(t *testing.T) {
+// The promise covers the Go names that examples/go and the manual show, and so is checked by programs that use those.
+func TestProgramsOfTheLastReleaseCompile(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	write := func(name, text string) { must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)) }
-	description := filepath.Join(dir, "description")
-	write("go.mod", "module example.com/p\n")
-	write("p.go", "package p\ntype Options struct{ Timeout int }")
-	apidiff(t, dir, "-w", description, ".")
-	for fields, breaks := range map[string]bool{"Timeout, Debounce int": false, "Timeout string": true, "Deadline int": true} {
-		write("p.go", "package p\ntype Options struct{ "+fields+" }")
-		if changes := incompatibleChanges(t, description, dir); (changes != "") != breaks {
-			t.Errorf("with %s, apidiff reports %q", fields, changes)
+	example := filepath.Join("testdata", "go", "example", "main.go")
+	if *update {
+		text, err := os.ReadFile(filepath.Join(sourceRoot(t), "examples", "go", "main.go"))
+		must(t, err)
+		must(t, os.WriteFile(example, text, 0o644))
+	}
+	for _, program := range []string{example, filepath.Join("testdata", "go", "manual", "main.go")} {
+		if says := compileErrors(t, program); says != "" {
+			t.Errorf("%s no longer compiles (see docs/development/releasing.md):\n%s", program, says)
 		}
+	}
+}
+
+func TestProgramThatUsesAMissingNameIsReported(t *testing.T) {
+	t.Parallel()
+	program := filepath.Join(t.TempDir(), "main.go")
+	must(t, os.WriteFile(program, []byte(`package main; import "example.com/kubectl-seldon/pkg/wait"; func main() { wait.Gone() }`), 0o644))
+	if says := compileErrors(t, program); !strings.Contains(says, "undefined: wait.Gone") {
+		t.Errorf("got %q", says)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -28,13 +29,21 @@ const (
 )
 
 // serveCluster writes a kubeconfig and a manifest into home, for a server that starts far faster than a sandbox. No operator acts on it.
-// The namespace default holds a model that has no pods, and refuses writes. In the other, an upgrade is crashing.
+// The namespace default holds a model that has no pods, and refuses writes. In the second, an upgrade is crashing.
+// In the third, no older pod serves either, so a rollback fails too.
 func serveCluster(t *testing.T, home string) {
 	t.Helper()
 	api, unseen := fakeapi.New(), &unstructured.Unstructured{}
 	must(t, unseen.UnmarshalJSON([]byte(churn)))
 	api.Put(unseen)
 	api.Show(tracetest.Load(t, "1.17.1/crash-loop").Lines...)
+	down := tracetest.Load(t, "real-node/crash-loop")
+	api.Show(down.Lines...)
+	for _, pod := range down.Snapshot(0).Pods {
+		if kube.IsReady(pod) {
+			api.Delete(api.Get("pods", pod.Namespace, pod.Name))
+		}
+	}
 	api.Intercept(func(r fakeapi.Request) *http.Response {
 		if r.IsWrite() && r.Namespace == "default" {
 			return fakeapi.Refuse(http.StatusBadRequest, metav1.StatusReasonBadRequest, "no writes here")
@@ -48,4 +57,5 @@ func serveCluster(t *testing.T, home string) {
 	must(t, os.WriteFile(filepath.Join(home, "kubeconfig"), []byte("---\n"+kubeconfig), 0o600))
 	must(t, os.WriteFile(filepath.Join(home, manifestFile), []byte(churn), 0o600))
 	must(t, os.WriteFile(filepath.Join(home, "upgrade.json"), []byte(strings.Replace(churn, "default", crashing, 1)), 0o600))
+	must(t, os.WriteFile(filepath.Join(home, "down.json"), []byte(strings.Replace(churn, "default", down.Header.Namespace, 1)), 0o600))
 }

@@ -23,7 +23,7 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(string(text), -1) {
 			target := path.Join(path.Dir(page), cmp.Or(link[1], path.Base(page)))
 			content, _ := fs.ReadFile(root, target)
-			headings := strings.ToLower(strings.NewReplacer(" ", "-", "?", "", ",", "").Replace(string(content)))
+			headings := strings.ToLower(strings.NewReplacer(" ", "-", "?", "", ",", "", "'", "").Replace(string(content)))
 			if _, err := fs.Stat(root, target); err != nil || link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
 				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}

@@ -21,6 +21,7 @@ func describeJSON(t *testing.T, p plugin) []string {
 		{"status", "-n", crashing}, {"history", "churn", "-n", crashing}, {"undo", "churn", "-n", crashing, "--dry-run"},
 		{"apply", "--dry-run=server", "-f", "upgrade.json"},
 		{"apply", "--wait", "--rollback-on-failure", "--timeout", "1s", "-f", "upgrade.json"},
+		{"apply", "--wait", "--rollback-on-failure", "--timeout", "1s", "-f", "down.json"},
 		{"undo", "churn", "-n", crashing, "--wait", "--timeout", "1s"},
 		{"replay", format2(t, "predictions")}, {"replay", format2(t, "bad-prediction")},
 	}

@@ -8,12 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -157,9 +157,13 @@ var kinds = map[string][]string{
 	"apps/v1":                      {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"},
 	"batch/v1":                     {"Job"},
 	"autoscaling/v1":               {"HorizontalPodAutoscaler"},
+	"scheduling.k8s.io/v1":         {"PriorityClass"},
 	"policy/v1":                    {"PodDisruptionBudget"},
 	"networking.istio.io/v1alpha3": {"VirtualService"},
 	"machinelearning.seldon.io/v1": {"SeldonDeployment"},
 }
 
-func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
+func resourceOf(kind string) string {
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	return resource.Resource
+}

@@ -17,6 +17,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/pkg/status"
@@ -156,8 +157,9 @@ func needsRights(n namespace) {
 	if got := askAs(n.Context(), "nobody"); got.Outcome != status.PredictionUnreachable || got.Cause != status.CauseForbidden || !strings.Contains(got.Detail, "pods/portforward") {
 		n.Errorf("a user with no rights got %+v", got)
 	}
-	for _, verb := range predict.Verbs {
-		n.run("create", "role", verb, "--verb", verb, "--resource", predict.Resource.String())
+	for _, need := range cluster.PortForwardNeeds("") {
+		verb := need.Verb
+		n.run("create", "role", verb, "--verb", verb, "--resource", need.Resource.String())
 		n.run("create", "rolebinding", verb, "--role", verb, "--user", verb)
 		n.must(until(n.Context(), func(ctx context.Context) error {
 			if got := askAs(ctx, verb); got.Outcome != status.PredictionGood {

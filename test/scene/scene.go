@@ -2,6 +2,7 @@
 package scene
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,24 +14,29 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/kubectl-seldon/internal/cmderror"
+	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
-	"example.com/kubectl-seldon/internal/release"
-	"example.com/kubectl-seldon/internal/release/preview"
+	"example.com/kubectl-seldon/internal/preflight"
+	"example.com/kubectl-seldon/internal/preflight/preview"
+	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 )
 
-// A Scene is a recorded rollout on a fake API server and a fake clock. As a View, it keeps all that a verb shows.
+// A Scene is a fake API server on a fake clock. As a report.Sink, it keeps all that a verb shows.
 type Scene struct {
 	*fakeapi.Rollout
 	T     *testing.T
 	Shown strings.Builder
 
-	rollout.Summary
+	report.Summary
 	Err error
+	// writesForgotten are those up to the last call of Released.
+	writesForgotten int
 }
 
 // Play runs a test on a recording.
@@ -39,31 +45,42 @@ func Play(t *testing.T, recording string, test func(*Scene)) {
 	synctest.Test(t, func(t *testing.T) { test(&Scene{Rollout: fakeapi.Load(t, recording), T: t}) })
 }
 
-// Applied is for rollout.View.
-func (s *Scene) Applied(o release.Outcome) {
-	fmt.Fprintln(&s.Shown, o.Name, o.Operation, o.Warnings, o.Err)
+// Simulate runs a test on an empty cluster with simulated controllers, in which Key names the model churn.
+func Simulate(t *testing.T, test func(*Scene)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		s := &Scene{Rollout: &fakeapi.Rollout{Server: fakeapi.New(), Key: kube.ModelKey("models", "churn")}, T: t}
+		s.RunControllers(t)
+		test(s)
+	})
 }
 
-// Notice is for rollout.View.
-func (s *Scene) Notice(n rollout.Notice) { fmt.Fprintln(&s.Shown, n.Name, n.Reason, n.Message) }
+// Covers is for report.Sink.
+func (*Scene) Covers([]kube.Key) {}
 
-// Previewed is for rollout.View.
+// Applied is for report.Sink.
+func (s *Scene) Applied(a report.Applied) {
+	fmt.Fprintln(&s.Shown, a.Resource, a.Operation, a.Warnings, a.Err)
+}
+
+// Notice is for report.Sink.
+func (s *Scene) Notice(n report.Notice) { fmt.Fprintln(&s.Shown, n.Name, n.Reason, n.Message) }
+
+// Previewed is for report.Sink.
 func (s *Scene) Previewed(key kube.Key, p preview.Preview) { fmt.Fprintln(&s.Shown, key.Name, p) }
 
-// Tried is for rollout.View.
-func (s *Scene) Tried(t *rollout.Trial) { fmt.Fprintln(&s.Shown, t.Copy, t.Changes, t.Comparisons) }
+// Tried is for report.Sink.
+func (s *Scene) Tried(t *report.Trial) { fmt.Fprintln(&s.Shown, t.Copy, t.Changes, t.Comparisons) }
 
-// Update is for rollout.View.
-func (s *Scene) Update(u wait.Update) {
+// Update is for report.Sink.
+func (s *Scene) Update(u tracker.Update) {
 	for _, t := range u.Transitions {
 		fmt.Fprintln(&s.Shown, t.Elapsed, u.Name, t.Message)
 	}
 }
 
-// Waiting returns the options of a verb that waits from now.
-func Waiting(o wait.Options) rollout.WaitOptions {
-	return rollout.WaitOptions{Options: o, Wait: true, Start: time.Now()}
-}
+// Log is for report.Sink.
+func (s *Scene) Log(line describe.LogLine) { fmt.Fprintln(&s.Shown, line.Container, "logs", line.Text) }
 
 // Object parses YAML into an object of the scene's namespace.
 func (s *Scene) Object(text string) *unstructured.Unstructured {
@@ -77,28 +94,48 @@ func (s *Scene) Object(text string) *unstructured.Unstructured {
 }
 
 // Manifests returns copies of the objects, as if from one file.
-func (s *Scene) Manifests(objects ...*unstructured.Unstructured) rollout.Manifests {
-	m := rollout.Manifests{Namespace: manifest.Namespace{Name: s.Key.Namespace}}
+func (s *Scene) Manifests(objects ...*unstructured.Unstructured) preflight.Manifests {
+	m := preflight.Manifests{Namespace: manifest.Namespace{Name: s.Key.Namespace}}
 	for _, object := range objects {
 		m.Objects = append(m.Objects, manifest.Object{Unstructured: object.DeepCopy(), Source: "model.yaml"})
 	}
 	return m
 }
 
+// Command returns that of a verb which starts now.
+func (s *Scene) Command(o Options) rollout.Command {
+	return rollout.Command{
+		Client: s.Client(), Sink: s, Requests: o.Requests, Ask: o.Ask,
+		Deadline: waiter.Deadline{Start: time.Now(), Timeout: o.Rules.Timeout},
+		Waiting:  waiter.Options{Rules: o.Rules, Trace: o.Trace, PodLogs: o.PodLogs},
+	}
+}
+
 // Apply applies the objects or, with none and no Manifests, the recording's next spec.
-func (s *Scene) Apply(o rollout.ApplyOptions, objects ...*unstructured.Unstructured) *Scene {
+func (s *Scene) Apply(o Options, objects ...*unstructured.Unstructured) *Scene {
+	return s.ApplyUntil(s.T.Context(), o, objects...)
+}
+
+// ApplyUntil is an Apply that gets a signal when ctx ends.
+func (s *Scene) ApplyUntil(ctx context.Context, o Options, objects ...*unstructured.Unstructured) *Scene {
 	if len(objects) == 0 {
 		objects = append(objects, s.Next)
 	}
-	if o.Objects == nil {
+	if o.Manifests.Objects == nil {
 		o.Manifests = s.Manifests(objects...)
 	}
 	o.Apply.FieldManager = map[bool]string{false: "kubectl-client-side-apply", true: "kubectl"}[o.Apply.ServerSide]
-	return s.Ended(rollout.Apply(s.T.Context(), s.Client(), o, s))
+	return s.Ended(rollout.Apply(ctx, s.Command(o), o.ApplyOptions))
+}
+
+// Forget drops what has been shown so far.
+func (s *Scene) Forget() *Scene {
+	s.Shown.Reset()
+	return s
 }
 
 // Ended takes what a verb returns.
-func (s *Scene) Ended(summary rollout.Summary, err error) *Scene {
+func (s *Scene) Ended(summary report.Summary, err error) *Scene {
 	s.Summary, s.Err = summary, err
 	if s.Live != nil {
 		fmt.Fprintln(&s.Shown, "live", *s.Live)
@@ -116,9 +153,9 @@ func (s *Scene) Ended(summary rollout.Summary, err error) *Scene {
 }
 
 // Gives checks the outcomes, and that there was no error.
-func (s *Scene) Gives(outcomes ...wait.Outcome) *Scene {
+func (s *Scene) Gives(outcomes ...tracker.Outcome) *Scene {
 	s.T.Helper()
-	var got []wait.Outcome
+	var got []tracker.Outcome
 	for _, r := range s.Results {
 		got = append(got, r.Outcome)
 	}
@@ -162,7 +199,7 @@ func (s *Scene) Omits(texts ...string) *Scene {
 // Wrote checks the number of write requests.
 func (s *Scene) Wrote(times int) *Scene {
 	s.T.Helper()
-	if got := s.Count(fakeapi.Request.IsWrite); got != times {
+	if got := s.Count(fakeapi.Request.IsWrite) - s.writesForgotten; got != times {
 		s.T.Fatalf("%d writes, want %d:\n%s", got, times, &s.Shown)
 	}
 	return s
@@ -227,8 +264,3 @@ const (
 	BrokenImage = "1.17.1/image-missing"
 	TrafficOnly = "1.19-istio/traffic-only"
 )
-
-// WithRollback returns the options of an apply that waits, and rolls back.
-func WithRollback(o wait.Options) rollout.ApplyOptions {
-	return rollout.ApplyOptions{WaitOptions: Waiting(o), Rollback: true}
-}

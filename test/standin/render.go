@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -36,6 +38,26 @@ type renderer struct {
 	sdep         *SeldonDeployment
 	portOwners   []string
 	metricsPorts int32
+}
+
+// Render returns the Deployments and Services that the operator makes of a SeldonDeployment.
+func Render(model *unstructured.Unstructured) (deployments []*appsv1.Deployment, all []*corev1.Service, err error) {
+	sdep := &SeldonDeployment{}
+	if err := json.Unmarshal([]byte(jsonText(model)), sdep); err != nil {
+		return nil, nil, err
+	}
+	plan, err := render(sdep)
+	for _, w := range plan.workloads {
+		err = errors.Join(err, setRecord(w.Deployment))
+		deployments = append(deployments, w.Deployment)
+	}
+	for _, d := range plan.supports {
+		if spec, ok := d.spec.(*corev1.ServiceSpec); ok {
+			meta := metav1.ObjectMeta{Name: d.name, Namespace: sdep.Namespace, Labels: d.labels, OwnerReferences: ownedBy(sdep)}
+			all = append(all, &corev1.Service{ObjectMeta: meta, Spec: *spec})
+		}
+	}
+	return deployments, all, err
 }
 
 // render completes sdep's spec in place, and returns what the operator makes of it.

@@ -17,8 +17,8 @@ import (
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/trace"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 )
 
 // A Trace is a whole recording, with the verdict that was found for it with hindsight.
@@ -30,9 +30,9 @@ type Trace struct {
 
 // Expect is the part of a header that only tests read.
 type Expect struct {
-	Outcome       wait.Outcome  `json:"outcome"`
-	Reason        status.Reason `json:"reason"`
-	NotBeforeLine int           `json:"notBeforeLine"`
+	Outcome       tracker.Outcome `json:"outcome"`
+	Reason        status.Reason   `json:"reason"`
+	NotBeforeLine int             `json:"notBeforeLine"`
 	// Says is text that a live run prints, in its verdict unless that is Available.
 	Says string `json:"says"`
 }
@@ -175,15 +175,15 @@ func (l *lines) Next() (trace.Line, error) {
 
 // A Run is a wait on a trace of one SeldonDeployment.
 type Run struct {
-	Updates []wait.Update
-	Result  wait.Result
+	Updates []tracker.Update
+	Result  tracker.Result
 	// Line is the highest that had been played when the wait ended.
 	Line int
 }
 
 // Transitions returns the whole timeline.
-func (r Run) Transitions() []wait.Transition {
-	var all []wait.Transition
+func (r Run) Transitions() []tracker.Transition {
+	var all []tracker.Transition
 	for _, u := range r.Updates {
 		all = slices.Concat(all, u.Transitions)
 	}
@@ -191,7 +191,7 @@ func (r Run) Transitions() []wait.Transition {
 }
 
 // Run replays the trace. A wait that is still open at its end has timed out.
-func (tr *Trace) Run(t testing.TB, o wait.Options) Run {
+func (tr *Trace) Run(t testing.TB, o tracker.Options) Run {
 	t.Helper()
 	source := lines(tr.Lines)
 	replay, err := trace.NewReplay(tr.Header, &source)
@@ -199,7 +199,7 @@ func (tr *Trace) Run(t testing.TB, o wait.Options) Run {
 		t.Fatal(err)
 	}
 	var run Run
-	_, err = replay.Run(context.Background(), o, func(u wait.Update) {
+	_, err = replay.Run(context.Background(), o, func(u tracker.Update) {
 		run.Updates, run.Line = append(run.Updates, u), max(run.Line, replay.Line)
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 	} else {
 		snapshot.Workload = s.Find(key)
 	}
+	var samples []*Sample
 	for _, object := range s.related(key) {
 		switch o := object.(type) {
 		case *appsv1.Deployment:
@@ -36,8 +37,8 @@ func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 			snapshot.Events = append(snapshot.Events, o)
 		case *corev1.ResourceQuota:
 			snapshot.Quotas = append(snapshot.Quotas, o)
-		case *Prediction:
-			snapshot.Predictions = append(snapshot.Predictions, o.Prediction)
+		case *Sample:
+			samples = append(samples, o)
 		case *unstructured.Unstructured:
 			snapshot.Others = append(snapshot.Others, o)
 		case *Compact:
@@ -49,7 +50,10 @@ func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 	slices.SortFunc(snapshot.Pods, byAge)
 	slices.SortFunc(snapshot.Events, byAge)
 	slices.SortFunc(snapshot.Quotas, byAge)
-	slices.SortFunc(snapshot.Predictions, func(a, b status.Prediction) int { return cmp.Compare(a.Pod, b.Pod) })
+	slices.SortFunc(samples, byAge)
+	for _, sample := range samples {
+		sample.addTo(&snapshot)
+	}
 	slices.SortFunc(snapshot.Others, func(a, b *unstructured.Unstructured) int {
 		return cmp.Compare(a.GetName()+a.GetKind(), b.GetName()+b.GetKind())
 	})

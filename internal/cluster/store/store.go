@@ -43,7 +43,7 @@ func (x index[K]) put(key K, object kube.Object, present bool) {
 // A label is one with its value, in a namespace.
 type label struct{ namespace, name, value string }
 
-// A Store holds a Deployment, ReplicaSet, Pod, Event, ResourceQuota or Prediction in its own type, a SeldonDeployment
+// A Store holds a Deployment, ReplicaSet, Pod, Event, ResourceQuota or Sample in its own type, a SeldonDeployment
 // or another workload as Unstructured, and any other kind as that or as a Compact. It is not safe for concurrent use.
 type Store struct {
 	// OnChange, if set, is told of each change.

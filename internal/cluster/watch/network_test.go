@@ -14,8 +14,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/rollout"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
-	"example.com/kubectl-seldon/pkg/wait"
 	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
@@ -25,7 +25,7 @@ const outage = "nothing is decided"
 func TestWatchThatEndsCleanlyIsResumedWithoutAList(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
-		s.Apply(scene.WithRollback(wait.Options{StableFor: 20 * time.Second})).Gives(wait.Available).Omits(outage, "by listing")
+		s.Apply(scene.WithRollback(tracker.Options{StableFor: 20 * time.Second})).Gives(tracker.Available).Omits(outage, "by listing")
 		models := func(name string) int {
 			return s.Count(func(r fakeapi.Request) bool { return r.Verb == name && r.Resource == "seldondeployments" })
 		}
@@ -39,7 +39,7 @@ func TestWatchThatEndsCleanlyIsResumedWithoutAList(t *testing.T) {
 func TestBufferedWatchesAreFoundOutLongBeforeTheTimeout(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true})
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Available).Says("buffers them", "by listing").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("buffers them", "by listing").Wrote(1)
 		if took := s.Results[0].Elapsed; took > 20*time.Second {
 			t.Errorf("it took %s", took)
 		}
@@ -47,11 +47,11 @@ func TestBufferedWatchesAreFoundOutLongBeforeTheTimeout(t *testing.T) {
 }
 
 func TestNoTimeoutEndsAWaitWithoutAFreshRead(t *testing.T) {
-	for name, o := range map[string]wait.Options{"timeout": {Timeout: 30 * time.Second}, "stall": {StallTimeout: 30 * time.Second}} {
+	for name, o := range map[string]tracker.Options{"timeout": {Timeout: 30 * time.Second}, "stall": {StallTimeout: 30 * time.Second}} {
 		t.Run(name, func(t *testing.T) {
 			scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 				time.AfterFunc(4500*time.Millisecond, func() { s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true}) })
-				s.Apply(scene.WithRollback(o)).Gives(wait.Available).Says("buffers them").Wrote(1)
+				s.Apply(scene.WithRollback(o)).Gives(tracker.Available).Says("buffers them").Wrote(1)
 			})
 		})
 	}
@@ -60,11 +60,11 @@ func TestNoTimeoutEndsAWaitWithoutAFreshRead(t *testing.T) {
 func TestWatchesThatNeverWorkGiveWayToLists(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true, CutAfter: time.Millisecond})
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Available).Says("ends each watch at once")
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("ends each watch at once")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Refuse(http.StatusBadGateway, "no streams here", scene.Verb("watch"))
-		s.Apply(scene.WithRollback(wait.Options{Timeout: time.Minute})).Gives(wait.Available).Says("by listing").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute})).Gives(tracker.Available).Says("by listing").Wrote(1)
 	})
 }
 
@@ -73,7 +73,7 @@ func TestListingResumesSoonAfterAnOutage(t *testing.T) {
 		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 			s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true, CutAfter: time.Millisecond})
 			s.Refuse(http.StatusServiceUnavailable, "down", scene.During(3*time.Second, ends, scene.Everything))
-			s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Available).Says("by listing", outage)
+			s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("by listing", outage)
 			if late := s.Results[0].Elapsed - ends; late > time.Second {
 				t.Errorf("it ended %s after the outage", late)
 			}
@@ -84,7 +84,7 @@ func TestListingResumesSoonAfterAnOutage(t *testing.T) {
 func TestUnchangedApplyTakesFewRoundTrips(t *testing.T) {
 	scene.Play(t, "1.17.1/unchanged", func(s *scene.Scene) {
 		s.Delay(time.Second, func(r fakeapi.Request) bool { return r.Verb == "list" || r.Resource == "seldondeployments" })
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available)
+		s.Apply(scene.Waiting(tracker.Options{})).Gives(tracker.Available)
 		// One to prepare, one to apply and one to read afresh; and one for past events, since the recording has no times of writes.
 		if took := s.Results[0].Elapsed; took != 4*time.Second {
 			t.Errorf("it took %s", took)
@@ -96,22 +96,22 @@ func TestStableForOutlastsOutagesAndSlowLists(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
 		s.Refuse(http.StatusServiceUnavailable, "down", scene.During(15*time.Second, 25*time.Second, scene.Everything))
-		s.Apply(scene.WithRollback(wait.Options{StableFor: 20 * time.Second, Timeout: 35 * time.Second})).Gives(wait.Available).Says(outage)
+		s.Apply(scene.WithRollback(tracker.Options{StableFor: 20 * time.Second, Timeout: 35 * time.Second})).Gives(tracker.Available).Says(outage)
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Delay(2500*time.Millisecond, scene.Everything)
-		s.Apply(scene.WithRollback(wait.Options{StableFor: 10 * time.Second, Timeout: 70 * time.Second})).Gives(wait.Available).Omits(outage)
+		s.Apply(scene.WithRollback(tracker.Options{StableFor: 10 * time.Second, Timeout: 70 * time.Second})).Gives(tracker.Available).Omits(outage)
 	})
 }
 
 func TestServerMayTakeAMinuteToAnswer(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Delay(55*time.Second, scene.Everything)
-		s.Apply(scene.WithRollback(wait.Options{})).Gives(wait.Available).Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Wrote(1)
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Delay(time.Hour, scene.Everything)
-		s.Apply(scene.WithRollback(wait.Options{})).Fails(status.Unreachable).Says("no answer within").Wrote(0)
+		s.Apply(scene.WithRollback(tracker.Options{})).Fails(status.Unreachable).Says("no answer within").Wrote(0)
 	})
 }
 
@@ -122,7 +122,7 @@ func TestOptionalKindThatKeepsFailingIsSkipped(t *testing.T) {
 				scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 					s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
 					s.Refuse(code, "conversion webhook failed", scene.During(from, time.Hour, scene.Resource("virtualservices")))
-					s.Apply(scene.WithRollback(wait.Options{Timeout: time.Minute})).Gives(wait.Available).Says("VirtualServices cannot be read")
+					s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute})).Gives(tracker.Available).Says("VirtualServices cannot be read")
 				})
 			})
 		}
@@ -132,22 +132,22 @@ func TestOptionalKindThatKeepsFailingIsSkipped(t *testing.T) {
 func TestKindThatAloneShowsTheChangeIsNeverSkipped(t *testing.T) {
 	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
 		s.Refuse(http.StatusInternalServerError, "conversion webhook failed", scene.Resource("virtualservices"))
-		s.Apply(scene.WithRollback(wait.Options{})).Fails(status.Unreachable).Says("shows only in VirtualServices").Wrote(0)
+		s.Apply(scene.WithRollback(tracker.Options{})).Fails(status.Unreachable).Says("shows only in VirtualServices").Wrote(0)
 	})
 	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
 		s.Refuse(http.StatusInternalServerError, "conversion webhook failed", func(r fakeapi.Request) bool {
 			return r.Resource == "virtualservices" && s.Count(fakeapi.Request.IsWrite) > 0
 		})
-		s.Apply(scene.WithRollback(wait.Options{Timeout: time.Minute})).Gives(wait.TimedOut).Says("Unreachable").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute})).Gives(tracker.TimedOut).Says("Unreachable").Wrote(1)
 	})
 	scene.Play(t, scene.TrafficOnly, func(s *scene.Scene) {
 		s.Deny(func(need cluster.Need) bool { return need.Resource.Resource == "virtualservices" })
 		m := s.Manifests(s.Next)
 		time.AfterFunc(time.Second, func() {
-			_, _ = rollout.Apply(s.T.Context(), s.Client(), rollout.ApplyOptions{Manifests: s.Manifests(s.Next)}, &scene.Scene{})
+			_, _ = rollout.Apply(s.T.Context(), rollout.Command{Client: s.Client()}, rollout.ApplyOptions{Manifests: s.Manifests(s.Next)})
 		})
-		s.Ended(rollout.Watch(s.T.Context(), s.Client(), rollout.StatusOptions{Manifests: &m, WaitOptions: scene.Waiting(wait.Options{})}, s)).
-			Gives(wait.Error).Says("Forbidden", "VirtualService")
+		s.Ended(rollout.Watch(s.T.Context(), s.Command(scene.Options{}), rollout.StatusOptions{Manifests: &m})).
+			Gives(tracker.Error).Says("Forbidden", "VirtualService")
 	})
 }
 
@@ -166,29 +166,29 @@ func TestEachNamespaceIsJudgedByItsOwnWatches(t *testing.T) {
 		s.Refuse(http.StatusServiceUnavailable, "down", func(r fakeapi.Request) bool {
 			return r.Namespace == "other-0" && s.Count(fakeapi.Request.IsWrite) == 2 && !r.IsWrite()
 		})
-		s.Apply(scene.WithRollback(wait.Options{Timeout: time.Minute}), elsewhere(s, 1)...).Gives(wait.Available, wait.TimedOut)
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute}), elsewhere(s, 1)...).Gives(tracker.Available, tracker.TimedOut)
 	})
 }
 
 func TestManyNamespacesShareWatchesWhereTheRightsAllow(t *testing.T) {
 	const namespaces = 20
-	o := wait.Options{Timeout: 15 * time.Second}
+	o := tracker.Options{Timeout: 15 * time.Second}
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(o)}, elsewhere(s, namespaces-1)...).Says("churn Available")
+		s.Apply(scene.Waiting(o), elsewhere(s, namespaces-1)...).Says("churn Available")
 		if watches, lists := s.Count(scene.Verb("watch")), s.Count(scene.Verb("list")); watches > 20 || lists > 60 {
 			t.Errorf("%d watches and %d lists", watches, lists)
 		}
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Deny(func(need cluster.Need) bool { return need.Namespace == "" })
-		s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(o)}, elsewhere(s, namespaces-1)...).Says("churn Available").Wrote(namespaces)
+		s.Apply(scene.Waiting(o), elsewhere(s, namespaces-1)...).Says("churn Available").Wrote(namespaces)
 	})
 }
 
 func TestPastEventsOfPodsAreReadOnlyWhereOneIsNotReady(t *testing.T) {
 	for recording, want := range map[string]bool{"1.17.1/unchanged": false, "1.17.1/fix-after-failure": true} {
 		scene.Play(t, recording, func(s *scene.Scene) {
-			s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})}).Gives(wait.Available)
+			s.Apply(scene.Waiting(tracker.Options{})).Gives(tracker.Available)
 			scans := s.Count(func(r fakeapi.Request) bool {
 				return r.Verb == "list" && strings.HasPrefix(r.URL.Query().Get("fieldSelector"), "involvedObject.kind=Pod")
 			})
@@ -202,7 +202,7 @@ func TestPastEventsOfPodsAreReadOnlyWhereOneIsNotReady(t *testing.T) {
 func TestQuotasAreReadOnlyOncePodsAreRefused(t *testing.T) {
 	for recording, want := range map[string]bool{scene.Upgrade: false, "1.17.1/quota": true} {
 		scene.Play(t, recording, func(s *scene.Scene) {
-			s.Apply(rollout.ApplyOptions{WaitOptions: scene.Waiting(wait.Options{})})
+			s.Apply(scene.Waiting(tracker.Options{}))
 			if read := s.Count(scene.Resource("resourcequotas")) > 0; read != want {
 				t.Errorf("%s: read: %v", recording, read)
 			}
@@ -229,9 +229,8 @@ func TestWatchesThatBreakInTurnGiveWayToLists(t *testing.T) {
 		})
 		ctx, cancel := context.WithTimeout(s.T.Context(), 10*time.Minute)
 		defer cancel()
-		o := scene.WithRollback(wait.Options{Timeout: time.Minute})
-		o.Manifests = s.Manifests(s.Next)
-		s.Ended(rollout.Apply(ctx, s.Client(), o, s)).Gives(wait.Available).Says("keep breaking", "by listing")
+		o := scene.WithRollback(tracker.Options{Timeout: time.Minute})
+		s.ApplyUntil(ctx, o).Gives(tracker.Available).Says("keep breaking", "by listing")
 	})
 }
 
@@ -249,6 +248,6 @@ func TestKindThatIsSlowToFailDoesNotHideATimeout(t *testing.T) {
 			}
 			return fakeapi.Refuse(http.StatusInternalServerError, "", "conversion webhook failed")
 		})
-		s.Apply(scene.WithRollback(wait.Options{Timeout: 5 * time.Minute, NoFailFast: true})).Gives(wait.TimedOut).Says("rollback Available")
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: 5 * time.Minute, NoFailFast: true})).Gives(tracker.TimedOut).Says("rollback Available")
 	})
 }

@@ -24,8 +24,12 @@ func (k kind) trim(object runtime.Object) kube.Object {
 		maps.DeleteFunc(o.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "deployment.kubernetes.io/revision") })
 	case *corev1.Pod:
 		// A pod is tied to its template by its owner, so little of its spec is of use.
-		o.Annotations, o.Spec = nil, corev1.PodSpec{NodeName: o.Spec.NodeName, RestartPolicy: o.Spec.RestartPolicy, ReadinessGates: o.Spec.ReadinessGates,
-			InitContainers: outline(o.Spec.InitContainers), Containers: outline(o.Spec.Containers)}
+		o.Annotations = nil
+		o.Spec = corev1.PodSpec{
+			NodeName: o.Spec.NodeName, RestartPolicy: o.Spec.RestartPolicy, ReadinessGates: o.Spec.ReadinessGates,
+			PriorityClassName: o.Spec.PriorityClassName, Priority: o.Spec.Priority,
+			InitContainers: outline(o.Spec.InitContainers), Containers: outline(o.Spec.Containers),
+		}
 	case *corev1.Service:
 		// A Service is read for Ambassador's annotation, and for when the operator wrote it.
 		object = &store.Compact{ObjectMeta: o.ObjectMeta}

@@ -27,6 +27,8 @@ type Input struct {
 	Selectors map[string]labels.Selector
 	// AllowSharedStorage accepts a writable volume that the live pods have too.
 	AllowSharedStorage bool
+	// PriorityClass is the one that the copy's pods get. It is empty if the cluster's default is low enough.
+	PriorityClass string
 }
 
 // A Copy is what to create: first the Config, then the Model.
@@ -171,6 +173,9 @@ func (m maker) isolate() {
 		predictor["replicas"] = int64(1)
 		m.note(onePod, path+".replicas", "set to 1")
 	})
+	m.annotate(predictors, sdep.ScrapeAnnotation, "false")
+	m.note("", predictors+".annotations."+sdep.ScrapeAnnotation, "set to false, so that test requests stay out of the live model's metrics")
+	m.setPriorityClass()
 	m.each(pods, func(path string, pod fields) {
 		pod["terminationGracePeriodSeconds"] = int64(1)
 		m.note("", path+".terminationGracePeriodSeconds", "set to 1, so that it is gone at once")
@@ -181,6 +186,16 @@ func (m maker) isolate() {
 		m.note(noRoute, "spec.annotations."+route[0], "set to "+route[1]+", which nothing serves")
 	}
 	m.annotate("metadata", sdep.CopyAnnotation, m.Input.Model.GetName())
+}
+
+func (m maker) setPriorityClass() {
+	if m.PriorityClass == "" {
+		return
+	}
+	m.each(pods, func(path string, pod fields) {
+		pod["priorityClassName"] = m.PriorityClass
+		m.note(lowPriority, path+".priorityClassName", "set to "+m.PriorityClass+", since the cluster's default may outrank the live pods")
+	})
 }
 
 func (m maker) annotate(place, key, value string) {

@@ -1,4 +1,4 @@
-package harmless
+package harmless_test
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
+	"example.com/kubectl-seldon/internal/operator/harmless"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/test/tracetest"
@@ -30,17 +31,17 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 	return object
 }
 
-func (m model) input(t *testing.T) Input {
-	return Input{Predictors: []string{"main"}, Suffix: "xyz", Model: parse(t, fmt.Sprintf(`{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment,
+func (m model) input(t *testing.T) harmless.Input {
+	return harmless.Input{Predictors: []string{"main"}, Suffix: "xyz", Model: parse(t, fmt.Sprintf(`{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment,
 		metadata: {name: churn, %s}, spec: {predictors: [{name: main, graph: {name: classifier, type: MODEL, %s},
 		componentSpecs: [{spec: {containers: [{name: classifier, image: "a:1", %s}], %s}, %s}], %s}], %s}}`,
 		m.metadata, m.graph, m.container, m.pod, m.component, m.predictor, m.spec))}
 }
 
-func made(t *testing.T, in Input) (*Copy, string) {
+func made(t *testing.T, in harmless.Input) (*harmless.Copy, string) {
 	t.Helper()
 	before := in.Model.DeepCopy()
-	c, err := Make(in)
+	c, err := harmless.Make(in)
 	if err != nil {
 		t.Fatal(err)
 	} else if !reflect.DeepEqual(before, in.Model) {
@@ -100,7 +101,7 @@ func TestCopyHasOnePodOfEachKindAndRoutesOfItsOwn(t *testing.T) {
 }
 
 func TestOnlyTheNamedPredictorsAreCopied(t *testing.T) {
-	in := Input{Suffix: "xyz", Predictors: []string{"b", "c", "d"}, Model: parse(t,
+	in := harmless.Input{Suffix: "xyz", Predictors: []string{"b", "c", "d"}, Model: parse(t,
 		`{kind: SeldonDeployment, metadata: {name: churn}, spec: {predictors: [{name: a, traffic: 90}, {name: b, traffic: 10}, {name: c, shadow: true}, {name: d}]}}`)}
 	c, _ := made(t, in)
 	s, _ := sdep.Decode(c.Model)
@@ -125,11 +126,11 @@ func TestRefusals(t *testing.T) {
 		{pod: "hostNetwork: true"}:                                                                                "host's network",
 	} {
 		in := m.input(t)
-		if _, err := Make(in); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if _, err := harmless.Make(in); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v", m, err)
 		}
 		in.AllowSharedStorage = true
-		if _, err := Make(in); (err == nil) == (want == "host's network") {
+		if _, err := harmless.Make(in); (err == nil) == (want == "host's network") {
 			t.Errorf("%+v, with shared storage allowed, gave %v", m, err)
 		}
 	}
@@ -155,7 +156,7 @@ func TestNoSelectorTakesInTheCopy(t *testing.T) {
 			in.Selectors[fmt.Sprint("Service ", -i)], _ = labels.Parse(text)
 		}
 		got := "refused"
-		if c, err := Make(in); err == nil {
+		if c, err := harmless.Make(in); err == nil {
 			s, _ := sdep.Decode(c.Model)
 			p := s.Spec.Predictors[0]
 			got = strings.Join(sets.List(sets.KeySet(p.Labels).Union(sets.KeySet(p.Components[0].Metadata.Labels))), " ")
@@ -212,12 +213,12 @@ func TestPodLabelsAreForeseen(t *testing.T) {
 func TestEachExampleIsCopiedWithItsOwnNames(t *testing.T) {
 	for name, example := range tracetest.Examples(t) {
 		live, _ := sdep.Decode(example)
-		in := Input{Model: example, Suffix: "xyz", AllowSharedStorage: true, Selectors: map[string]labels.Selector{}}
+		in := harmless.Input{Model: example, Suffix: "xyz", AllowSharedStorage: true, Selectors: map[string]labels.Selector{}}
 		for _, w := range live.Workloads() {
 			in.Predictors = append(in.Predictors, w.Predictor.Name)
 			in.Selectors[w.Name] = labels.Set{sdep.PredictorLabel: live.ServiceName(w.Predictor)}.AsSelector()
 		}
-		c, err := Make(in)
+		c, err := harmless.Make(in)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
@@ -29,8 +28,9 @@ var (
 
 // Summaries that several rules share.
 const (
-	onePod  = "1 replica"
-	noRoute = "no route"
+	onePod      = "1 replica"
+	noRoute     = "no route"
+	lowPriority = "no priority over the live pods"
 )
 
 // A removal takes the keys that match out of some places.
@@ -53,8 +53,12 @@ var removals = []removal{
 	{onePod, []string{"spec", components, predictors + ".svcOrchSpec"}, is("replicas")},
 	{"no autoscaler or budget", []string{components}, is("hpaSpec", "kedaSpec", "pdbSpec")},
 	{"no explainer", []string{predictors}, is("explainer")},
-	// It could preempt other pods.
-	{"no priority", []string{pods}, is("priorityClassName", "priority", "preemptionPolicy")},
+	// It could preempt other pods. Input.PriorityClass takes their place.
+	{lowPriority, []string{pods}, is("priorityClassName", "priority", "preemptionPolicy")},
+	// A sleep that is longer than the copy's grace period is invalid.
+	{"", []string{pods + ".containers.lifecycle", pods + ".initContainers.lifecycle"}, is("preStop")},
+	// Test requests would show in the live model's metrics, which may drive its autoscaler.
+	{"", annotations, is(sdep.ScrapeAnnotation)},
 }
 
 func is(keys ...string) func(string) bool {
@@ -81,32 +85,17 @@ func (m maker) refuse() error {
 		return err
 	}
 	for _, w := range s.Workloads() {
-		pod := &w.Component.Spec
-		switch shared := writableShare(pod); {
+		switch pod := &w.Component.Spec; {
 		case pod.HostNetwork:
 			return errors.New("its pods use the host's network, where they would answer on the live pods' ports")
 		case sdep.Container(pod.Containers, sdep.ExecutorContainer) != nil:
 			return errors.New("it brings its own executor container, whose settings may name the live model")
-		case shared != "" && !m.AllowSharedStorage:
-			return fmt.Errorf("it could write to volume %s, which the live pods have too. Mount that read-only, or accept it with --allow-shared-storage", shared)
 		}
+	}
+	if shared := m.writableShares(); len(shared) > 0 && !m.AllowSharedStorage {
+		return fmt.Errorf("it could write to volume %s, which the live pods have too. Mount that read-only, or accept it with --allow-shared-storage", shared[0])
 	}
 	return nil
-}
-
-// writableShare names a volume that outlives the pod, and that a container may write to.
-func writableShare(pod *corev1.PodSpec) string {
-	for _, v := range pod.Volumes {
-		shared := v.HostPath != nil || v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly || v.NFS != nil && !v.NFS.ReadOnly
-		writes := func(c corev1.Container) bool {
-			return slices.ContainsFunc(c.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == v.Name && !mount.ReadOnly }) ||
-				slices.ContainsFunc(c.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == v.Name })
-		}
-		if shared && slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), writes) {
-			return v.Name
-		}
-	}
-	return ""
 }
 
 // leaveSelectors drops only the user's labels that a selector asks for, since network policies and workload identity read the others.

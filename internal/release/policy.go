@@ -1,0 +1,132 @@
+package release
+
+import (
+	"errors"
+	"slices"
+
+	"example.com/kubectl-seldon/internal/cluster/store"
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/revision"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/pkg/status"
+)
+
+// whyNoRollback is the one policy on rollbacks, which advice follows too. It is about a rollout that has failed or
+// timed out, and returns "" if that speaks against the release.
+func whyNoRollback(r tracker.Result) string {
+	blameless := r.Outcome != tracker.Failed && (r.Problem == nil || r.Problem.Patience == status.Never)
+	switch {
+	case r.Reason == status.Unreachable:
+		return "the cluster or a pod could not be reached, so it is not known whether the rollout failed"
+	case r.Reason == status.NotApplied:
+		return "the cluster does not have this spec"
+	case r.Reason == status.NoRoom:
+		return "a copy that finds no room says nothing against the model"
+	case r.Reason == status.StalePods && blameless:
+		return "the new pods are ready, and it is not their fault that old ones are left"
+	case r.Unreachable > 0 && blameless && (r.Reason == status.NotStable || r.Reason == status.NotPredicted):
+		return "the pods are ready, and an outage took some of the time for checking them"
+	}
+	return ""
+}
+
+func hasFailed(r tracker.Result) bool {
+	return r.Outcome == tracker.Failed || r.Outcome == tracker.TimedOut
+}
+
+// CallsForRollback reports whether a result speaks against the release.
+func CallsForRollback(r tracker.Result) bool { return hasFailed(r) && whyNoRollback(r) == "" }
+
+// A Choice is what to roll back.
+type Choice struct {
+	// Failed are the models and workloads that are rolled back, each with its ConfigMaps and Secrets.
+	Failed []kube.Key
+	// Whole is set if every other object of the release is rolled back too.
+	Whole bool
+	// Superseded are those that someone else has changed, and that are left alone.
+	Superseded []kube.Key
+}
+
+// IsEmpty reports whether nothing is to be rolled back.
+func (c Choice) IsEmpty() bool { return len(c.Failed) == 0 && !c.Whole }
+
+// An Ending is how the writes and the waits of a release have ended.
+type Ending struct {
+	Results report.Results
+	// Incomplete is set if not every object could be written, and Signalled if a signal has come.
+	Incomplete, Signalled bool
+}
+
+// Choose decides what a mode rolls back, and tells of each failure that it leaves.
+func Choose(out *report.Reporter, mode Mode, e Ending) Choice {
+	var choice Choice
+	for _, r := range e.Results {
+		switch {
+		case r.Outcome == tracker.Superseded:
+			choice.Superseded = append(choice.Superseded, r.Key())
+		case e.Signalled && mode != Atomic:
+		case CallsForRollback(r.Result), r.Outcome == tracker.Interrupted, r.Outcome == tracker.Error && !r.Applied:
+			choice.Failed = append(choice.Failed, r.Key())
+		case hasFailed(r.Result):
+			out.Announce(r.Key(), "not rolled back: "+whyNoRollback(r.Result))
+		}
+	}
+	choice.Whole = mode == Atomic && (len(choice.Failed) > 0 || e.Incomplete)
+	return choice
+}
+
+// aboutCounts are the failures that an undo cannot help, since it leaves replica counts and traffic alone.
+var aboutCounts = []status.Reason{status.StuckAtZero, status.OperatorBlocked, status.ScaledToZero}
+
+// UndoCommand returns the undo that would help with a result, given the cluster as it ended, or "".
+func UndoCommand(r tracker.Result, objects *store.Store, o status.Options) string {
+	key := r.Key()
+	failsInOneLook := r.Outcome == tracker.Progressing && r.Problem != nil && r.Problem.Patience != status.Never
+	if !key.IsModel() || !hasFailed(r) && !failsInOneLook {
+		return ""
+	}
+	if whyNoRollback(r) != "" || slices.Contains(aboutCounts, r.Reason) {
+		return ""
+	}
+	snapshot := objects.Snapshot(key)
+	var flags, predictor string
+	undo, err := revision.Recover(snapshot, "", "", o)
+	if _, ambiguous := errors.AsType[*revision.AmbiguousError](err); ambiguous && r.Problem != nil && r.Problem.Predictor != "" {
+		predictor = r.Problem.Predictor
+		flags = " --predictor " + predictor
+		undo, err = revision.Recover(snapshot, predictor, "", o)
+	}
+	// A release that has failed before looks like a return when it is applied again. The revision that it left still serves.
+	if left, ok := errors.AsType[*revision.LeftError](err); ok && left.Serving && r.Applied {
+		flags += " --to " + left.Hash
+		undo, err = revision.Recover(snapshot, predictor, left.Hash, o)
+	}
+	if err != nil || len(undo.Changes) == 0 || !undo.Serving && failureUnrelatedToRevision(r) {
+		return ""
+	}
+	return o.Kubectl("seldon undo "+key.Name+flags+" --wait", key.Namespace)
+}
+
+// failureUnrelatedToRevision reports whether the revision's pods are ready, and only more room or the operator is lacking,
+// as after a change of scale or traffic.
+func failureUnrelatedToRevision(r tracker.Result) bool {
+	cause := r.Reason
+	if r.Problem != nil {
+		cause = r.Problem.Reason
+	}
+	unrelated := []status.Reason{status.Unschedulable, status.PodsForbidden, status.NotReconciled, status.OperatorNotReady}
+	return r.Report.Counts.Ready > 0 && slices.Contains(unrelated, cause)
+}
+
+// WatchCommand returns the command that takes up the wait for a model or workload again.
+func WatchCommand(key kube.Key, o status.Options) string {
+	switch key.Kind {
+	case sdep.Kind:
+		return o.Kubectl("seldon status -w "+key.Name, key.Namespace)
+	case kube.Job:
+		return o.Kubectl("get -w "+key.Label(), key.Namespace)
+	}
+	return o.Kubectl("rollout status "+key.Label(), key.Namespace)
+}
