@@ -127,8 +127,8 @@ func TestInstallFromARelease(t *testing.T) {
 		sum, archive, _ := strings.Cut(strings.TrimSpace(u.contentOf(dist, "checksums.txt")), "  ")
 		path := u.file("path", "")
 		install := func(sum string) result {
-			return u.with("RUNNER_TEMP="+t.TempDir(), "GITHUB_PATH="+path).runStep(workflow.Jobs["deploy"].Steps, "Install kubectl-seldon",
-				"${{ vars.KUBECTL_SELDON_URL }}", server.URL+"/"+version+"/"+archive, "${{ vars.KUBECTL_SELDON_SHA256 }}", sum)
+			return u.with("RUNNER_TEMP="+t.TempDir(), "GITHUB_PATH="+path).startStep(workflow.Jobs["deploy"].Steps, "Install kubectl-seldon",
+				"${{ vars.KUBECTL_SELDON_URL }}", server.URL+"/"+version+"/"+archive, "${{ vars.KUBECTL_SELDON_SHA256 }}", sum).wait()
 		}
 		install(strings.Repeat("0", len(sum))).exits(1).says("FAILED")
 		install(sum).exits(0)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -48,13 +49,13 @@ func (u *user) asAccount(name string) *user {
 }
 
 // rollsOutThenFails gives a recipe a first release, an upgrade and a broken upgrade. It returns the last result.
-func (u *user) rollsOutThenFails(deploy func(model) result) result {
+func (u *user) rollsOutThenFails(deploy func(model) *process) result {
 	u.t.Helper()
 	for _, tag := range []string{"1", "2"} {
-		deploy(model{tag: tag}).exits(0).says("churn Available").omits("skipped", "may not")
+		deploy(model{tag: tag}).wait().exits(0).says("churn Available").omits("skipped", "may not")
 		u.onlyRuns(tag, 1)
 	}
-	return deploy(model{tag: "3", container: impossibleResources}).exits(3).says("(OperatorError)")
+	return deploy(model{tag: "3", container: impossibleResources}).wait().exits(3).says("(OperatorError)")
 }
 
 func TestExampleRolesAllowWhatTheySay(t *testing.T) {
@@ -90,8 +91,23 @@ type githubSteps []struct {
 	Env, With map[string]string
 }
 
-// runStep runs a step as GitHub's runner does, given pairs of an expression and its value.
-func (u *user) runStep(steps githubSteps, name string, expressions ...string) result {
+// startScript runs a recipe's lines from a file, as runners do. With -c, a shell would exec a lone command by itself.
+func (u *user) startScript(shell, lines string) *process {
+	u.t.Helper()
+	return u.spawn(shell, "-e", u.file("step.sh", lines+"\n"))
+}
+
+// rollsBackWhenCancelled starts a release that never gets ready, and signals only the process that the runner has started.
+func (u *user) rollsBackWhenCancelled(signal syscall.Signal, deploy func(model) *process) {
+	u.t.Helper()
+	job := deploy(model{tag: "sim-unready"}).prints("PodsNotReady")
+	job.signal(signal).wait().exits(128 + int(signal)).says("restored: churn")
+	u.seldon("status", "-w", "churn").exits(0)
+	u.onlyRuns("2", 1)
+}
+
+// startStep runs a step as GitHub's runner does, given pairs of an expression and its value.
+func (u *user) startStep(steps githubSteps, name string, expressions ...string) *process {
 	u.t.Helper()
 	for _, step := range steps {
 		if step.Name != name {
@@ -103,10 +119,10 @@ func (u *user) runStep(steps githubSteps, name string, expressions ...string) re
 		for variable, value := range step.Env {
 			u = u.with(variable + "=" + strings.NewReplacer(expressions...).Replace(value))
 		}
-		return u.with("GITHUB_ACTIONS=true").spawn("bash", "-e", "-c", step.Run).wait()
+		return u.with("GITHUB_ACTIONS=true").startScript("bash", step.Run)
 	}
 	u.t.Fatalf("there is no step %q", name)
-	return result{}
+	return nil
 }
 
 func TestRecipeForGitHubActions(t *testing.T) {
@@ -129,13 +145,15 @@ func TestRecipeForGitHubActions(t *testing.T) {
 		expressions = append(expressions, "${{ inputs."+name+" }}", input.Default)
 	}
 	runner := u.as(u.addRole("apply"), u.addRole("predict"))
-	u.rollsOutThenFails(func(m model) result {
+	deploy := func(m model) *process {
 		u.must(os.WriteFile(manifest, []byte(m.String()), 0o600))
-		return runner.runStep(action.Runs.Steps, "Apply and wait", expressions...)
-	}).says("::error title=churn Failed")
+		return runner.startStep(action.Runs.Steps, "Apply and wait", expressions...)
+	}
+	u.rollsOutThenFails(deploy).says("::error title=churn Failed")
 
 	upload := action.Runs.Steps[len(action.Runs.Steps)-1]
 	u.seldon("replay", strings.NewReplacer(expressions...).Replace(upload.With["path"])).exits(3).says("(OperatorError)")
+	u.rollsBackWhenCancelled(syscall.SIGINT, deploy)
 }
 
 func TestRecipeForPullRequests(t *testing.T) {
@@ -157,7 +175,12 @@ func TestRecipeForPullRequests(t *testing.T) {
 	u.must(os.WriteFile(filepath.Join(checkout, "requests.jsonl"), []byte(u.contentOf(u.requests(3, 2))), 0o600))
 	for tag, code := range map[string]int{"sim-retrained": 0, "sim-picky": 3} {
 		u.must(os.WriteFile(filepath.Join(checkout, "model.yaml"), []byte(model{tag: tag}.String()), 0o600))
-		runner.spawn("bash", "-e", "-c", job.Steps[len(job.Steps)-1].Run).wait().exits(code).endsWith(untouched)
+		runner.startScript("bash", job.Steps[len(job.Steps)-1].Run).wait().exits(code).endsWith(untouched)
+	}
+	u.must(os.WriteFile(filepath.Join(checkout, "model.yaml"), []byte(model{tag: "sim-unready"}.String()), 0o600))
+	runner.startScript("bash", job.Steps[len(job.Steps)-1].Run).prints("PodsNotReady").signal(syscall.SIGINT).wait().exits(130)
+	if left := u.kubectl("get", "jobs", "-o", "name"); left != "" {
+		t.Errorf("a cancelled run has left %s", left)
 	}
 }
 
@@ -171,11 +194,13 @@ func TestRecipeForGitLab(t *testing.T) {
 	runner := u.as(u.addRole("apply"), u.addRole("predict")).with("CI=true", "PATH="+filepath.Dir(plugin)) // the image has no kubectl
 	checkout := filepath.Dir(runner.kubeconfig)
 	u.must(os.WriteFile(filepath.Join(checkout, "request.json"), []byte(seldonRequest), 0o600))
-	u.rollsOutThenFails(func(m model) result {
+	deploy := func(m model) *process {
 		u.must(os.WriteFile(filepath.Join(checkout, "model.yaml"), []byte(m.String()), 0o600))
-		return runner.spawn("sh", "-e", "-c", strings.Join(jobs["deploy"].Script, "\n")).wait()
-	})
+		return runner.startScript("sh", strings.Join(jobs["deploy"].Script, "\n"))
+	}
+	u.rollsOutThenFails(deploy)
 	u.seldon("replay", filepath.Join(checkout, jobs["deploy"].Artifacts.Paths[0])).exits(3).says("(OperatorError)")
+	u.rollsBackWhenCancelled(syscall.SIGTERM, deploy)
 }
 
 // startContainer runs a container's command, with a file of this content standing in for the one at path.
@@ -221,9 +246,11 @@ func TestRecipeForArgoWorkflows(t *testing.T) {
 	u.addRole("apply")
 	u.kubectl("apply", "-f", recipe("argo-workflows/account.yaml"))
 	pod := u.asAccount(step.ServiceAccountName)
-	u.rollsOutThenFails(func(m model) result {
-		return pod.startContainer(step.Container, step.Inputs.Artifacts[0].Path, m.String()).wait()
-	})
+	deploy := func(m model) *process {
+		return pod.startContainer(step.Container, step.Inputs.Artifacts[0].Path, m.String())
+	}
+	u.rollsOutThenFails(deploy)
+	u.rollsBackWhenCancelled(syscall.SIGTERM, deploy)
 }
 
 func TestRecipeForArgoCD(t *testing.T) {
@@ -236,7 +263,7 @@ func TestRecipeForArgoCD(t *testing.T) {
 	u.must(os.WriteFile(filepath.Join(app, "kustomization.yaml"), []byte(u.contentOf(app, "kustomization.yaml")+
 		"labels: [{pairs: {app.kubernetes.io/instance: app}}]\ncommonAnnotations: {argocd.argoproj.io/tracking-id: app}\n"), 0o600))
 
-	u.rollsOutThenFails(func(m model) result {
+	u.rollsOutThenFails(func(m model) *process {
 		edited := strings.Replace(u.contentOf(recipe("argo-cd/model.yaml")), "classifier:1", "classifier:"+m.tag+"\n                "+m.container, 1)
 		u.must(os.WriteFile(filepath.Join(app, "model.yaml"), []byte(edited), 0o600))
 		var job batchv1.Job
@@ -257,7 +284,7 @@ func TestRecipeForArgoCD(t *testing.T) {
 		hook := u.asAccount(spec.ServiceAccountName).startContainer(spec.Containers[0], spec.Containers[0].VolumeMounts[0].MountPath+"/model.yaml", mounted)
 		hook.prints("NotApplied") // it does not pass on the previous release
 		u.kubectl("apply", "-f", u.manifest(synced))
-		return hook.wait()
+		return hook
 	})
 }
 
@@ -271,10 +298,12 @@ func TestRecipeForHelm(t *testing.T) {
 	u.kubectl("apply", "-f", recipe("helm/role.yaml"))
 	u.kubectl("create", "rolebinding", "helm", "--role=helm-releases", "--serviceaccount="+u.namespace+":"+role+"-user")
 	u.token(role+"-user", authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"})
-	u.rollsOutThenFails(func(m model) result {
+	deploy := func(m model) *process {
 		values := u.file("values.yaml", "image: registry.example.com/classifier:"+m.tag+"\n"+m.container)
-		return runner.spawn(recipe("helm/deploy.sh"), u.namespace, "churn", recipe("helm/chart"), "--values", values).wait()
-	})
+		return runner.spawn(recipe("helm/deploy.sh"), u.namespace, "churn", recipe("helm/chart"), "--values", values)
+	}
+	u.rollsOutThenFails(deploy).says("Next: helm rollback churn")
+	deploy(model{tag: "sim-unready"}).prints("PodsNotReady").signal(syscall.SIGTERM).wait().exits(143).says("Interrupted")
 }
 
 // The current context leads nowhere, so each of the script's commands fails unless it gets the flag.

@@ -14,7 +14,8 @@ deploy:
   # Longer than the wait and its rollback, which gets the same 30 minutes again.
   timeout: 65m
   script:
-    - kubectl-seldon apply --atomic --filename=model.yaml
+    # With exec, the signal of a cancelled job reaches the plugin, which then rolls back. Keep this line last.
+    - exec kubectl-seldon apply --atomic --filename=model.yaml
       --predict=request.json --timeout=30m --trace-file=seldon-trace.jsonl.gz
   artifacts:
     when: on_failure

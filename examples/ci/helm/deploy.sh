@@ -32,5 +32,6 @@ done
 [ -z "${HELM_KUBEAPISERVER:-}" ] || refuse HELM_KUBEAPISERVER
 
 helm upgrade --install --namespace "$namespace" "$release" "$@"
-helm get manifest --kube-context "$context" --namespace "$namespace" "$release" |
-	kubectl seldon status -w -f - --all-workloads --context "$context" --namespace "$namespace" --timeout 30m
+manifest=$(helm get manifest --kube-context "$context" --namespace "$namespace" "$release")
+# With exec, the signal of a cancelled job reaches the plugin.
+exec kubectl seldon status -w -f - --all-workloads --context "$context" --namespace "$namespace" --timeout 30m <<<"$manifest"

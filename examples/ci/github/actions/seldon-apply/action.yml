@@ -32,13 +32,14 @@ runs:
         REQUEST: ${{ inputs.request }}
         TIMEOUT: ${{ inputs.timeout }}
         TRACE: ${{ runner.temp }}/${{ inputs.trace-name }}.jsonl.gz
+      # The runner signals only the step's own process. With exec that is the plugin, which then rolls back.
       run: >-
-        kubectl-seldon apply --atomic --filename="$MANIFEST" --namespace="$NAMESPACE"
+        exec kubectl-seldon apply --atomic --filename="$MANIFEST" --namespace="$NAMESPACE"
         ${REQUEST:+"--predict=$REQUEST"}
         --timeout="$TIMEOUT" --trace-file="$TRACE"
 
     - name: Keep the trace
-      if: failure() && steps.apply.outcome == 'failure'
+      if: always() && (steps.apply.outcome == 'failure' || steps.apply.outcome == 'cancelled')
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.trace-name }}
