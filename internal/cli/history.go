@@ -13,7 +13,8 @@ import (
 const historyHelp = `List each predictor's revisions, oldest first, with what changed in each. It never writes.
 
 They are read from the ReplicaSets, so this works whichever tool made the releases. "current" marks
-the revision that the spec asks for, "serving" those that have a ready pod, and "reverted" those that were gone back from.`
+the revision that the spec asks for, "serving" those that have a ready pod, and "reverted" those that were rolled back.
+Any other revision has "served", is "unfinished" because it was replaced before its rollout finished, or is "unknown".`
 
 const historyExamples = `  # What changed?
   kubectl seldon history churn`

@@ -13,16 +13,19 @@ import (
 	"example.com/kubectl-seldon/internal/tracker"
 )
 
-const undoHelp = `Put back the spec of an earlier revision, whichever tool made the release.
+const undoHelp = `Roll a SeldonDeployment back to an earlier revision, whichever tool made the release.
 
-By default that is the revision that still serves if a rollout is unfinished, and else the one before.
-If that one was left by going back, as after a rollback, it asks for --to.
-Replica counts and traffic stay as they are. The spec is recovered from the old ReplicaSet; unless it is
-sure to give that pod template again, nothing is written.
+By default, undo takes the revision that still serves, or else the newest earlier revision that finished its rollout.
+If that revision was itself rolled back, or is not known to have served, pass --to.
+Replica counts and traffic stay as they are. The spec is recovered from the old ReplicaSet, and nothing is
+written unless that spec is sure to give the same pod template again.
+
+To abort a canary, name it with --predictor. A predictor that has no earlier revision is removed, and
+the other predictors get its traffic.
 
 ` + exitCodesHelp
 
-const undoExamples = `  # Go back, and wait for that
+const undoExamples = `  # Roll back, and wait until that has finished
   kubectl seldon undo churn --wait
 
   # What would a return to a revision in the history change?
@@ -37,7 +40,7 @@ type undoFlags struct {
 func (c *command) undoCommand() *cobra.Command {
 	var f undoFlags
 	cmd := &cobra.Command{
-		Use: "undo NAME [--predictor NAME] [--to HASH] [--dry-run | --wait]", Short: "Go back to an earlier revision",
+		Use: "undo NAME [--predictor NAME] [--to HASH] [--dry-run | --wait]", Short: "Roll back to an earlier revision",
 		Long: undoHelp, Example: undoExamples, DisableFlagsInUseLine: true,
 		Args: exactlyOne("SeldonDeployment"), ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -56,7 +59,7 @@ func (c *command) undoCommand() *cobra.Command {
 	}
 	f.addTo(cmd, tracker.Warnings())
 	c.addPredictorFlag(cmd, &f.predictor, "The `name` of the predictor, if the SeldonDeployment has several")
-	cmd.Flags().StringVar(&f.to, "to", "", "Go back to the revision with this `hash`, as history lists it")
+	cmd.Flags().StringVar(&f.to, "to", "", "Roll back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
 	c.completeRevisions(cmd, &f.predictor)

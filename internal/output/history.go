@@ -64,7 +64,7 @@ func (h History) lines(width int) []string {
 			began = r.Returned
 		}
 		table = append(table, []string{r.Predictor, r.Hash, cmp.Or(age(began, h.Now), "<unknown>"), fmt.Sprintf("%d/%d", r.Ready, r.Pods),
-			cmp.Or(strings.Join(state, ","), "old"), cmp.Or(words.Some(r.Models, 2), "<none>")})
+			cmp.Or(strings.Join(state, ","), r.Past), cmp.Or(words.Some(r.Models, 2), "<none>")})
 	}
 	rows := fitColumns(table, width, len(table[0])-1)
 	lines := []string{rows[0]}

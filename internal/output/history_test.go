@@ -17,8 +17,8 @@ import (
 func TestHistory(t *testing.T) {
 	now := time.Date(2026, 1, 4, 0, 0, 0, 0, time.UTC)
 	h := History{Now: now, Revisions: []report.Revision{
-		{Predictor: "main", Hash: "7f7b", Created: now.Add(-72 * time.Hour), Pods: 2, Ready: 2, Serving: true, Unrecovered: []string{"spec.volumes"}},
-		{Predictor: "main", Hash: "5b6f", Created: now.Add(-4 * time.Minute), Pods: 1, Wanted: true, Models: []string{"gs://m/\x1b[2J2"},
+		{Predictor: "main", Hash: "7f7b", Created: now.Add(-72 * time.Hour), Pods: 2, Ready: 2, Serving: true, Past: "served", Unrecovered: []string{"spec.volumes"}},
+		{Predictor: "main", Hash: "5b6f", Created: now.Add(-4 * time.Minute), Pods: 1, Wanted: true, Past: "unfinished", Models: []string{"gs://m/\x1b[2J2"},
 			Changes: []status.Change{{Path: "spec.predictors[main].graph.modelUri", From: "gs://m/1", To: "gs://m/\x1b[2J2"}}},
 	}}
 	var table, document strings.Builder

@@ -111,8 +111,12 @@ func (f *Findings) forecast(ctx context.Context, client *cluster.Client, specs m
 	if err := f.addStaleConfig(ctx, client); err != nil {
 		return err
 	}
-	if slices.Contains(r.Rules.FailOn, status.MissingReference) && r.Apply.DryRun != cmdutil.DryRunServer {
+	switch {
+	case r.Apply.DryRun == cmdutil.DryRunServer: // which looks once it has the server's answers
+	case slices.Contains(r.Rules.FailOn, status.MissingReference):
 		return f.addMissingReferences(ctx, client)
+	default:
+		f.objectWarnings = append(f.objectWarnings, r.RenameWarnings(ctx, client)...)
 	}
 	return nil
 }

@@ -1,13 +1,7 @@
 package release
 
 import (
-	"errors"
-	"slices"
-
-	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/revision"
-	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
@@ -75,58 +69,4 @@ func Choose(out *report.Reporter, mode Mode, e Ending) Choice {
 	}
 	choice.Whole = mode == Atomic && (len(choice.Failed) > 0 || e.Incomplete)
 	return choice
-}
-
-// aboutCounts are the failures that an undo cannot help, since it leaves replica counts and traffic alone.
-var aboutCounts = []status.Reason{status.StuckAtZero, status.OperatorBlocked, status.ScaledToZero}
-
-// UndoCommand returns the undo that would help with a result, given the cluster as it ended, or "".
-func UndoCommand(r tracker.Result, objects *store.Store, o status.Options) string {
-	key := r.Key()
-	failsInOneLook := r.Outcome == tracker.Progressing && r.Problem != nil && r.Problem.Patience != status.Never
-	if !key.IsModel() || !hasFailed(r) && !failsInOneLook {
-		return ""
-	}
-	if whyNoRollback(r) != "" || slices.Contains(aboutCounts, r.Reason) {
-		return ""
-	}
-	snapshot := objects.Snapshot(key)
-	var flags, predictor string
-	undo, err := revision.Recover(snapshot, "", "", o)
-	if _, ambiguous := errors.AsType[*revision.AmbiguousError](err); ambiguous && r.Problem != nil && r.Problem.Predictor != "" {
-		predictor = r.Problem.Predictor
-		flags = " --predictor " + predictor
-		undo, err = revision.Recover(snapshot, predictor, "", o)
-	}
-	// A release that has failed before looks like a return when it is applied again. The revision that it left still serves.
-	if left, ok := errors.AsType[*revision.LeftError](err); ok && left.Serving && r.Applied {
-		flags += " --to " + left.Hash
-		undo, err = revision.Recover(snapshot, predictor, left.Hash, o)
-	}
-	if err != nil || len(undo.Changes) == 0 || !undo.Serving && failureUnrelatedToRevision(r) {
-		return ""
-	}
-	return o.Kubectl("seldon undo "+key.Name+flags+" --wait", key.Namespace)
-}
-
-// failureUnrelatedToRevision reports whether the revision's pods are ready, and only more room or the operator is lacking,
-// as after a change of scale or traffic.
-func failureUnrelatedToRevision(r tracker.Result) bool {
-	cause := r.Reason
-	if r.Problem != nil {
-		cause = r.Problem.Reason
-	}
-	unrelated := []status.Reason{status.Unschedulable, status.PodsForbidden, status.NotReconciled, status.OperatorNotReady}
-	return r.Report.Counts.Ready > 0 && slices.Contains(unrelated, cause)
-}
-
-// WatchCommand returns the command that takes up the wait for a model or workload again.
-func WatchCommand(key kube.Key, o status.Options) string {
-	switch key.Kind {
-	case sdep.Kind:
-		return o.Kubectl("seldon status -w "+key.Name, key.Namespace)
-	case kube.Job:
-		return o.Kubectl("get -w "+key.Label(), key.Namespace)
-	}
-	return o.Kubectl("rollout status "+key.Label(), key.Namespace)
 }

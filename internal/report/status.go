@@ -19,15 +19,17 @@ type Row struct {
 
 // A Revision is one of a predictor's, with secrets masked.
 type Revision struct {
-	Predictor   string    `json:"predictor"`
-	Hash        string    `json:"hash"`
-	Created     time.Time `json:"created"`
-	Pods        int32     `json:"pods"`
-	Ready       int32     `json:"ready"`
-	Wanted      bool      `json:"wanted"`
-	Serving     bool      `json:"serving"`
-	Models      []string  `json:"models"`
-	Unrecovered []string  `json:"unrecovered"`
+	Predictor string    `json:"predictor"`
+	Hash      string    `json:"hash"`
+	Created   time.Time `json:"created"`
+	Pods      int32     `json:"pods"`
+	Ready     int32     `json:"ready"`
+	Wanted    bool      `json:"wanted"`
+	Serving   bool      `json:"serving"`
+	// Past is served, unfinished or unknown.
+	Past        string   `json:"past"`
+	Models      []string `json:"models"`
+	Unrecovered []string `json:"unrecovered"`
 	// Return is set if the revision was in use before, and Returned is when it came back, if that is known.
 	Return   bool      `json:"return,omitempty"`
 	Returned time.Time `json:"returned,omitzero"`

@@ -33,7 +33,7 @@ func History(ctx context.Context, c Command, key kube.Key, predictor string) ([]
 	for _, one := range revisions {
 		all = append(all, report.Revision{
 			Predictor: one.Predictor, Hash: one.Hash, Created: one.Created, Pods: one.Pods, Ready: one.Ready, Wanted: one.Wanted, Serving: one.Serving,
-			Return: one.Return, Returned: one.Returned, GoneBackFrom: one.GoneBackFrom,
+			Return: one.Return, Returned: one.Returned, GoneBackFrom: one.GoneBackFrom, Past: string(one.Past),
 			Models: s.out.Masker().Lines(one.Models), Unrecovered: one.Unrecovered, Changes: s.shownChanges(one.Changes),
 		})
 	}
@@ -74,6 +74,7 @@ func (s session) explainRevision(key kube.Key, err error) error {
 		ambiguous     *revision.AmbiguousError
 		gone          *revision.GoneError
 		left          *revision.LeftError
+		unproven      *revision.UnprovenError
 		unrecoverable *revision.UnrecoverableError
 	)
 	history := s.seldon("history", key)
@@ -82,10 +83,11 @@ func (s session) explainRevision(key kube.Key, err error) error {
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err)
 	case errors.As(err, &ambiguous):
 		return cmderror.New(status.Usage, "%s: %v; %s", key.Name, err, leavesTraffic).Advise("add --predictor; to see what changed in each: %s", history)
-	case errors.As(err, &left):
+	case errors.As(err, &left), errors.As(err, &unproven):
 		return cmderror.New(status.Usage, "%s: %v; nothing was written", key.Name, err).Advise("pick a revision with --to: %s", history)
 	case errors.As(err, &gone) && gone.Hash == "":
-		return cmderror.New(status.NotFound, "%s: %v; %s", key.Name, err, leavesTraffic).Advise("to change those, apply the earlier manifest")
+		return cmderror.New(status.NotFound, "%s: %v; %s", key.Name, err, leavesTraffic).
+			Advise("to change those, apply the earlier manifest; to remove a canary that was added, name it with --predictor")
 	case errors.As(err, &gone):
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err).Advise("%s", history)
 	case errors.As(err, &unrecoverable):

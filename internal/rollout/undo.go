@@ -148,8 +148,10 @@ func (s session) showUndo(ctx context.Context, o UndoOptions, plan undoPlan) (wa
 		s.out.Announce(o.Key, fmt.Sprintf("the spec already asks for revision %s of predictor %s", plan.Hash, plan.Predictor))
 		return nil
 	}
-	message := fmt.Sprintf("going back to revision %s of predictor %s", plan.Hash, plan.Predictor)
-	if len(status.Evaluate(plan.snapshot, s.judging()).Predictors) > 1 {
+	message := fmt.Sprintf("rolling back to revision %s of predictor %s", plan.Hash, plan.Predictor)
+	if plan.Removes {
+		message = fmt.Sprintf("removing predictor %s, which has no earlier revision; the other predictors get its traffic", plan.Predictor)
+	} else if len(status.Evaluate(plan.snapshot, s.judging()).Predictors) > 1 {
 		message += "; " + leavesTraffic
 	}
 	if o.Mode == UndoDryRun {
@@ -186,7 +188,10 @@ func (s session) writeUndo(ctx context.Context, plan undoPlan) (release.Write, e
 		}
 		return again.Next, nil
 	})
-	if err == nil {
+	switch {
+	case err == nil && plan.Removes:
+		s.out.Announce(ref.Key, "the spec without predictor "+plan.Predictor+" has been written")
+	case err == nil:
 		s.out.Announce(ref.Key, fmt.Sprintf("the spec of revision %s has been written", plan.Hash))
 	}
 	return write, err

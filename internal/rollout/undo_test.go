@@ -130,9 +130,10 @@ func TestUndoWhoseAnswerIsLost(t *testing.T) {
 
 func TestUndoWarnsOfTheToolThatManagesTheModel(t *testing.T) {
 	for want, metadata := range map[string]string{
-		"Flux manages":    `{labels: {helm.toolkit.fluxcd.io/name: churn}, annotations: {meta.helm.sh/release-name: churn}}`,
-		"Argo CD manages": `{annotations: {argocd.argoproj.io/tracking-id: churn}}`,
-		"as release web":  `{annotations: {meta.helm.sh/release-name: web}}`,
+		"Flux manages":                `{labels: {helm.toolkit.fluxcd.io/name: churn}, annotations: {meta.helm.sh/release-name: churn}}`,
+		"Argo CD manages":             `{annotations: {argocd.argoproj.io/tracking-id: churn}}`,
+		"as release web":              `{annotations: {meta.helm.sh/release-name: web}}`,
+		"Prefer helm rollback web -n": `{annotations: {meta.helm.sh/release-name: web}}`,
 		"helm upgrade or rollback that changes these fields needs --force-conflicts": `{annotations: {meta.helm.sh/release-name: web}, managedFields: [{manager: helm, operation: Apply}]}`,
 		"force-conflicts": `{managedFields: [{manager: pipeline, operation: Apply}]}`,
 	} {

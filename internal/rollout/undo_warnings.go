@@ -30,7 +30,7 @@ func (s session) undoWarnings(ctx context.Context, plan undoPlan) (all []status.
 	}
 	writes, _ := preflight.ConfigWrites(ctx, s.Client, key.Namespace, podconfig.OfObject(plan.Next)) // no reason to hold up an undo
 	for _, write := range writes {
-		if write.Time.After(plan.Since) {
+		if write.Time.After(plan.Since) && !plan.Removes {
 			warn(status.ConfigChanged, write.Describe(s.Client.Now())+
 				", after that revision began. An undo does not restore it, so new pods of that revision get its present values")
 		}
@@ -41,7 +41,7 @@ func (s session) undoWarnings(ctx context.Context, plan undoPlan) (all []status.
 	}
 	// The snapshot has only a summary of the managed fields. Without them, the labels and annotations must do.
 	whole, _ := release.RefOf(key).Get(ctx, s.Client, func(error) bool { return false })
-	if owner := managedBy(cmp.Or(whole, plan.snapshot.SeldonDeployment)); owner != "" {
+	if owner := managedBy(cmp.Or(whole, plan.snapshot.SeldonDeployment), s.judging()); owner != "" {
 		var changes []string
 		for _, change := range plan.preview.Changes {
 			changes = append(changes, change.String())
@@ -52,7 +52,7 @@ func (s session) undoWarnings(ctx context.Context, plan undoPlan) (all []status.
 }
 
 // managedBy says which tool will write its own spec again, or returns "". Flux and Argo CD come first, since they may be driving Helm.
-func managedBy(object *unstructured.Unstructured) string {
+func managedBy(object *unstructured.Unstructured, o status.Options) string {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
 	writtenBy := func(matches func(metav1.ManagedFieldsEntry) bool) bool {
 		return slices.ContainsFunc(object.GetManagedFields(), matches)
@@ -62,14 +62,15 @@ func managedBy(object *unstructured.Unstructured) string {
 		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 	})
 	chart := annotations["meta.helm.sh/release-name"]
-	helm := "Helm manages it as release " + chart + ", which still has the spec that is being undone"
+	helm := "Helm manages it as release " + chart + ", which still has the spec that is being undone. Prefer " +
+		release.HelmRollback(object, o)
 	switch {
 	case labels["kustomize.toolkit.fluxcd.io/name"] != "", labels["helm.toolkit.fluxcd.io/name"] != "":
 		return "Flux manages it, and reverts this undo when it next corrects drift"
 	case byArgo, annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "":
 		return "Argo CD manages it, and reverts this undo at its next sync"
 	case chart != "" && serverSide: // as by Helm 4
-		return helm + ". It is applied server-side, so the next helm upgrade or rollback that changes these fields needs --force-conflicts"
+		return helm + ". After this undo, the next helm upgrade or rollback that changes these fields needs --force-conflicts"
 	case chart != "":
 		return helm
 	case serverSide:

@@ -47,6 +47,11 @@ func (s session) watch(ctx context.Context, o StatusOptions) (report.Results, er
 	if len(found.others) > 0 {
 		warnings = append(warnings, s.out.Warn(kube.Key{}, preflight.NotWaitedFor(found.others)))
 	}
+	if o.Manifests != nil {
+		for _, w := range o.Manifests.RenameWarnings(bounded, s.Client) {
+			s.out.Warn(w.Key, w.Warning)
+		}
+	}
 	return s.wait(ctx, found.job).WithWarnings(warnings), nil
 }
 

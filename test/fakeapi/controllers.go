@@ -3,6 +3,7 @@ package fakeapi
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -139,12 +140,23 @@ func (c *controllers) operate(model *unstructured.Unstructured) {
 	}
 	state := "Available"
 	for _, d := range typed[appsv1.Deployment](c.all("deployments")) {
-		if metav1.IsControlledBy(d, model) && d.Status.ReadyReplicas < *d.Spec.Replicas {
+		if metav1.IsControlledBy(d, model) && (d.Status.ReadyReplicas != *d.Spec.Replicas || d.Status.Replicas != *d.Spec.Replicas) {
 			state = "Creating"
 		}
 	}
 	next := model.DeepCopy()
-	next.Object["status"] = map[string]any{"state": state}
+	must(unstructured.SetNestedField(next.Object, state, "status", "state"))
+	if _, wasReady, _ := unstructured.NestedSlice(next.Object, "status", "conditions"); !wasReady && state == "Available" {
+		routes := map[string]any{"type": "istioVirtualServicesReady", "status": "True", "reason": "No VirtualServices defined",
+			"lastTransitionTime": time.Now().UTC().Format(time.RFC3339)}
+		must(unstructured.SetNestedSlice(next.Object, []any{routes}, "status", "conditions"))
+	}
+	if !reflect.DeepEqual(model.Object["status"], next.Object["status"]) {
+		statusWrite := specWriteBy(standin.FieldManager)[0]
+		statusWrite.APIVersion, statusWrite.Subresource, statusWrite.FieldsV1 = model.GetAPIVersion(), "status", metav1.NewFieldsV1(`{"f:status":{}}`)
+		others := slices.DeleteFunc(next.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" })
+		next.SetManagedFields(append(others, statusWrite))
+	}
 	c.write(model, next)
 }
 
@@ -156,6 +168,7 @@ func (c *controllers) writeDependents(model *unstructured.Unstructured) {
 		d.Spec.Replicas = cmp.Or(d.Spec.Replicas, new(int32(1)))
 		stored := c.store(d, "spec").DeepCopy()
 		stored.SetAnnotations(d.Annotations)
+		stored.SetManagedFields(specWriteBy(standin.FieldManager))
 		c.write(c.objects[keyOf(stored)], stored)
 		wanted.Insert(stored.GetUID())
 	}
@@ -195,4 +208,11 @@ func (c *controllers) collectGarbage() {
 			c.remove(k)
 		}
 	}
+}
+
+func specWriteBy(manager string) []metav1.ManagedFieldsEntry {
+	return []metav1.ManagedFieldsEntry{{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: "apps/v1", Time: new(metav1.Now()),
+		FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:replicas":{}}}`),
+	}}
 }

@@ -174,5 +174,9 @@ func (s *Server) list(r Request, kind string) *http.Response {
 			list.Items = append(list.Items, *object)
 		}
 	}
+	if strings.Contains(r.Header.Get("Accept"), "as=PartialObjectMetadataList") {
+		list.SetAPIVersion("meta.k8s.io/v1")
+		list.SetKind("PartialObjectMetadataList")
+	}
 	return respond(http.StatusOK, list)
 }

@@ -45,16 +45,30 @@ func (c *controllers) rollOut(d *appsv1.Deployment) {
 		if old.Name == newest.Name {
 			continue
 		}
-		if newest.Status.ReadyReplicas == *d.Spec.Replicas || old.Status.ReadyReplicas == 0 {
-			old.Spec.Replicas = new(int32(0))
+		if *old.Spec.Replicas > 0 && (newest.Status.ReadyReplicas == *d.Spec.Replicas || old.Status.ReadyReplicas == 0) {
+			c.scaleToZero(old)
 		}
 		c.runPods(old)
 		total.Replicas += old.Status.Replicas
 		total.ReadyReplicas += old.Status.ReadyReplicas
 	}
 	total.AvailableReplicas = total.ReadyReplicas
+	available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
+	if total.ReadyReplicas >= *d.Spec.Replicas {
+		available.Status = corev1.ConditionTrue
+	}
+	if before := d.Status.Conditions; len(before) > 0 && before[0].Status == available.Status {
+		available = before[0]
+	}
+	total.Conditions = []appsv1.DeploymentCondition{available}
 	d.Status = total
 	c.store(d, "status")
+}
+
+func (c *controllers) scaleToZero(rs *appsv1.ReplicaSet) {
+	rs.Spec.Replicas = new(int32(0))
+	rs.ManagedFields = specWriteBy("kube-controller-manager")
+	c.store(rs, "metadata", "spec")
 }
 
 // replicaSetFor returns the one with the Deployment's template, which gets the highest revision.

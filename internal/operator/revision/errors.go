@@ -46,7 +46,20 @@ type LeftError struct {
 }
 
 func (e *LeftError) Error() string {
-	return fmt.Sprintf("the previous revision of predictor %s, %s, was left by going back to an earlier one, so it may be a release that failed", e.Predictor, e.Hash)
+	return fmt.Sprintf("the previous revision of predictor %s, %s, was itself rolled back, so it may be a release that failed", e.Predictor, e.Hash)
+}
+
+// An UnprovenError says that the revision before is not known to have served.
+type UnprovenError struct {
+	Predictor, Hash string
+	Past            Past
+}
+
+func (e *UnprovenError) Error() string {
+	if e.Past == Unfinished {
+		return fmt.Sprintf("no earlier revision of predictor %s has finished its rollout; the previous one is %s", e.Predictor, e.Hash)
+	}
+	return fmt.Sprintf("it is not known whether the previous revision of predictor %s, %s, has ever served", e.Predictor, e.Hash)
 }
 
 // An UnrecoverableError says that no spec was found that is sure to give the revision's pod templates.

@@ -21,6 +21,7 @@ type Revision struct {
 	Pods, Ready int32
 	// Wanted is set if the spec asks for this revision, and Serving if it has a ready pod.
 	Wanted, Serving bool
+	Past            Past
 	// Return is set if it was in use before, and Returned is when it came back, or zero. GoneBackFrom is set if a return followed it.
 	Return, GoneBackFrom bool
 	Returned             time.Time
@@ -81,7 +82,7 @@ func (r *revision) view() Revision {
 	newest := slices.MaxFunc(r.state.members(), func(a, b *member) int { return a.created.Compare(b.created) })
 	view := Revision{Predictor: r.predictor, Hash: r.hash, Created: newest.created,
 		Pods: r.pods, Ready: r.ready, Wanted: r.wanted, Serving: r.ready > 0, Unrecovered: r.unproven,
-		Return: r.isReturn, Returned: r.returned, GoneBackFrom: r.left}
+		Return: r.isReturn, Returned: r.returned, GoneBackFrom: r.left, Past: r.past}
 	p := predictorOf(r.spec, r.predictor)
 	for n := range p.Graph.All() {
 		if name := cmp.Or(n.URI, containerOf(p, n.Name).Image); name != "" {

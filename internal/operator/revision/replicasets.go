@@ -65,6 +65,8 @@ type member struct {
 	firstPod    time.Time
 	// scaled is the last write to the ReplicaSet's spec, if this is its last use.
 	scaled time.Time
+	// availableSince is when the Deployment last became available, or zero.
+	availableSince time.Time
 	// isReturn is set if it was in use before, and returned is when it came back, or zero.
 	isReturn bool
 	returned time.Time
@@ -165,7 +167,8 @@ func withEarlierUses(last []*member, earlier map[*member][]int) (all []*member) 
 	for _, r := range last {
 		r.isReturn = len(earlier[r]) > 0
 		for i, number := range earlier[r] {
-			uses[number] = &member{deployment: r.deployment, hash: r.hash, number: number, created: r.created, since: r.created, isReturn: i > 0}
+			uses[number] = &member{deployment: r.deployment, hash: r.hash, number: number, created: r.created, since: r.created, isReturn: i > 0,
+				availableSince: r.availableSince}
 		}
 	}
 	for _, r := range slices.Backward(last) {
@@ -187,6 +190,8 @@ func (m *model) newMember(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *member {
 		created:    rs.CreationTimestamp.UTC(),
 		since:      rs.CreationTimestamp.UTC(),
 		scaled:     drift.SpecWrite(rs).Time.UTC(),
+
+		availableSince: availableSince(d),
 	}
 	r.number, _ = strconv.Atoi(rs.Annotations[NumberAnnotation]) // without one, the creation time decides
 	if r.current {

@@ -26,6 +26,7 @@ func used(t *testing.T, tags ...string) status.Snapshot {
 	d, first := s.Deployments[0], scene.Container(s.SeldonDeployment)["image"].(string)
 	template := s.ReplicaSets[slices.IndexFunc(s.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return *rs.Spec.Replicas > 0 })]
 	d.Annotations, s.ReplicaSets, s.Pods = nil, nil, nil
+	delete(s.SeldonDeployment.Object, "status") // its times are those of the recording
 	for i, tag := range tags {
 		at := slices.IndexFunc(s.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.Name == tag })
 		if at < 0 {

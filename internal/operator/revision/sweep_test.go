@@ -45,6 +45,11 @@ func TestUndoEveryUpdate(t *testing.T) {
 				if left, ok := errors.AsType[*revision.LeftError](err); ok && strings.HasSuffix(u.name, "/back-to-previous") {
 					undo, err = revision.Recover(u.snapshot, "", left.Hash, status.Options{})
 				}
+				// In these two, the revision before the update never had a ready pod.
+				neverServed := strings.HasSuffix(u.name, "/fix-after-failure") || strings.HasSuffix(u.name, "/superseded")
+				if unproven, ok := errors.AsType[*revision.UnprovenError](err); ok && neverServed {
+					undo, err = revision.Recover(u.snapshot, "", unproven.Hash, status.Options{})
+				}
 				var unrecoverable *revision.UnrecoverableError
 				var gone *revision.GoneError
 				switch {

@@ -34,6 +34,7 @@ type revision struct {
 	recovery
 	// The pods of a ReplicaSet that several revisions share count for the newest.
 	pods, ready int32
+	past        Past
 	// isReturn is set if it was reached by going back, at the time returned if that is known. Left is set for the one before such a revision.
 	isReturn, left bool
 	returned       time.Time
@@ -67,6 +68,7 @@ func (m *model) findRevisions(predictor string) []*revision {
 	nameRevisions(all)
 	countPods(all)
 	markReturns(all)
+	m.markPasts(all)
 	return all
 }
 

@@ -2,6 +2,7 @@ package revision
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ import (
 // An Undo is the way back to a revision.
 type Undo struct {
 	Predictor, Hash string
+	// Removes is set if the predictor is taken out of the spec. There is no Hash then.
+	Removes bool
 	// Next is the SeldonDeployment to write. It has the resourceVersion of the one in the snapshot.
 	Next *unstructured.Unstructured
 	// Changes lead from the live spec (Got) to Next (Want). There are none if the spec asks for the revision already.
@@ -32,13 +35,17 @@ type Undo struct {
 //
 // With no hash it takes the revision that still serves if a rollout is unfinished, and else the one before. With no
 // predictor it takes the one that has the hash, the only one whose rollout is unfinished, or the only one that changed.
-// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError, *LeftError and *UnrecoverableError, or say that the spec is unreadable.
+// A predictor that is named, and that has been added with no earlier revision, is removed.
+// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError, *LeftError, *UnprovenError and *UnrecoverableError, or say that the spec is unreadable.
 func Recover(snapshot status.Snapshot, predictor, hash string, options status.Options) (Undo, error) {
 	m, err := load(snapshot, options)
 	if err != nil {
 		return Undo{}, err
 	}
 	r, err := m.choose(predictor, hash)
+	if _, gone := errors.AsType[*GoneError](err); gone && hash == "" && m.isRemovable(predictor) {
+		return m.remove(predictor)
+	}
 	if err != nil {
 		return Undo{}, err
 	}
@@ -127,7 +134,8 @@ func (m *model) finished(predictor string) bool {
 	})
 }
 
-// previous returns the old revision with the most ready pods or, if they are level, the newest. It refuses one that was left by going back.
+// previous returns the old revision with the most ready pods or, if none has any, the newest whose rollout finished.
+// It refuses one that was itself rolled back, or that may never have served.
 func (m *model) previous(predictor string) (*revision, error) {
 	all := m.revisions[predictor]
 	askedFor := func(r *revision) bool { return r.wanted || len(r.unproven) == 0 && len(changes(m.live, r.spec)) == 0 }
@@ -137,9 +145,15 @@ func (m *model) previous(predictor string) (*revision, error) {
 	}
 	slices.Reverse(old)
 	r := slices.MaxFunc(old, func(a, b *revision) int { return cmp.Compare(a.ready, b.ready) })
+	if i := slices.IndexFunc(old, func(r *revision) bool { return r.left || r.past != Unfinished }); r.ready == 0 && i >= 0 {
+		r = old[i]
+	}
 	// No ReplicaSet shows a return until the operator has written it.
 	if r.left || r == all[len(all)-1] && slices.ContainsFunc(all, askedFor) {
 		return nil, &LeftError{Predictor: predictor, Hash: r.hash, Serving: r.ready > 0}
+	}
+	if r.past != Served {
+		return nil, &UnprovenError{Predictor: predictor, Hash: r.hash, Past: r.past}
 	}
 	return r, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -131,11 +132,20 @@ var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 // The hash of a ReplicaSet is "h", the number of its step, "-" and the place of its Deployment in that.
 func cluster(object *unstructured.Unstructured, steps ...[]*appsv1.Deployment) status.Snapshot {
 	s := status.Snapshot{SeldonDeployment: object, Deployments: steps[len(steps)-1]}
+	for _, d := range s.Deployments {
+		available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(start.Add(time.Second))}
+		d.Status.Conditions = []appsv1.DeploymentCondition{available}
+	}
 	numbers, templates := map[string]int{}, map[string]string{}
 	for i, deployments := range steps {
 		for j, d := range deployments {
 			if templates[d.Name] == text(d.Spec.Template) {
 				continue
+			}
+			// Each rollout finishes within a second.
+			if replaced := slices.IndexFunc(s.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return text(rs.Spec.Template) == templates[d.Name] }); replaced >= 0 {
+				scaled := metav1.NewTime(start.Add(time.Duration(i)*time.Minute + time.Second))
+				s.ReplicaSets[replaced].ManagedFields = []metav1.ManagedFieldsEntry{{Time: &scaled, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{}}`)}}
 			}
 			templates[d.Name] = text(d.Spec.Template)
 			numbers[d.Name]++

@@ -3,6 +3,9 @@
 package sdep
 
 import (
+	"strings"
+	"time"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -179,4 +182,23 @@ type Status struct {
 type Condition struct {
 	Type   string `json:"type"`
 	Reason string `json:"reason,omitempty"`
+	// Status is True, False or Unknown.
+	Status             string      `json:"status,omitempty"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// FirstReady returns the earliest time at which all Deployments are known to have been ready, or zero. From 1.13 the
+// operator writes its conditions about routes only then. It never rewrites one for a kind of route that is not in use,
+// and exact is set if there is such a condition.
+func (s Status) FirstReady() (first time.Time, exact bool) {
+	for _, c := range s.Conditions {
+		if c.Status != "True" || c.Type != "AmbassadorMappingsReady" && c.Type != "istioVirtualServicesReady" {
+			continue
+		}
+		if first.IsZero() || c.LastTransitionTime.Time.Before(first) {
+			first = c.LastTransitionTime.Time
+		}
+		exact = exact || strings.HasPrefix(c.Reason, "No ")
+	}
+	return first, exact
 }
