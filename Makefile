@@ -60,6 +60,9 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzAnswer -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzDocuments -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzPayloadLog -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)
+	go test ./internal/predict -run '^$$' -fuzz FuzzV2Messages -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzTFTensor -fuzztime $(FUZZTIME)
 	go test ./internal/predict -run '^$$' -fuzz FuzzValidate -fuzztime $(FUZZTIME)
 

@@ -173,9 +173,9 @@ func (c *command) apply(ctx context.Context, f *applyFlags, o rollout.ApplyOptio
 	waits := o.Apply.Mode.Waits() && !o.Apply.IsDryRun()
 	return c.run(ctx, &f.waitFlags, waits, func(bounded context.Context) (client *cluster.Client, _ verb, err error) {
 		client, o.Manifests, err = c.readManifests(bounded, f.sourceFlags)
-		return client, func(command rollout.Command) (report.Summary, error) {
+		return client, c.savingDifferences(bounded, &f.releaseFlags, func(command rollout.Command) (report.Summary, error) {
 			command.Waiting.Rules.Recreates = f.recreate
 			return rollout.Apply(ctx, command, o)
-		}, err
+		}), err
 	})
 }

@@ -20,21 +20,23 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-var predictFlagNames = []string{"predict", "predict-expect", "predict-tolerance", "predict-timeout", "predict-path"}
+var predictFlagNames = []string{"predict", "predict-expect", "predict-tolerance", "predict-timeout", "predict-path", "label-column"}
 
 // predictFlags say what to ask new pods.
 type predictFlags struct {
 	requestFiles, expectFiles, paths []string
 	tolerance                        float64
 	answerTimeout                    time.Duration
-	// read has the files that have been read.
-	read []string
+	labelColumn                      string
+	// read has the files that have been read, and notes says what was passed over in them.
+	read, notes []string
 }
 
 func (f *predictFlags) addTo(s *pflag.FlagSet) {
-	s.StringArrayVar(&f.requestFiles, "predict", nil, "Ask for predictions with the JSON, JSON Lines or folder `[NAME=]FILE`: a copy gets all requests, and each new pod the first; NAME is a model, or MODEL/PREDICTOR; may be repeated")
+	s.StringArrayVar(&f.requestFiles, "predict", nil, "Ask for predictions with `[NAME=]FILE`, which has JSON, JSON Lines, CSV or TSV rows, or a payload log, may be gzipped, or is a folder of such files: a copy gets all requests, and each new pod the first; NAME is a model, or MODEL/PREDICTOR; may be repeated")
 	s.StringArrayVar(&f.expectFiles, "predict-expect", nil, "Each answer must contain its part of `[NAME=]FILE`, paired by line or by file name; may be repeated")
 	s.StringArrayVar(&f.paths, "predict-path", nil, "Post to `[NAME=]PATH`, in place of the protocol's own route; may be repeated")
+	s.StringVar(&f.labelColumn, "label-column", "", "The `column` of a CSV or TSV file that has the right answers: it is left out of the requests, and a try reports the copy's accuracy")
 	s.Float64Var(&f.tolerance, "predict-tolerance", predict.DefaultTolerance, "How far a number may be from the expected one, as a `fraction` of it")
 	s.DurationVar(&f.answerTimeout, "predict-timeout", predict.DefaultTimeout, "How long a model may take to answer")
 }
@@ -43,17 +45,22 @@ func (f *predictFlags) addTo(s *pflag.FlagSet) {
 func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (predict.Requests, error) {
 	switch {
 	case len(f.requestFiles) == 0 && slices.ContainsFunc(predictFlagNames, given.Changed):
-		return nil, errors.New("the other --predict flags need a request, with --predict")
+		return nil, errors.New("the other --predict flags, and --label-column, need a request, with --predict")
 	case len(f.requestFiles) == 0:
 		return nil, nil
 	case !(f.tolerance >= 0), f.answerTimeout <= 0: // NaN too
 		return nil, errors.New("--predict-tolerance must not be negative, and --predict-timeout must be more than 0")
 	}
-	bodies, err := f.readFiles(ctx, "--predict", f.requestFiles)
+	bodies, err := f.readFiles(ctx, "--predict", f.requestFiles, func(path string) (*predict.Documents, error) {
+		return predict.ReadRequests(path, f.labelColumn)
+	})
 	if err != nil {
 		return nil, err
 	}
-	expected, err := f.readFiles(ctx, "--predict-expect", f.expectFiles)
+	if given.Changed("label-column") && (f.labelColumn == "" || !slices.ContainsFunc(slices.Collect(maps.Values(bodies)), (*predict.Documents).HasRows)) {
+		return nil, errors.New("--label-column takes the name of a column, and needs a .csv or .tsv file in --predict")
+	}
+	expected, err := f.readFiles(ctx, "--predict-expect", f.expectFiles, predict.ReadAnswers)
 	if err != nil {
 		return nil, err
 	}
@@ -105,13 +112,15 @@ func byName[T any](flag string, arguments []string, read func(string) (T, error)
 	return all, nil
 }
 
-func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string) (map[string]*predict.Documents, error) {
+type documentReader func(path string) (*predict.Documents, error)
+
+func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string, readPath documentReader) (map[string]*predict.Documents, error) {
 	return byName(flag, arguments, func(path string) (*predict.Documents, error) {
 		var content *predict.Documents
 		read := make(chan error, 1)
 		go func() { // it may be a pipe
 			var err error
-			content, err = predict.Read(path)
+			content, err = readPath(path)
 			read <- err
 		}()
 		select {
@@ -121,10 +130,8 @@ func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []s
 			if err != nil {
 				return nil, cmderror.New(status.Usage, "%s: %v", flag, err)
 			}
-			for _, document := range content.All {
-				f.read = append(f.read, document.Path)
-			}
-			f.read = slices.Compact(f.read)
+			f.read = append(f.read, content.Files...)
+			f.notes = append(f.notes, content.Notes...)
 			return content, nil
 		}
 	})

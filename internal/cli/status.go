@@ -140,6 +140,7 @@ func (c *command) statusOnce(ctx context.Context, f *statusFlags) error {
 	if command.Requests, err = f.requests(ctx, f.set); err != nil {
 		return err
 	}
+	_ = output.Lines(c.ErrOut, f.notes...) // their loss is no error
 	fleet, err := rollout.Status(ctx, command, o, output.IsData(f.format))
 	if err != nil {
 		return err

@@ -32,20 +32,26 @@ const tryExamples = `  # Does it start, and answer all of these?
   # How do its answers and its latency differ from the live model's?
   kubectl seldon try -f model.yaml --predict requests.jsonl --compare
 
+  # Is a retrained model right as often as it must be, and where does it differ?
+  kubectl seldon try -f model.yaml --predict rows.csv --label-column churned --min-accuracy 95% --save-differences differences.jsonl
+
   # How would the copy differ from the manifest?
   kubectl seldon try -f model.yaml --dry-run`
 
 // tryFlags are those of try, and of apply --try-first.
 type tryFlags struct {
-	set        *pflag.FlagSet
-	options    trial.Options
-	maxChanged string
+	set                          *pflag.FlagSet
+	options                      trial.Options
+	minAccuracy, differencesFile string
 }
 
 func (f *tryFlags) addTo(cmd *cobra.Command) {
 	f.set = pflag.NewFlagSet("trying", pflag.ContinueOnError)
 	f.set.BoolVar(&f.options.Compare, "compare", false, "Also send each request to a live pod, one at a time, and report how the copy's answers and latency differ")
-	f.set.StringVar(&f.maxChanged, "max-changed", "", "Compare, and fail if more than this `percent` of the answers differ, such as 2%")
+	f.set.String("max-changed", "", "Compare, and fail if more than this `percent` of the answers differ, such as 2%")
+	f.set.String("max-class-changed", "", "Compare, and fail if the class with the highest score differs in more than this `percent` of the rows, such as 2%")
+	f.set.StringVar(&f.minAccuracy, "min-accuracy", "", "Fail if the copy is right in less than this `percent` of the rows, such as 95%; needs --label-column")
+	f.set.StringVar(&f.differencesFile, "save-differences", "", "Compare, and write each request that fails or whose answers differ to this `file`, as JSON Lines")
 	f.set.Float64Var(&f.options.Limits.MaxSlowdown, "max-slowdown", 0, "Compare, and fail if the copy's median latency is more than this `factor` times the live one's, and 10 ms above it")
 	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false, "Let a copy write to a claim or host path that the live pods have too")
 	cmd.Flags().AddFlagSet(f.set)
@@ -54,12 +60,8 @@ func (f *tryFlags) addTo(cmd *cobra.Command) {
 // complete returns the options, or nil if there is to be no try.
 func (f *tryFlags) complete(tries bool, waiting *waitFlags) (*trial.Options, error) {
 	o := &f.options
-	if f.set.Changed("max-changed") {
-		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(f.maxChanged, "%")), 64)
-		if err != nil || !(percent >= 0 && percent <= 100) {
-			return nil, fmt.Errorf("--max-changed takes a percentage from 0 to 100, such as 2%%, not %q", f.maxChanged)
-		}
-		o.Limits.MaxChanged = &percent
+	if err := f.completeGates(tries, waiting); err != nil {
+		return nil, err
 	}
 	o.Limits.FailOn = waiting.failOnReasons()
 	limited := o.Limits.NeedComparison()
@@ -76,6 +78,48 @@ func (f *tryFlags) complete(tries bool, waiting *waitFlags) (*trial.Options, err
 		return nil, errors.New("comparing needs requests, with --predict")
 	}
 	return o, nil
+}
+
+// completeGates reads the flags that judge, or save, a copy's answers.
+func (f *tryFlags) completeGates(tries bool, waiting *waitFlags) (err error) {
+	o := &f.options
+	if o.Limits.MaxChanged, err = f.percent("max-changed", "2%"); err != nil {
+		return err
+	}
+	if o.Limits.MaxClassChanged, err = f.percent("max-class-changed", "2%"); err != nil {
+		return err
+	}
+	if o.Limits.MinAccuracy, err = f.percent("min-accuracy", "95%"); err != nil {
+		return err
+	}
+	o.KeepFindings = f.set.Changed("save-differences")
+	switch least := o.Limits.MinAccuracy; {
+	case !tries && (least != nil || o.KeepFindings):
+		return errors.New("--min-accuracy and --save-differences are for a copy, and need --try-first")
+	case least != nil && waiting.labelColumn == "":
+		return errors.New("--min-accuracy needs the right answers: name their column with --label-column")
+	case least != nil && *least > 0 && *least <= 1 && !strings.HasSuffix(f.minAccuracy, "%"): // nearly any model would pass
+		return fmt.Errorf("--min-accuracy takes a percentage: write %.6g%%, or %g%% if that is meant", 100**least, *least)
+	case o.KeepFindings && (f.differencesFile == "" || f.differencesFile == "-" || len(waiting.requestFiles) == 0):
+		return errors.New("--save-differences takes the name of a file, and needs requests, with --predict")
+	}
+	if o.KeepFindings && !f.set.Changed("compare") {
+		o.Compare = true
+	}
+	return nil
+}
+
+// percent returns nil if the flag is not given.
+func (f *tryFlags) percent(flag, example string) (*float64, error) {
+	if !f.set.Changed(flag) {
+		return nil, nil
+	}
+	text := f.set.Lookup(flag).Value.String()
+	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
+	if err != nil || !(percent >= 0 && percent <= 100) {
+		return nil, fmt.Errorf("--%s takes a percentage from 0 to 100, such as %s, not %q", flag, example, text)
+	}
+	return &percent, nil
 }
 
 func (c *command) tryCommand() *cobra.Command {
@@ -103,6 +147,7 @@ func (c *command) try(ctx context.Context, f *releaseFlags, o rollout.TryOptions
 	c.keepRunningWithoutOutput()
 	return c.run(ctx, &f.waitFlags, !o.Apply.IsDryRun(), func(bounded context.Context) (client *cluster.Client, _ verb, err error) {
 		client, o.Manifests, err = c.readManifests(bounded, f.sourceFlags)
-		return client, func(command rollout.Command) (report.Summary, error) { return rollout.Try(ctx, command, o) }, err
+		try := func(command rollout.Command) (report.Summary, error) { return rollout.Try(ctx, command, o) }
+		return client, c.savingDifferences(bounded, f, try), err
 	})
 }

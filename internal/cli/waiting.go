@@ -45,6 +45,9 @@ func (c *command) run(ctx context.Context, f *waitFlags, waits bool, setUp func(
 	if command.Requests, err = f.requests(bounded, f.set); err != nil {
 		return waiter.During("reading the requests", waiter.OutOfTime, err)
 	}
+	for _, note := range f.notes {
+		c.view.Notice(report.Notice{Message: note})
+	}
 	if f.traceFile != "" && waits {
 		if command.Waiting.Trace, err = createTrace(bounded, f); err != nil {
 			return waiter.During("opening the trace file", waiter.OutOfTime, err)

@@ -183,6 +183,24 @@ type predictionBody struct {
 	Outcome        status.PredictionOutcome `json:"outcome"`
 	Status         int                      `json:"status"`
 	LatencySeconds float64                  `json:"latencySeconds"`
+	Transport      string                   `json:"transport"`
+	WhyREST        string                   `json:"whyREST,omitempty"`
+	Requests       int                      `json:"requests"`
+	Sent           int                      `json:"sent"`
+}
+
+func newPredictionBody(p status.Prediction) predictionBody {
+	body := predictionBody{
+		Pod: p.Pod, Outcome: p.Outcome, Status: p.Status, LatencySeconds: p.Latency.Round(time.Microsecond).Seconds(),
+		Transport: "rest", WhyREST: p.WhyREST, Requests: max(p.Requests, p.OneOf, 1), Sent: p.Sent,
+	}
+	if p.OverGRPC {
+		body.Transport = "grpc"
+	}
+	if p.Requests == 0 && p.Outcome != status.PredictionUnreachable {
+		body.Sent = 1
+	}
+	return body
 }
 
 type flipBody struct {
@@ -227,7 +245,7 @@ func newResultBody(r tracker.Result) resultBody {
 	}
 	for _, p := range r.Report.Predictions {
 		if p.Outcome != "" {
-			body.Predictions = append(body.Predictions, predictionBody{p.Pod, p.Outcome, p.Status, p.Latency.Round(time.Microsecond).Seconds()})
+			body.Predictions = append(body.Predictions, newPredictionBody(p))
 		}
 	}
 	for _, flip := range r.Flips {

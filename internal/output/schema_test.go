@@ -34,11 +34,12 @@ func everyKindOfLine(t *testing.T) string {
 	e := play(view, renamed(recorded(t, "real-node/model-missing"), model("churn")))
 	e.Err = cmderror.New(status.Rejected, "refused")
 	r := &e.Results[0]
-	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood}}
+	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood, WhyREST: "a"}}
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}
 	r.Report.StalePods = append(r.Report.StalePods, status.Pod{Stale: "old", Activity: "starting", Since: time.Now(), Container: "a"})
 	r.Report.CopyOf, r.Report.NotServing, e.Live = "churn", true, &report.Live{Objects: []report.LiveObject{{State: report.Restored, Why: "a"}}}
-	view.Tried(&report.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}}})
+	view.Tried(&report.Trial{Predictors: []string{"main"}, Changes: []harmless.Change{{}}, Result: r, Comparisons: map[string]*predict.Comparison{"main": {NotCompared: "a"}},
+		Accuracies: map[string]*predict.Accuracy{"main": {Labelled: 1, Live: &predict.Score{NoAccuracy: "a", MeanError: new(1.5)}}}})
 	if err := view.Finish(e); err != nil {
 		t.Fatal(err)
 	}

@@ -32,36 +32,79 @@ func (p *Plain) Tried(t *report.Trial) {
 	}
 }
 
+// A factRow is one of the table under a copy's result.
+type factRow struct {
+	shown       bool
+	label, text string
+}
+
 func comparisonLines(t *report.Trial, name string) (lines []string) {
 	for _, predictor := range t.Predictors {
-		c := t.Comparisons[predictor]
-		if c == nil || c.NotCompared != "" {
-			continue
+		heading := name + ", predictor " + predictor + ":"
+		var facts []factRow
+		if a := t.Accuracies[predictor]; a != nil {
+			facts = accuracyRows(a)
 		}
-		rows := [][]string{{"answers that differ", share(c.Differed, c.Compared)}}
-		for _, row := range []struct {
-			shown       bool
-			label, text string
-		}{
-			{c.LiveUnstable > 0, "of those, the live model varies in", strconv.Itoa(c.LiveUnstable)},
-			{c.LiveUnstable > 0 || c.Changed != c.Differed, "changed beyond chance", share(c.Changed, c.Compared)},
-			{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
-			{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},
-			{c.LiveFailed > 0, "left out: the live model fails", namedCount(c.LiveFailed, c.LiveFailedAt)},
-			{c.BothFailed > 0, "of those, the copy fails too", namedCount(c.BothFailed, c.BothFailedAt)},
-			{true, "median latency", words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
-			{true, "99th percentile", words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
-		} {
-			if row.shown {
-				rows = append(rows, []string{row.label, row.text})
+		if c := t.Comparisons[predictor]; c != nil && c.NotCompared == "" {
+			heading = name + ", against the live predictor " + c.Predictor + ":"
+			facts = append(facts, comparisonRows(c)...)
+		}
+		var rows [][]string
+		for _, fact := range facts {
+			if fact.shown {
+				rows = append(rows, []string{fact.label, fact.text})
 			}
 		}
-		lines = append(lines, name+", against the live predictor "+c.Predictor+":")
+		if len(rows) == 0 {
+			continue
+		}
+		lines = append(lines, heading)
 		for _, line := range fitColumns(rows, layout.Unlimited) {
 			lines = append(lines, "  "+line)
 		}
 	}
 	return lines
+}
+
+func comparisonRows(c *predict.Comparison) []factRow {
+	return []factRow{
+		{true, "answers that differ", share(c.Differed, c.Compared)},
+		{c.LiveUnstable > 0, "of those, the live model varies in", strconv.Itoa(c.LiveUnstable)},
+		{c.LiveUnstable > 0 || c.Changed != c.Differed, "changed beyond chance", share(c.Changed, c.Compared)},
+		{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
+		{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},
+		{c.ClassesChanged() != c.TopChanged, "of those, beyond chance", share(c.ClassesChanged(), c.Rows)},
+		{c.LiveFailed > 0, "left out: the live model fails", namedCount(c.LiveFailed, c.LiveFailedAt)},
+		{c.BothFailed > 0, "of those, the copy fails too", namedCount(c.BothFailed, c.BothFailedAt)},
+		{true, "median latency", words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
+		{true, "99th percentile", words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
+	}
+}
+
+func accuracyRows(a *predict.Accuracy) []factRow {
+	both := func(describe func(predict.Score) string) string {
+		if a.Live == nil {
+			return describe(a.New)
+		}
+		return describe(a.New) + ", live " + describe(*a.Live)
+	}
+	accuracy := func(s predict.Score) string {
+		if s.NoAccuracy != "" {
+			return "not measured (" + s.NoAccuracy + ")"
+		}
+		return fmt.Sprintf("%s (%d of %d)", predict.Percent(s.Correct, a.Labelled), s.Correct, a.Labelled)
+	}
+	meanError := func(s predict.Score) string {
+		if s.MeanError == nil {
+			return "not measured"
+		}
+		return fmt.Sprintf("%.6g", *s.MeanError)
+	}
+	return []factRow{
+		{a.New.NoAccuracy == "" || a.New.MeanError == nil, "accuracy", both(accuracy)},
+		{a.New.MeanError != nil, "mean absolute error", both(meanError)},
+		{a.Unlabelled > 0, "requests with no label", strconv.Itoa(a.Unlabelled)},
+	}
 }
 
 func share(part, whole int) string {
@@ -96,6 +139,9 @@ func (j *JSON) Tried(t *report.Trial) {
 		if c := t.Comparisons[predictor]; c != nil {
 			line.Comparisons = append(line.Comparisons, newComparisonBody(predictor, c))
 		}
+		if a := t.Accuracies[predictor]; a != nil {
+			line.Accuracies = append(line.Accuracies, newAccuracyBody(predictor, a))
+		}
 	}
 	j.write(line)
 }
@@ -108,6 +154,38 @@ type trialLine struct {
 	DryRun      bool              `json:"dryRun,omitempty"`
 	Result      *resultBody       `json:"result,omitempty"`
 	Comparisons []comparisonBody  `json:"comparisons"`
+	Accuracies  []accuracyBody    `json:"accuracies,omitempty"`
+}
+
+type accuracyBody struct {
+	Predictor  string `json:"predictor"`
+	Labelled   int    `json:"labelled"`
+	Unlabelled int    `json:"unlabelled"`
+	scoreBody
+	Live *scoreBody `json:"live,omitempty"`
+}
+
+type scoreBody struct {
+	Correct    *int     `json:"correct,omitempty"`
+	Accuracy   *float64 `json:"accuracy,omitempty"`
+	NoAccuracy string   `json:"noAccuracy,omitempty"`
+	MeanError  *float64 `json:"meanAbsoluteError,omitempty"`
+}
+
+func newAccuracyBody(predictor string, a *predict.Accuracy) accuracyBody {
+	body := accuracyBody{Predictor: predictor, Labelled: a.Labelled, Unlabelled: a.Unlabelled, scoreBody: newScoreBody(a.New, a.Labelled)}
+	if a.Live != nil {
+		body.Live = new(newScoreBody(*a.Live, a.Labelled))
+	}
+	return body
+}
+
+func newScoreBody(s predict.Score, labelled int) scoreBody {
+	body := scoreBody{NoAccuracy: s.NoAccuracy, MeanError: s.MeanError}
+	if s.NoAccuracy == "" {
+		body.Correct, body.Accuracy = &s.Correct, new(float64(s.Correct)/float64(labelled))
+	}
+	return body
 }
 
 type comparisonBody struct {
@@ -127,6 +205,7 @@ type comparisonBody struct {
 	LargestAt         string      `json:"largestDifferenceAt"`
 	Rows              int         `json:"scoreRows"`
 	TopClassChanged   int         `json:"topClassChanged"`
+	ClassChanged      int         `json:"classChanged"`
 	ShapeChanged      int         `json:"shapeChanged"`
 	Latency           latencyBody `json:"latency"`
 	LiveLatency       latencyBody `json:"liveLatency"`
@@ -138,7 +217,7 @@ func newComparisonBody(predictor string, c *predict.Comparison) comparisonBody {
 		Compared: c.Compared, Differed: c.Differed, Changed: c.Changed, LiveUnstable: c.LiveUnstable,
 		LiveFailed: c.LiveFailed, LiveFailedAt: c.LiveFailedAt, BothFailed: c.BothFailed, BothFailedAt: c.BothFailedAt,
 		LargestDifference: c.Largest, LargestAt: c.LargestAt,
-		Rows: c.Rows, TopClassChanged: c.TopChanged, ShapeChanged: c.Reshaped,
+		Rows: c.Rows, TopClassChanged: c.TopChanged, ClassChanged: c.ClassesChanged(), ShapeChanged: c.Reshaped,
 		Latency: newLatencyBody(c.New), LiveLatency: newLatencyBody(c.Live),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"example.com/kubectl-seldon/internal/operator/sdep"
@@ -38,7 +39,13 @@ type Answer struct {
 	Refused bool
 	// Reason is set if an Exam has failed by its Limits. The Detail of an Exam may have several lines.
 	Reason status.Reason
+	// OverGRPC is set if the pod was asked so. WhyREST says why it was not, if its callers use gRPC.
+	OverGRPC bool
+	WhyREST  string
 }
+
+// describe returns the Fault with its Detail, or "" for a good answer.
+func (a Answer) describe() string { return strings.TrimSuffix(a.Fault+": "+a.Detail, ": ") }
 
 // A judgedReply is an Answer together with what the model said.
 type judgedReply struct {
@@ -47,6 +54,8 @@ type judgedReply struct {
 	content object
 	// empty marks a well-formed answer that predicts nothing. That is a failure unless something shows it to be right.
 	empty bool
+	// body is the answer as it came.
+	body []byte
 }
 
 func (r judgedReply) isComparable() bool { return r.content != nil }

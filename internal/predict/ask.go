@@ -40,11 +40,15 @@ func (a *Asker) Ask(ctx context.Context, e sdep.Entrypoint, c Check) Answer {
 		return failure
 	}
 	defer pod.close()
-	first := pod.ask(ctx, c).Answer
+	return pod.withTransport(pod.askTwice(ctx, c))
+}
+
+func (p *podClient) askTwice(ctx context.Context, c Check) Answer {
+	first := p.ask(ctx, c).Answer
 	if first.Outcome != status.PredictionGood {
 		return first
 	}
-	second := pod.ask(ctx, c).Answer
+	second := p.ask(ctx, c).Answer
 	second.Latency = max(first.Latency, second.Latency)
 	if second.Outcome == status.PredictionFailed || second.Outcome == status.PredictionWrong {
 		second.Fault += ", on the second request"
@@ -57,6 +61,9 @@ type podClient struct {
 	entrypoint sdep.Entrypoint
 	protocol   *protocol
 	transport  transport
+	// overREST takes the transport's place if the pod cannot be asked over gRPC, and whyREST says why.
+	overREST transport
+	whyREST  string
 	// hasAnswered is set once a port-forward to the pod has been seen to work.
 	hasAnswered bool
 }
@@ -84,7 +91,23 @@ func (a *Asker) connect(ctx context.Context, e sdep.Entrypoint, c Check, reuse c
 		timeout: cmp.Or(c.Timeout, DefaultTimeout),
 		reuse:   reuse,
 	}
-	return &podClient{entrypoint: e, protocol: p, transport: overHTTP}, Answer{}
+	pod := &podClient{entrypoint: e, protocol: p, transport: overHTTP, overREST: overHTTP}
+	switch {
+	case e.GRPCPort == 0:
+	case c.Path != "":
+		pod.whyREST = "--predict-path names a REST route"
+	case p.findMethod == nil:
+		pod.whyREST = "requests in the " + p.name + " protocol do not have the types that gRPC needs"
+	default:
+		pod.transport = &grpcTransport{forward: forward, entrypoint: e, timeout: overHTTP.timeout, findMethod: p.findMethod}
+	}
+	return pod, Answer{}
+}
+
+// withTransport adds to an answer how the pod was asked.
+func (p *podClient) withTransport(a Answer) Answer {
+	a.OverGRPC, a.WhyREST = p.transport != p.overREST, p.whyREST
+	return a
 }
 
 func (p *podClient) close() { p.transport.close() }
@@ -92,6 +115,10 @@ func (p *podClient) close() { p.transport.close() }
 // ask sends the check's Request.
 func (p *podClient) ask(ctx context.Context, c Check) judgedReply {
 	r, err := p.transport.send(ctx, c.Request)
+	if errors.Is(err, errNoReflection) {
+		p.transport, p.whyREST = p.overREST, err.Error()
+		r, err = p.transport.send(ctx, c.Request)
+	}
 	var judged judgedReply
 	if err == nil {
 		p.hasAnswered = true
@@ -99,7 +126,7 @@ func (p *podClient) ask(ctx context.Context, c Check) judgedReply {
 	} else {
 		judged.Answer = p.unanswered(c, err)
 	}
-	judged.Status, judged.Latency = r.code, r.latency
+	judged.Status, judged.Latency, judged.body = r.code, r.latency, r.body
 	return judged
 }
 

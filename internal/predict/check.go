@@ -59,7 +59,7 @@ func (c Check) Validate(protocolName string) error {
 			return fmt.Errorf("the expected answer in %s %w", one.Expect.Name, err)
 		}
 	}
-	err = validateBody(c.Request, p, requestFields)
+	err = validateBody(blankNonFinite(c.Request), p, requestFields)
 	if err != nil {
 		return fmt.Errorf("the request %w", err)
 	}
@@ -84,7 +84,7 @@ func asksForBinaryOutput(request []byte) bool {
 	if !bytes.Contains(request, []byte("binary_data")) { // spares parsing every request again
 		return false
 	}
-	body, _ := parseObject(request) // Validate reports the error
+	body, _ := parseObject(blankNonFinite(request)) // Validate reports the error
 	isBinary := func(output any) bool { return field(output, "parameters", "binary_data") == true }
 	return field(body, "parameters", "binary_data_output") == true || anyOutput(body, isBinary)
 }

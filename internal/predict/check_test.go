@@ -39,39 +39,47 @@ func TestReadFileInEachEncoding(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := Read(saved(t, content))
-		if err != nil || string(got.All[0].Text) != text {
+		got, err := ReadRequests(saved(t, content), "")
+		if err != nil || string(got.All[0].Text) != strings.TrimSpace(text) {
 			t.Errorf("%v gave %v, %v", e, got, err)
 		}
 	}
 }
 
 func TestReadFileErrors(t *testing.T) {
-	largest := irisRequest + strings.Repeat(" ", MaxFileSize-len(irisRequest))
+	largest := "{" + strings.Repeat(" ", MaxFileSize-2) + "}"
 	for _, c := range []struct{ path, message string }{
 		{filepath.Join(t.TempDir(), "absent.json"), "absent.json cannot be read: "},
-		{t.TempDir(), "is a folder with no .json file in it"},
+		{t.TempDir(), "is a folder with no .json, .jsonl, .ndjson, .csv or .tsv file in it"},
 		{saved(t, " \n"), "request.json is empty"},
 		{saved(t, largest), ""},
-		{saved(t, largest+" "), "request.json is larger than the limit of 8 MiB"},
+		{saved(t, "{ "+largest[1:]), "request.json is larger than the limit of 8 MiB"},
 		{saved(t, "{\n  \"é\": [1,]\n}"), "request.json is not valid JSON: line 2, column 11: invalid character ']'"},
 		{saved(t, "{}\n\n{\"a\": [1,\n{}\n"), "request.json is not valid JSON: line 3, column 9: unexpected end"},
 		{saved(t, "{\"a\":\r\n{}\r\n{}"), "request.json is not valid JSON: line 1, "},
 		{saved(t, "{}\n{},\n{}"), "request.json is not valid JSON: line 2, "},
-		{saved(t, "{}\n{\"a\": NaN}"), "has NaN or infinity at line 2, column 7"},
-		{saved(t, "{}\n[1]\n{}"), "request.json, line 2, is not a JSON object"},
+		{saved(t, "{}\n{\"a\": NaN, \"b\": 1NaN}"), "is not valid JSON: line 2, column 18"},
+		{saved(t, "{}\n1\n{}"), "request.json, line 2, is not a JSON object"},
+		{saved(t, "{}\nNaN\n{}"), "request.json, line 2, is not a JSON object"},
+		{saved(t, "{}\n[1]\n{}"), "request.json, item 1 in line 2, is not a JSON object"},
+		{saved(t, "[{},\n{}\n{}]"), "is not valid JSON: line 3, column 1"},
+		{saved(t, "[{}, {},]"), "is not valid JSON: line 1, column 9"},
+		{saved(t, "[{}, {}"), "unexpected end"},
+		{saved(t, `[{}, {"a": 1, "a": 2}]`), "request.json, item 2, has a duplicate field"},
+		{saved(t, "[]"), "request.json has no request in it"},
+		{saved(t, gzipped(strings.Repeat(" ", maxTotalSize+1))), "larger than the limit of 64 MiB"},
+		{saved(t, gzipped(irisRequest)[:30]), "request.json cannot be read: unexpected EOF"},
 		{saved(t, "{}\n{\"a\": 1, \"a\": 2}"), "request.json, line 2, has a duplicate field"},
 		{saved(t, strings.Repeat("{}\n", maxDocuments)), ""},
 		{saved(t, strings.Repeat("{}\n", maxDocuments+1)), "more than the limit of 10000"},
 		{saved(t, strings.Repeat(" ", maxTotalSize+1)), "larger than the limit of 64 MiB"},
 		{saved(t, `{"data": `), "unexpected end"},
 		{saved(t, "data:\n  ndarray: [1]"), "is not valid JSON: line 1, column 1"},
-		{saved(t, `{"data": [NaN]}`), "has NaN or infinity at line 1, column 11"},
 		{saved(t, `[[5.1, 3.5]]`), "is not a JSON object"},
 		{saved(t, "{\"strData\": \"Zo\xeb\"}"), "is not UTF-8 text"},
 		{saved(t, strings.Repeat("[", 1<<20)), "exceeded max depth"},
 	} {
-		_, err := Read(c.path)
+		_, err := ReadRequests(c.path, "")
 		wantError(t, err, c.message)
 	}
 }
@@ -117,7 +125,7 @@ func FuzzValidate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, p := range protocols {
 			err := Check{Request: text}.Validate(p.name)
-			if err == nil && (!json.Valid(text) || bytes.TrimSpace(text)[0] != '{') {
+			if err == nil && (!json.Valid(quoteNonFinite(text)) || bytes.TrimSpace(text)[0] != '{') {
 				t.Errorf("%s accepts %q", p.name, text)
 			}
 			if err != nil && strings.ContainsAny(err.Error(), "\n\r\x1b") {

@@ -34,6 +34,8 @@ type pairedRequest struct {
 	// hasExpectation is set if the user has said what the answer must be. The live pod cannot overrule that.
 	hasExpectation bool
 	copy, live     *podClient
+	// firstOfLive is given the live pod's first reply.
+	firstOfLive *judgedReply
 }
 
 // compare takes the copy's reply to a request, and asks the live pod. It returns how the copy stands with the
@@ -55,6 +57,9 @@ func (m *comparer) compare(ctx context.Context, r pairedRequest, ofCopy judgedRe
 // askLive also gives up on a live pod that has stopped answering.
 func (m *comparer) askLive(ctx context.Context, r pairedRequest) judgedReply {
 	reply := r.live.ask(ctx, r.check)
+	if r.firstOfLive.Outcome == "" {
+		*r.firstOfLive = reply
+	}
 	if reply.Outcome != status.PredictionUnreachable {
 		m.liveSilences = silencesAfter(m.liveSilences, reply.Answer)
 	}
@@ -168,7 +173,7 @@ func (m *comparer) countCompared(r pairedRequest, ofCopy, ofLive judgedReply, re
 	m.Compared++
 	m.copyLatencies = append(m.copyLatencies, ofCopy.Latency)
 	m.liveLatencies = append(m.liveLatencies, ofLive.Latency)
-	m.measure(ofLive.prediction(), ofCopy.prediction(), r.name)
+	m.measureAnswers(ofLive, ofCopy, r.name)
 	if reshaped == nil {
 		return
 	}

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"example.com/kubectl-seldon/internal/words"
@@ -33,6 +34,8 @@ type Comparison struct {
 	LargestAt string
 	// Rows counts the lists of scores, and TopChanged those whose highest is at another place.
 	Rows, TopChanged int
+	// WithoutClasses counts the requests in whose answers the top classes cannot all be compared.
+	WithoutClasses int
 	// Reshaped counts the answers that would break a caller, and FirstReshaped describes one of them.
 	Reshaped      int
 	FirstReshaped string
@@ -63,4 +66,14 @@ func (c *Comparison) describeChanged() string {
 		text += " beyond chance"
 	}
 	return text
+}
+
+// ClassesChanged is the part of TopChanged that chance does not explain. A model that answers at random cannot have
+// changed the class in more requests than it has changed at all.
+func (c *Comparison) ClassesChanged() int {
+	if c.LiveUnstable == 0 {
+		return c.TopChanged
+	}
+	rowsPerRequest := float64(c.Rows) / float64(c.Compared)
+	return min(c.TopChanged, int(math.Ceil(float64(c.Changed)*rowsPerRequest)))
 }

@@ -1,8 +1,9 @@
 package predict
 
 import (
+	"bufio"
 	"bytes"
-	"encoding/json"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,7 +21,7 @@ import (
 	"example.com/kubectl-seldon/internal/words"
 )
 
-// The limits for requests, and for expected answers: of one, and of all in a file or folder.
+// The limits for requests, and for expected answers: of one, and of all in a file or folder, after decompression.
 const (
 	MaxFileSize  = 8 << 20
 	maxTotalSize = 64 << 20
@@ -28,137 +30,198 @@ const (
 
 var errFileTooLarge = fmt.Errorf("is larger than the limit of %d MiB", MaxFileSize>>20)
 
-// A Document is one request or expected answer: a JSON object, in UTF-8.
+// A Document is one request or expected answer.
 type Document struct {
 	// Path is its file. Name tells it from the others that were read with it, as "line 7" or "iris.json".
 	Path, Name string
-	Text       []byte
+	// Line is the one on which it starts.
+	Line int
+	// Text is a JSON object in UTF-8. In a request it may have NaN and Infinity, as Python writes them.
+	// A row has no Text until the model's protocol is known.
+	Text []byte
+	// Label is the right answer to a row, or empty.
+	Label string
+
 	// fields are those at its top, without their values.
 	fields object
+	row    *row
+	// unwrapped marks a request that came in a CloudEvent.
+	unwrapped bool
 }
 
 // Documents are those of a file, in its order, or of a folder, in the order of the files' names.
 type Documents struct {
-	All    []Document
-	path   string
-	folder bool
-	size   int
+	All []Document
+	// Files are all that were read.
+	Files []string
+	// Notes say what was passed over, or read in a way that may surprise.
+	Notes []string
+
+	path        string
+	areAnswers  bool
+	labelColumn string
+	folder      bool
+	size        int
 }
 
-// Read takes a file with one JSON object or many, as in JSON Lines, or a folder of such files.
-func Read(path string) (*Documents, error) {
-	d := &Documents{path: path}
-	err := d.read()
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("%s cannot be read: %w", failed.Path, failed.Err)
-	}
-	return d, err
+// ReadRequests takes a file, or a folder of files, each of which may be gzipped. A file has JSON objects, alone or in
+// lists, or Seldon's payload log, or rows. The labelColumn of rows, unless it is "", is no part of the requests.
+func ReadRequests(path, labelColumn string) (*Documents, error) {
+	d := &Documents{path: path, labelColumn: labelColumn}
+	return d, d.read()
+}
+
+// ReadAnswers is like ReadRequests, but takes only plain JSON.
+func ReadAnswers(path string) (*Documents, error) {
+	d := &Documents{path: path, areAnswers: true}
+	return d, d.read()
+}
+
+// HasRows reports whether any of the files was a table.
+func (d *Documents) HasRows() bool {
+	return slices.ContainsFunc(d.All, func(document Document) bool { return document.row != nil })
 }
 
 func (d *Documents) read() error {
-	info, err := os.Stat(d.path)
-	if err != nil {
-		return err
-	} else if d.folder = info.IsDir(); !d.folder {
-		return d.readFile(d.path)
-	}
-	entries, err := os.ReadDir(d.path)
-	for _, entry := range entries {
-		isJSON := slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(entry.Name())))
-		if err == nil && isJSON && !strings.HasPrefix(entry.Name(), ".") {
-			err = d.readFile(filepath.Join(d.path, entry.Name()))
-		}
-	}
-	if err == nil && len(d.All) == 0 {
-		return fmt.Errorf("%s is a folder with no .json file in it", d.path)
-	}
-	return err
-}
-
-func (d *Documents) readFile(path string) error {
-	file, err := os.Open(path) //nolint:gosec // the user names the file
-	if err != nil {
+	if err := d.findFiles(); err != nil {
 		return err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(maxTotalSize-d.size+1)))
-	if err != nil {
-		return err
-	}
-	if d.size += len(text); d.size > maxTotalSize {
-		return fmt.Errorf("%s is larger than the limit of %d MiB", d.path, maxTotalSize>>20)
-	}
-	return d.add(path, text)
-}
-
-// add names the line of a fault, if the text has several documents.
-func (d *Documents) add(path string, text []byte) error {
-	parts := split(text, maxDocuments-len(d.All)+1)
-	if len(d.All)+len(parts) > maxDocuments {
-		return fmt.Errorf("%s has more than the limit of %d JSON objects", d.path, maxDocuments)
-	}
-	for _, part := range parts {
-		document, where := Document{Path: path, Name: filepath.Base(path), Text: part.text, fields: object{}}, path
-		if len(parts) > 1 {
-			line := fmt.Sprint("line ", part.line)
-			where, document.Name = path+", "+line+",", document.Name+", "+line
-			if !d.folder {
-				document.Name = line
-			}
-		}
-		if len(part.text) > MaxFileSize {
-			return fmt.Errorf("%s %w", where, errFileTooLarge)
-		}
-		body, err := parseOwn(part.text)
-		if syntax, ok := errors.AsType[*syntaxError](err); ok && len(parts) > 1 {
-			syntax.line, where = syntax.line+part.line-1, path
-		}
+	for _, path := range d.Files {
+		text, err := readText(path, maxTotalSize-d.size+1)
 		if err != nil {
-			return fmt.Errorf("%s %w", where, err)
+			return unreadable(path, err)
 		}
-		for key, value := range body {
-			if value != nil {
-				document.fields[key] = true
-			}
+		d.size += len(text)
+		if d.size > maxTotalSize {
+			return fmt.Errorf("%s is larger than the limit of %d MiB, uncompressed", d.path, maxTotalSize>>20)
 		}
-		d.All = append(d.All, document)
+		if err := d.addFile(path, text); err != nil {
+			return err
+		}
+	}
+	if len(d.All) == 0 {
+		return errors.New(strings.Join(slices.Concat([]string{d.path + " has no request in it"}, d.Notes), "; "))
 	}
 	return nil
 }
 
-// A part is a piece of a file, and the line on which it starts.
-type part struct {
-	text []byte
-	line int
+func unreadable(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s cannot be read: %w", path, err)
 }
 
-// split cuts a text after each JSON value, into at least one part and at most limit. The last one may be faulty.
-func split(text []byte, limit int) (parts []part) {
-	decoder, line := json.NewDecoder(bytes.NewReader(text)), 1
-	for end := 0; len(parts) < limit; {
-		rest := bytes.TrimLeft(text[end:], " \t\r\n")
-		start := len(text) - len(rest)
-		line += bytes.Count(text[end:start], []byte("\n"))
-		if len(rest) == 0 {
+var (
+	jsonExtensions = []string{".json", ".jsonl", ".ndjson"}
+	rowExtensions  = []string{".csv", ".tsv"}
+)
+
+func hasExtension(path string, extensions []string) bool {
+	return slices.Contains(extensions, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
+}
+
+func (d *Documents) findFiles() error {
+	if !isFolder(d.path) {
+		d.Files = []string{d.path}
+		return nil
+	}
+	d.folder = true
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		return unreadable(d.path, err)
+	}
+	extensions := jsonExtensions
+	if !d.areAnswers {
+		extensions = slices.Concat(jsonExtensions, rowExtensions)
+	}
+	for _, entry := range entries {
+		path := filepath.Join(d.path, entry.Name())
+		if hasExtension(path, extensions) && !strings.HasPrefix(entry.Name(), ".") && !isFolder(path) {
+			d.Files = append(d.Files, path)
+		}
+	}
+	if len(d.Files) == 0 {
+		return fmt.Errorf("%s is a folder with no %s file in it", d.path, oneOf(extensions))
+	}
+	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// readText returns up to limit bytes of a file's text. It knows gzip by the content, since a pipe has no extension.
+func readText(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // the user names the file
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	buffered := bufio.NewReader(file)
+	var content io.Reader = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // the next Read has any error
+		content, err = gzip.NewReader(buffered)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var text bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		text.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
+	}
+	_, err = text.ReadFrom(io.LimitReader(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), int64(limit)))
+	return text.Bytes(), err
+}
+
+func (d *Documents) addFile(path string, text []byte) error {
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return fmt.Errorf("%s %w", path, errEmpty)
+	case !utf8.Valid(text):
+		return fmt.Errorf("%s is not UTF-8 text, from line %d on: save it as UTF-8", path, firstInvalidLine(text))
+	case !hasExtension(path, rowExtensions):
+		return d.addJSON(path, text)
+	case d.areAnswers:
+		return fmt.Errorf("%s has rows, and expected answers are JSON: for a column of right answers, use --label-column", path)
+	}
+	return d.addRows(path, text)
+}
+
+func firstInvalidLine(text []byte) (number int) {
+	for line := range bytes.Lines(text) {
+		number++
+		if !utf8.Valid(line) {
 			break
 		}
-		if decoder.Decode(new(json.RawMessage)) != nil {
-			// In JSON Lines, a line that is cut short must not take the next one with it.
-			first, next, _ := bytes.Cut(rest, []byte("\n"))
-			if bytes.HasPrefix(next, []byte("{")) {
-				return append(parts, part{bytes.TrimSpace(first), line}, part{next, line + 1})
-			}
-			parts = append(parts, part{bytes.TrimSpace(rest), line})
-			break
-		}
-		end = int(decoder.InputOffset())
-		parts = append(parts, part{text[start:end], line})
-		line += bytes.Count(text[start:end], []byte("\n"))
 	}
-	if len(parts) <= 1 {
-		return []part{{text, 1}}
+	return number
+}
+
+// add takes a document whose Name is its place in the file, or empty if the file has nothing else.
+func (d *Documents) add(document Document) error {
+	place := document.Name
+	switch {
+	case len(d.All) == maxDocuments:
+		return fmt.Errorf("%s has more than the limit of %d requests or answers", d.path, maxDocuments)
+	case len(document.Text) > MaxFileSize:
+		return fmt.Errorf("%s %w", where(document.Path, place), errFileTooLarge)
+	case place == "":
+		document.Name = filepath.Base(document.Path)
+	case d.folder:
+		document.Name = filepath.Base(document.Path) + ", " + place
 	}
-	return parts
+	d.All = append(d.All, document)
+	return nil
+}
+
+// where returns the subject of an error, as "requests.jsonl, line 7,".
+func where(path, place string) string {
+	if place == "" {
+		return path
+	}
+	return path + ", " + place + ","
 }
 
 // A Case is a request, and what the answer must contain. Expect may have no Text.
@@ -190,7 +253,7 @@ func Pair(requests, expected *Documents) ([]Case, error) {
 func (d *Documents) files() sets.Set[string] {
 	names := sets.New[string]()
 	for _, document := range d.All {
-		names.Insert(filepath.Base(document.Path))
+		names.Insert(strings.TrimSuffix(filepath.Base(document.Path), ".gz"))
 	}
 	return names
 }

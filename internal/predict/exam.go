@@ -26,6 +26,8 @@ type Exam struct {
 	// Live, if set, finds the pod to compare with.
 	Live   func(context.Context) (LivePod, error)
 	Limits Limits
+	// KeepsFindings has the requests kept that fail, or whose answers differ.
+	KeepsFindings bool
 	// Progress is told how many requests have been sent, and whether the model is known to be warm.
 	Progress func(sent int, warm bool)
 
@@ -36,6 +38,8 @@ type Exam struct {
 type examState struct {
 	// Comparison is set once an Exam with a Live pod has been through all requests without a failure.
 	Comparison *Comparison
+	// Accuracy is set likewise, with or without a Live pod, if any request has a label.
+	Accuracy *Accuracy
 	// Sent counts the requests that are done with.
 	Sent int
 
@@ -50,6 +54,18 @@ type examState struct {
 	// warm is set once a failure can no longer be put down to warming up.
 	warm     bool
 	comparer comparer
+	scorers  scorers
+	findings findings
+}
+
+// An exchange is how one request went.
+type exchange struct {
+	Case
+	// answer is how the copy stands with the request, and shared is set for a failure that the live model has too.
+	answer Answer
+	shared bool
+	// ofCopy and ofLive are the replies that count. ofLive has no Outcome if the live pod was not asked.
+	ofCopy, ofLive judgedReply
 }
 
 // failures counts requests that got no good answer.
@@ -66,8 +82,7 @@ func (f *failures) add(one Case, answer Answer) {
 		f.firstCase, f.firstAnswer = one, answer
 	}
 	f.count++
-	line := words.Line(one.Request.Name) + ": " + answer.Fault + ": " + answer.Detail
-	f.lines = appendName(f.lines, strings.TrimSuffix(line, ": "))
+	f.lines = appendName(f.lines, words.Line(one.Request.Name)+": "+answer.describe())
 }
 
 // Examine returns Failed if all requests fail, which may pass once the model has warmed up: the next call starts again.
@@ -89,7 +104,7 @@ func (a *Asker) Examine(ctx context.Context, e sdep.Entrypoint, c Check, x *Exam
 	if live != nil {
 		defer live.close()
 	}
-	return x.sendAll(ctx, pod, live, c)
+	return pod.withTransport(x.sendAll(ctx, pod, live, c))
 }
 
 // CheckForRelease returns the check for the pods of the release, which get only one request. That must be one that
@@ -144,15 +159,14 @@ func (x *Exam) sendAll(ctx context.Context, pod, live *podClient, c Check) Answe
 			shown = time.Now()
 			x.Progress(x.Sent, x.warm)
 		}
-		one := c.Cases[x.Sent]
-		answer, shared := x.send(ctx, pod, live, c, one)
-		if answer.Outcome == status.PredictionUnreachable {
-			return answer
+		e := x.send(ctx, pod, live, c, c.Cases[x.Sent])
+		if e.answer.Outcome == status.PredictionUnreachable {
+			return e.answer
 		}
-		if answer.Outcome == status.PredictionGood && !x.warm && x.Sent > 0 {
+		if e.answer.Outcome == status.PredictionGood && !x.warm && x.Sent > 0 {
 			again := x.retryFirstFailure(ctx, pod, c)
 			if again.Outcome == status.PredictionUnreachable {
-				x.record(one, answer, shared) // it has been compared, and must not be so twice
+				x.record(c, e) // it has been compared, and must not be so twice
 				x.warm = false
 				return again
 			}
@@ -161,24 +175,28 @@ func (x *Exam) sendAll(ctx context.Context, pod, live *podClient, c Check) Answe
 				continue
 			}
 		}
-		x.record(one, answer, shared)
+		x.record(c, e)
 	}
 	return x.verdict(c)
 }
 
-// send also reports whether the answer is a failure that the live model shares.
-func (x *Exam) send(ctx context.Context, pod, live *podClient, c Check, one Case) (answer Answer, shared bool) {
+func (x *Exam) send(ctx context.Context, pod, live *podClient, c Check, one Case) exchange {
 	c.Request, c.Expect = one.Request.Text, one.Expect.Text
 	reply := pod.ask(ctx, c)
 	if len(c.Cases) == 1 && reply.Outcome == status.PredictionGood { // some models answer only once
 		reply = pod.ask(ctx, c)
 	}
+	e := exchange{Case: one, answer: reply.Answer, ofCopy: reply}
 	if live == nil || x.comparer.NotCompared != "" || x.failed.count > 0 { // a failed exam spares production
-		return reply.Answer, false
+		return e
 	}
 	c.Expect = nil
-	request := pairedRequest{name: words.Line(one.Request.Name), check: c, hasExpectation: one.Expect.Text != nil, copy: pod, live: live}
-	return x.comparer.compare(ctx, request, reply)
+	request := pairedRequest{
+		name: words.Line(one.Request.Name), check: c, hasExpectation: one.Expect.Text != nil,
+		copy: pod, live: live, firstOfLive: &e.ofLive,
+	}
+	e.answer, e.shared = x.comparer.compare(ctx, request, reply)
+	return e
 }
 
 // retryFirstFailure is for a model that has failed every request so far, and now answered one.
@@ -191,9 +209,14 @@ func (x *Exam) retryFirstFailure(ctx context.Context, pod *podClient, c Check) A
 	return pod.ask(ctx, c).Answer
 }
 
-func (x *Exam) record(one Case, answer Answer, shared bool) {
+func (x *Exam) record(c Check, e exchange) {
+	x.scorers.add(e)
+	if x.KeepsFindings {
+		x.findings.add(c, e)
+	}
+	one, answer := e.Case, e.answer
 	switch {
-	case shared:
+	case e.shared:
 		x.shared.add(one, answer)
 	case answer.Outcome != status.PredictionGood:
 		x.failed.add(one, answer)
@@ -224,11 +247,14 @@ func (x *Exam) verdict(c Check) Answer {
 		return answer
 	}
 	answer := Answer{Outcome: status.PredictionGood, Status: x.goodStatus, Latency: x.slowest}
-	if x.Live == nil {
-		return answer
+	if x.Live != nil {
+		x.Comparison = x.comparer.result()
+		answer.Reason, answer.Fault = x.Limits.Judge(x.Comparison)
 	}
-	x.Comparison = x.comparer.result()
-	answer.Reason, answer.Fault = x.Limits.Judge(x.Comparison)
+	x.Accuracy = x.scorers.result(x.Comparison)
+	if answer.Reason == "" {
+		answer.Reason, answer.Fault = x.Limits.judgeAccuracy(x.Accuracy)
+	}
 	if answer.Reason != "" {
 		answer.Outcome = status.PredictionWrong
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -107,12 +106,7 @@ func (t *httpTransport) takeConn(ctx context.Context) (*httpConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !t.useTLS {
-		return &httpConn{PodConn: conn, wire: conn}, nil
-	}
-	return &httpConn{PodConn: conn, wire: tls.Client(conn, &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // the API server vouches for the pod, whose certificate names some other host
-	})}, nil
+	return &httpConn{PodConn: conn, wire: withTLS(conn, t.useTLS)}, nil
 }
 
 func (t *httpTransport) post(conn *httpConn, body []byte) httpResult {

@@ -2,9 +2,20 @@ package predict
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 )
+
+func (c *Comparison) measureAnswers(live, copied judgedReply, request string) {
+	before := c.Rows
+	c.measure(live.prediction(), copied.prediction(), request)
+	var alone Comparison
+	alone.measure(live.prediction(), live.prediction(), "")
+	if !live.empty && c.Rows-before < max(alone.Rows, 1) {
+		c.WithoutClasses++
+	}
+}
 
 // measure finds the largest difference, and the rows with another top class, in the values that both answers have.
 func (c *Comparison) measure(live, copied any, request string) {
@@ -17,6 +28,7 @@ func (c *Comparison) measure(live, copied any, request string) {
 		}
 	case object:
 		copied, _ := copied.(object)
+		copied = withClassesInOrder(stringsIn(live["names"]), copied)
 		for key, value := range live {
 			if key != "shape" {
 				c.measure(inRows(live, value), inRows(copied, copied[key]), request)
@@ -72,4 +84,48 @@ func topClass(value any) (top int) {
 		}
 	}
 	return top
+}
+
+// withClassesInOrder returns the data of an answer with its scores in the order of these names, if it has the same
+// names in another order. The top class is the name, and not its place.
+func withClassesInOrder(names []string, data object) object {
+	own := stringsIn(data["names"])
+	if slices.Equal(names, own) || !slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(own))) {
+		return data
+	}
+	order := make([]int, len(names))
+	places := map[string]int{}
+	for i, name := range own {
+		places[name] = i
+	}
+	for i, name := range names {
+		order[i] = places[name]
+	}
+	return reordered(data, order).(object)
+}
+
+// reordered moves the numbers in each row of a value. The flat values of a tensor are several rows.
+func reordered(value any, order []int) any {
+	switch value := value.(type) {
+	case object:
+		result := maps.Clone(value)
+		for key := range value {
+			if key != "shape" {
+				result[key] = reordered(value[key], order)
+			}
+		}
+		return result
+	case []any:
+		result := make([]any, len(value))
+		isRows := topClass(value) >= 0 && len(value)%len(order) == 0
+		for i := range value {
+			if place := i % len(order); isRows {
+				result[i] = value[i-place+order[place]]
+			} else {
+				result[i] = reordered(value[i], order)
+			}
+		}
+		return result
+	}
+	return value
 }

@@ -53,12 +53,16 @@ func lastOfTraceback(text string) string {
 
 // excerpt makes untrusted text safe to show, and cuts it to about limit bytes.
 func (c Check) excerpt(text string, limit int) string {
-	if c.Mask != nil {
-		text = c.Mask(text)
-	}
-	text = strings.TrimSpace(words.Line(text))
+	text = strings.TrimSpace(words.Line(c.masked(text)))
 	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text
+}
+
+func (c Check) masked(text string) string {
+	if c.Mask == nil {
+		return text
+	}
+	return c.Mask(text)
 }

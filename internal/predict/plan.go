@@ -72,6 +72,9 @@ func (r Requests) Plan(specs, bystanders []*unstructured.Unstructured, ignoreFie
 		if len(checks) == 0 {
 			continue
 		}
+		if err := checks.makeRequests(spec); err != nil {
+			return nil, err
+		}
 		if err := checks.Suit(spec, ignoreFields); err != nil {
 			return nil, err
 		}
@@ -98,6 +101,23 @@ func (c Checks) Of(predictor string) (Check, bool) {
 	return check, ok
 }
 
+// makeRequests turns rows into requests, in the protocol of a spec.
+func (c Checks) makeRequests(spec *unstructured.Unstructured) error {
+	protocolName, _, _ := unstructured.NestedString(spec.Object, "spec", "protocol") // the verdict reports a malformed spec
+	for predictor, check := range c {
+		made, err := check.inProtocol(protocolName)
+		if err != nil {
+			return cannotBeAsked(spec.GetName(), err)
+		}
+		c[predictor] = made
+	}
+	return nil
+}
+
+func cannotBeAsked(model string, why any) error {
+	return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", model, why)
+}
+
 // Suit returns an error if the checks could prove nothing of a spec. The spec may be nil.
 func (c Checks) Suit(spec *unstructured.Unstructured, ignoreFields []string) error {
 	if spec == nil {
@@ -107,15 +127,12 @@ func (c Checks) Suit(spec *unstructured.Unstructured, ignoreFields []string) err
 	if err != nil {
 		return nil //nolint:nilerr // the verdict reports it
 	}
-	refusal := func(why any) error {
-		return cmderror.New(status.Usage, "%s cannot be asked for this prediction: %v", s.Name, why)
-	}
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		if name != "" && !slices.ContainsFunc(s.Spec.Predictors, func(p sdep.Predictor) bool { return p.Name == name }) {
-			return refusal("it has no predictor " + name)
+			return cannotBeAsked(s.Name, "it has no predictor "+name)
 		}
 		if err := c[name].Validate(s.Spec.Protocol); err != nil {
-			return refusal(err)
+			return cannotBeAsked(s.Name, err)
 		}
 	}
 	s.Spec.Predictors = slices.DeleteFunc(s.Spec.Predictors, func(p sdep.Predictor) bool {

@@ -141,9 +141,13 @@ func (p *Probe) ask(ctx context.Context, a attempt) status.Prediction {
 	prediction := status.Prediction{
 		Pod: a.last.Pod, Basis: a.last.Basis, Time: p.now().UTC(), Outcome: answer.Outcome, Cause: answer.Cause,
 		Status: answer.Status, Latency: answer.Latency, Fault: answer.Fault, Detail: answer.Detail, Reason: answer.Reason,
+		OverGRPC: answer.OverGRPC, WhyREST: answer.WhyREST,
 	}
-	if a.exam != nil && len(a.check.Cases) > 1 {
-		prediction.Requests, prediction.Sent = len(a.check.Cases), a.exam.Sent
+	switch requests := len(a.check.Cases); {
+	case requests > 1 && a.exam != nil:
+		prediction.Requests, prediction.Sent = requests, a.exam.Sent
+	case requests > 1:
+		prediction.OneOf = requests
 	}
 	switch failed := answer.Outcome == status.PredictionFailed; {
 	case failed && a.last.Outcome != status.PredictionUnreachable:

@@ -18,6 +18,10 @@ type protocol struct {
 	modelPath string
 	// A request, and an expected answer, have at least one of these fields.
 	requestFields, answerFields []string
+	// rowRequest returns the request for a row of a table. It has the first of the requestFields.
+	rowRequest func(*row) string
+	// findMethod returns how to ask over gRPC. It is nil if a request in JSON does not say enough for that.
+	findMethod methodFinder
 	// errorField, if the protocol has one, marks an answer as failed.
 	errorField string
 	// hasProxy is set if Seldon's proxy for TensorFlow Serving speaks the protocol.
@@ -36,6 +40,8 @@ var protocols = []*protocol{
 		executorPath: "/api/v1.0/predictions", modelPath: "/api/v1.0/predictions",
 		requestFields: []string{"data", "jsonData", "strData", "binData"},
 		answerFields:  []string{"data", "jsonData", "strData", "binData", "meta"},
+		rowRequest:    seldonRequest,
+		findMethod:    seldonMethod,
 		hasProxy:      true,
 		values: func(answer object) []any {
 			return append(seldonTensors(answer), present(answer["jsonData"], answer["strData"], answer["binData"])...)
@@ -48,6 +54,7 @@ var protocols = []*protocol{
 		executorPath: "/v1/models/:predict", modelPath: "/v1/models/NODE:predict",
 		requestFields: []string{"instances", "inputs"},
 		answerFields:  []string{"predictions", "outputs"},
+		rowRequest:    tensorflowRequest,
 		errorField:    "error",
 		values:        func(answer object) []any { return present(answer["predictions"], answer["outputs"]) },
 		predicts:      func(answer object) bool { return hasValue(answer["predictions"]) || hasValue(answer["outputs"]) },
@@ -60,6 +67,8 @@ var protocols = []*protocol{
 		executorPath: "/v2/models/infer", modelPath: "/v2/models/NODE/infer",
 		requestFields: []string{"inputs"},
 		answerFields:  []string{"outputs", "model_name", "model_version", "parameters"},
+		rowRequest:    v2Request,
+		findMethod:    v2Method,
 		errorField:    "error",
 		values:        v2Values,
 		predicts: func(answer object) bool {

@@ -2,6 +2,8 @@ package predict
 
 import (
 	"context"
+	"crypto/tls"
+	"net"
 	"time"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -60,4 +62,15 @@ func awaitModel(ctx context.Context, done <-chan struct{}, timeout time.Duration
 		// What held up the ping may have held up the request or its answer, so that time is not the model's.
 		timer.Reset(time.Since(began))
 	}
+}
+
+// withTLS returns the connection as it is, unless the pod speaks TLS.
+func withTLS(conn net.Conn, speaksTLS bool, protocols ...string) net.Conn {
+	if !speaksTLS {
+		return conn
+	}
+	return tls.Client(conn, &tls.Config{
+		InsecureSkipVerify: true, //nolint:gosec // the API server vouches for the pod, whose certificate names some other host
+		NextProtos:         protocols,
+	})
 }

@@ -25,8 +25,11 @@ type Trial struct {
 	Startup time.Duration
 	// ReleaseChecks have, for each predictor, a request that its copy answered well. The real pods get that one.
 	ReleaseChecks predict.Checks
-	// Comparisons are by predictor.
+	// Comparisons and Accuracies are by predictor.
 	Comparisons map[string]*predict.Comparison
+	Accuracies  map[string]*predict.Accuracy
+	// Findings are the requests that failed or whose answers differ, if those were to be kept.
+	Findings []predict.Finding
 }
 
 // Key is the one under which the copy is shown.
@@ -59,6 +62,9 @@ func asCopyOf(model string, u tracker.Update) tracker.Update {
 		}
 		if (r.Outcome == tracker.Failed || r.Outcome == tracker.TimedOut) && lacksRoom(r.Problem) {
 			r.Outcome, r.Reason, r.Message = tracker.TimedOut, status.NoRoom, NoRoom+r.Problem.Message
+		}
+		if r.Outcome == tracker.Failed && r.Reason == predict.GateDoesNotFit { // the command is wrong, and not the model
+			r.Outcome = tracker.Error
 		}
 	})
 }

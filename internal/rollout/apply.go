@@ -118,7 +118,19 @@ func (s session) inspect(ctx context.Context, request preflight.Request) (*prefl
 	ctx, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
 	found, err := preflight.Inspect(ctx, s.Client, s.out, request)
+	if err == nil && request.Apply.IsDryRun() {
+		s.previewRequests(found)
+	}
 	return found, nothingApplied(err)
+}
+
+// previewRequests shows what has been made of rows, or of a payload log.
+func (s session) previewRequests(found *preflight.Findings) {
+	for _, forecast := range found.Forecasts {
+		for _, line := range found.Predictions[forecast.Key].Previews(s.out.Mask) {
+			s.out.Announce(forecast.Key, line)
+		}
+	}
 }
 
 func (s session) write(ctx context.Context, found *preflight.Findings) release.Written {

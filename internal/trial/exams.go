@@ -29,7 +29,7 @@ func (r Run) newExams(b *batch) exams {
 	limits := r.Options.Limits
 	e.probe = r.NewProbe(plan)
 	e.probe.NewExam = func(of kube.Key, predictor string) *predict.Exam {
-		exam := &predict.Exam{Limits: limits}
+		exam := &predict.Exam{Limits: limits, KeepsFindings: r.Options.KeepFindings}
 		if r.Options.Compare || limits.NeedComparison() {
 			exam.Live = func(ctx context.Context) (predict.LivePod, error) {
 				return predict.FindLivePod(ctx, b.client, models[of], predictor)
@@ -43,18 +43,28 @@ func (r Run) newExams(b *batch) exams {
 
 // addComparisons completes a copy's Trial, which has its Result.
 func (e exams) addComparisons(c *Copy) {
-	for _, predictor := range c.trial.Predictors {
-		if exam := e.byCopy[c.key()][predictor]; exam != nil && exam.Comparison != nil {
+	t := c.trial
+	t.Accuracies = map[string]*predict.Accuracy{}
+	for _, predictor := range t.Predictors {
+		exam := e.byCopy[c.key()][predictor]
+		if exam == nil {
+			continue
+		}
+		t.Findings = append(t.Findings, exam.Findings(t.Model, predictor)...)
+		if exam.Accuracy != nil {
+			t.Accuracies[predictor] = exam.Accuracy
+		}
+		if exam.Comparison != nil {
 			check, _ := c.checks.Of(predictor)
-			c.trial.ReleaseChecks[predictor] = exam.CheckForRelease(check)
-			c.trial.Comparisons[predictor] = exam.Comparison
-			c.trial.Result.Warnings = slices.Concat(c.trial.Result.Warnings, exam.Comparison.Warnings())
+			t.ReleaseChecks[predictor] = exam.CheckForRelease(check)
+			t.Comparisons[predictor] = exam.Comparison
+			t.Result.Warnings = slices.Concat(t.Result.Warnings, exam.Comparison.Warnings())
 		}
 	}
 }
 
 // Unmeasured returns a failure for each copy that would pass a limit on the comparison only because no request is for
-// the predictors that change, while the live model is serving.
+// the predictors that change, while the live model is serving, and an error for each whose accuracy has no labels.
 func Unmeasured(found *preflight.Findings, copies []*Copy, limits predict.Limits) (failed report.Results) {
 	for _, c := range copies {
 		model := c.trial.Model
@@ -62,7 +72,20 @@ func Unmeasured(found *preflight.Findings, copies []*Copy, limits predict.Limits
 		if limits.NeedComparison() && len(c.checks) == 0 && len(found.Predictions[model]) > 0 && isServing {
 			message := "no answer could be compared: --predict has no request for predictor " + words.Some(c.trial.Predictors, 3)
 			failed = append(failed, report.Ended(model, tracker.Failed, predict.NotCompared, message))
+		} else if limits.MinAccuracy != nil && len(found.Predictions[model]) > 0 && !c.hasLabels() {
+			message := "--min-accuracy cannot be measured: --predict has no row with a label for predictor " + words.Some(c.trial.Predictors, 3)
+			failed = append(failed, report.Ended(model, tracker.Error, predict.GateDoesNotFit, message))
 		}
 	}
 	return failed
+}
+
+// hasLabels reports whether the copy is asked, and only with requests of which some have a label.
+func (c *Copy) hasLabels() bool {
+	for _, predictor := range c.trial.Predictors {
+		if check, asked := c.checks.Of(predictor); asked && !check.HasLabels() {
+			return false
+		}
+	}
+	return len(c.checks) > 0
 }

@@ -48,6 +48,8 @@ type Options struct {
 	// Compare sends the requests to a live pod too. Any of the Limits implies it.
 	Compare bool
 	Limits  predict.Limits
+	// KeepFindings has each Trial list the requests that failed, or whose answers differ.
+	KeepFindings bool
 }
 
 // A Copy is one that has been planned, and that the API server would accept.

@@ -66,6 +66,11 @@ type Prediction struct {
 	// Requests is set if the pod is sent several. Until there is an Outcome, Sent says how far that has come.
 	Requests int `json:"requests,omitempty"`
 	Sent     int `json:"sent,omitempty"`
+	// OneOf is how many requests there are, if the pod is sent only one of several.
+	OneOf int `json:"oneOf,omitempty"`
+	// OverGRPC is set if the pod was asked so. WhyREST says why it was not, if its callers use gRPC.
+	OverGRPC bool   `json:"overGRPC,omitempty"`
+	WhyREST  string `json:"whyREST,omitempty"`
 	// FailingSince is the first of an unbroken series of failures, and Time is when this answer came.
 	FailingSince time.Time `json:"failingSince,omitzero"`
 	Time         time.Time `json:"time"`
@@ -157,6 +162,7 @@ func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, no
 			gave = fmt.Sprint(total, " requests each got a good prediction")
 		}
 		rollout.message += fmt.Sprintf("; %s within %s", gave, slowest.Truncate(time.Millisecond)+time.Millisecond)
+		rollout.message += howAsked(good...)
 		return rollout, nil
 	case unreachable >= 0:
 		pod := ev.asked[unreachable]
@@ -166,6 +172,25 @@ func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, no
 		return awaiting{reason: NotPredicted, message: fmt.Sprint("sending ", total, " requests")}, nil
 	}
 	return awaiting{reason: NotPredicted, message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))}, nil
+}
+
+// howAsked says what the answers do and do not prove, as " (1 of 20 requests was sent)", or is empty.
+func howAsked(all ...Prediction) string {
+	var facts []string
+	add := func(holds bool, fact string) {
+		if holds && !slices.Contains(facts, fact) {
+			facts = append(facts, fact)
+		}
+	}
+	for _, p := range all {
+		add(p.OneOf > 0, fmt.Sprintf("1 of %d requests was sent", p.OneOf))
+		add(p.OverGRPC, "asked over gRPC")
+		add(p.WhyREST != "", "REST was used in place of gRPC, since "+p.WhyREST)
+	}
+	if len(facts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(facts, "; ") + ")"
 }
 
 // progressOf sums up the pods that are sent several requests.
@@ -184,7 +209,7 @@ func (ev *evaluation) badPrediction() []Problem {
 	}
 	pod := slices.MinFunc(bad, func(a, b askedPod) int { return a.FailingSince.Compare(b.FailingSince) }) // a wrong one has the zero time
 	p := Problem{Reason: BadPrediction, Key: pod.Pod, Patience: AtOnce, Since: pod.Time, Pod: pod.Pod, Container: pod.container, Crashed: true,
-		Message: "a pod is Ready, but " + pod.Fault, Next: "check the model against the expected answer; --predict-tolerance allows for rounding"}
+		Message: "a pod is Ready, but " + pod.Fault + howAsked(pod.Prediction), Next: "check the model against the expected answer; --predict-tolerance allows for rounding"}
 	if pod.Detail != "" {
 		p.Details = strings.Split(pod.Detail, "\n")
 	}

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -63,4 +65,29 @@ func BenchmarkManyRequests(b *testing.B) {
 	}
 	m := inTurns(5, try(1000), keepAlive, try(10_000))
 	report(b, map[string]float64{"ms": m[0], "kubectl-ms": m[1], "ratio": m[0] / m[1], "ten-times-ratio": m[2] / m[0], "peak-MB": peak})
+}
+
+// BenchmarkLargeRequestFile times a whole dry run, which checks every request in 50 MB, against jq's check of the syntax.
+func BenchmarkLargeRequestFile(b *testing.B) {
+	jq, err := exec.LookPath("jq")
+	if err != nil {
+		b.Skip("jq is not installed")
+	}
+	u := soleUser(b)
+	var text strings.Builder
+	for random := rand.New(rand.NewPCG(1, 2)); text.Len() < 50e6; {
+		features := make([]string, 600)
+		for i := range features {
+			features[i] = fmt.Sprintf("%.6f", random.Float64())
+		}
+		fmt.Fprintf(&text, "{\"data\": {\"ndarray\": [[%s]]}}\n", strings.Join(features, ", "))
+	}
+	requests := u.file("requests.jsonl", text.String())
+	withJQ := func() float64 {
+		start := time.Now()
+		u.spawn(jq, "empty", requests).wait().exits(0)
+		return milliseconds(start)
+	}
+	m := inTurns(5, u.timed([]string{"seldon", "try", "--dry-run", "-f", u.manifest(model{}), "--predict", requests}), withJQ)
+	report(b, map[string]float64{"ms": m[0], "jq-ms": m[1], "ratio": m[0] / m[1]})
 }

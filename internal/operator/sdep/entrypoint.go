@@ -18,6 +18,8 @@ const (
 type Entrypoint struct {
 	Namespace, Pod string
 	Port           int32
+	// GRPCPort is set if the model's callers use gRPC. Port is then the one for REST.
+	GRPCPort int32
 	// Protocol is the SeldonDeployment's spec.protocol.
 	Protocol string
 	// Node names the model if it is asked directly. It is empty if the executor is asked.
@@ -49,6 +51,9 @@ func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint
 		}
 		e.Node, e.Container = model.Name, model.Name
 		e.Port = cmp.Or(PortNumber(model, "http"), p.Graph.Endpoint.HTTPPort, p.Graph.Endpoint.ServicePort, firstPort(model), defaultModelPort)
+		if w.Owner.Spec.UsesGRPC(p.Graph.Endpoint) {
+			e.GRPCPort = cmp.Or(PortNumber(model, "grpc"), p.Graph.Endpoint.GRPCPort, e.Port)
+		}
 		return e, true
 	}
 	executor := Container(template.Containers, ExecutorContainer)
@@ -56,7 +61,11 @@ func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint
 		return Entrypoint{}, false
 	}
 	// Operator 1.2 does not name the port.
-	e.Port = cmp.Or(PortNumber(executor, "http"), portArgument(executor), firstPort(executor), defaultExecutorPort)
+	e.Port = cmp.Or(PortNumber(executor, "http"), portArgument(executor, "--http_port"), firstPort(executor), defaultExecutorPort)
+	// The template may be that of an earlier spec.
+	if FlagValue(executor, "--transport") == "grpc" || p.Graph.Endpoint.Type == "GRPC" && w.Owner.Spec.Transport == "" {
+		e.GRPCPort = cmp.Or(PortNumber(executor, "grpc"), portArgument(executor, "--grpc_port"), e.Port)
+	}
 	e.TLS = slices.ContainsFunc(executor.Env, func(v corev1.EnvVar) bool { return v.Name == CertPathVariable })
 	e.Container, e.CallsOtherPods = likeliestContainer(p, template), callsOtherPods(p, template)
 	return e, true
@@ -71,8 +80,8 @@ func endsInTensorFlowServer(n *Node) bool {
 	return !rewritesAnswers && !slices.ContainsFunc(n.Children, endsOtherwise)
 }
 
-func portArgument(c *corev1.Container) int32 {
-	port, err := strconv.ParseUint(FlagValue(c, "--http_port"), 10, 16)
+func portArgument(c *corev1.Container, flag string) int32 {
+	port, err := strconv.ParseUint(FlagValue(c, flag), 10, 16)
 	if err != nil {
 		return 0
 	}
