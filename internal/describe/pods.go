@@ -43,14 +43,14 @@ func Starting(r status.Report) []status.Pod {
 	return podsWhere(r, func(p status.Pod, old bool) bool { return !old && !p.Ready && !p.Terminating && !p.Finished })
 }
 
-// Serving returns the ready pods, of any spec.
+// Serving returns the ready pods that callers can reach, of any spec.
 func Serving(r status.Report) []status.Pod {
-	return podsWhere(r, func(p status.Pod, _ bool) bool { return p.Ready })
+	return podsWhere(r, func(p status.Pod, _ bool) bool { return p.Ready && !p.Unreachable })
 }
 
-// StillServing returns the ready pods that run another spec.
+// StillServing returns those of them that run another spec.
 func StillServing(r status.Report) []status.Pod {
-	return podsWhere(r, func(p status.Pod, old bool) bool { return old && p.Ready })
+	return podsWhere(r, func(p status.Pod, old bool) bool { return old && p.Ready && !p.Unreachable })
 }
 
 // Awaited returns the pod that the report's message is about, or the zero value.

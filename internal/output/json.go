@@ -68,7 +68,7 @@ func (j *JSON) Applied(o report.Applied) {
 // Previewed writes a line.
 func (j *JSON) Previewed(key kube.Key, p preview.Preview) {
 	line := previewLine{head: newHead("preview", j.now(), key.Namespace, key.Name), Message: p.Headline(),
-		Changes: list(p.Changes), Effects: []effectBody{}, Warnings: list(p.Warnings)}
+		Changes: list(p.Changes), Effects: []effectBody{}, Warnings: list(p.Warnings), Notes: p.Notes}
 	for _, effect := range p.Effects {
 		line.Effects = append(line.Effects, effectBody{effect.Action.String(), effect.Deployment, effect.Message})
 	}

@@ -89,6 +89,9 @@ func (p *Plain) Previewed(key kube.Key, would preview.Preview) {
 	for _, warning := range would.Warnings {
 		p.out.line("  Warning (%s): %s", warning.Reason, warning.Message)
 	}
+	for _, note := range would.Notes {
+		p.out.line("  Note: %s", note)
+	}
 }
 
 // Notice prints a warning or an announcement.

@@ -41,6 +41,7 @@ type previewLine struct {
 	Changes  []status.Change  `json:"changes"`
 	Effects  []effectBody     `json:"effects"`
 	Warnings []status.Warning `json:"warnings"`
+	Notes    []string         `json:"notes,omitempty"`
 }
 
 type effectBody struct {

@@ -25,6 +25,8 @@ type Forecast struct {
 	Next *unstructured.Unstructured
 	// Preview has only warnings for a workload that is no model.
 	preview.Preview
+	// Services are those in the manifests that must select its pods.
+	Services []status.Service
 	// StaleConfig has the ConfigMaps and Secrets whose old values some of its pods would keep.
 	StaleConfig []release.StaleConfig
 }
@@ -95,11 +97,16 @@ func (f *Findings) forecast(ctx context.Context, client *cluster.Client, specs m
 			warnings := preview.KeptAccount(object.Unstructured, f.Stored(key))
 			f.Forecasts = append(f.Forecasts, Forecast{Key: key, Next: object.Unstructured, Preview: preview.Preview{Warnings: warnings}})
 		case specs[key] != nil:
-			would, err := PreviewChange(specs[key], f.Cluster.Store.Snapshot(key), r.Rules)
+			now := f.Cluster.Store.Snapshot(key)
+			services, err := r.ServicesOf(ctx, client, specs[key], now)
+			if err != nil {
+				return err
+			}
+			would, err := PreviewChange(specs[key], now, r.Rules, services...)
 			if err != nil {
 				return cmderror.From(err, status.BadManifest)
 			}
-			f.Forecasts = append(f.Forecasts, Forecast{Key: key, Next: specs[key], Preview: would})
+			f.Forecasts = append(f.Forecasts, Forecast{Key: key, Next: specs[key], Preview: would, Services: services})
 		}
 	}
 	if err := f.refuseNameClashes(ctx); err != nil {

@@ -20,6 +20,7 @@ import (
 // earlyWarnings are those that only an apply gives, before it writes. No wait repeats them.
 var earlyWarnings = []status.Reason{
 	status.StaleExport, status.ConfigChanged, status.NotWaitedFor, status.ServiceRemoved, status.NeverCalled,
+	status.Downtime, status.CapacityDrop, status.EvictionBlocked,
 }
 
 // Warnings lists the warnings that can be given before a write, beyond those of a wait.
@@ -66,8 +67,8 @@ func (f *Findings) Refusals(out *report.Reporter) (refusals report.Results) {
 
 // PreviewChange says what a spec would do to the running model. It adds the warnings in FailOn that hold already,
 // and that the change would leave as they are: the wait would fail on them, but only after the write.
-func PreviewChange(next *unstructured.Unstructured, now status.Snapshot, rules tracker.Options) (preview.Preview, error) {
-	would, err := preview.Of(next, now, rules.Options)
+func PreviewChange(next *unstructured.Unstructured, now status.Snapshot, rules tracker.Options, services ...status.Service) (preview.Preview, error) {
+	would, err := preview.Of(next, now, rules.Options, services...)
 	if err != nil || len(rules.FailOn) == 0 {
 		return would, err
 	}

@@ -127,7 +127,7 @@ func Inspect(ctx context.Context, client *cluster.Client, out *report.Reporter, 
 func (f *Findings) readCluster(ctx context.Context, client *cluster.Client, out *report.Reporter) error {
 	r := f.Request
 	f.Watched = slices.Concat(Contents(f.Awaited), f.bystandersToWatch())
-	scopes := ScopesOf(f.Watched)
+	scopes := r.Scopes(f.Watched)
 	var denied, unread error
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {

@@ -96,6 +96,7 @@ func (s session) release(ctx context.Context, found *preflight.Findings, request
 	}
 
 	job := waiter.After(report.Release, found.Cluster, written.Rollouts, deadline).WithPredictions(s.predictions(requests))
+	job.Targets = found.WithServices(job.Targets)
 	job.Probes = append(job.Probes, release.NewOverwriteProbe(s.Client, written))
 	results := written.Refused
 	if mode == release.Atomic {

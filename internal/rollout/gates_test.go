@@ -30,6 +30,20 @@ var foreseeable = map[status.Reason]func(*scene.Scene) preflight.Manifests{
 	status.OutOfMemory:      changing(scene.Model{Container: "resources: {limits: {memory: 512m}}"}),
 	status.MissingReference: changing(scene.Model{Container: "envFrom: [{secretRef: {name: absent}}]"}),
 	status.SpecNotHonoured:  changing(scene.Model{Container: "env: [{name: PREDICTIVE_UNIT_HTTP_SERVICE_PORT, value: '9000'}, {name: B, value: b}]"}),
+	status.NoEndpoints: func(s *scene.Scene) preflight.Manifests {
+		return s.Manifests(front(s, "", "app: churn-main-0-classifier"), s.Manifest(renamed))
+	},
+	status.Downtime: changing(scene.Model{Predictor: "annotations: {seldon.io/no-engine: 'true'}"}),
+	status.CapacityDrop: func(s *scene.Scene) preflight.Manifests {
+		next := s.Manifest(scene.Model{Replicas: "replicas: 1", Predictor: "traffic: 90"})
+		addCanary(s, next, "model:2")
+		return s.Manifests(next)
+	},
+	status.EvictionBlocked: func(s *scene.Scene) preflight.Manifests {
+		const predictor = "traffic: 50, replicas: 2, graph: {name: classifier}, componentSpecs: [{pdbSpec: {minAvailable: 1}, spec: {containers: [{name: classifier, image: m}]}}]"
+		return s.Manifests(s.Object(`{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment, metadata: {name: churn},
+			spec: {predictors: [{name: main, ` + predictor + `}, {name: canary, ` + predictor + `}]}}`))
+	},
 	status.OperatorBlocked: func(s *scene.Scene) preflight.Manifests {
 		next := s.Manifest(scene.Model{Replicas: "replicas: 0", Predictor: "traffic: 90"})
 		addCanary(s, next, "model:2")

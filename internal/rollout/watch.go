@@ -114,7 +114,7 @@ func (s session) selectManifests(ctx context.Context, m preflight.Manifests, toW
 	s.out.Learn(preflight.Contents(m.Objects)...)
 	specs := preflight.Contents(awaited)
 	plan, unfit := s.Requests.Plan(specs, nil, s.judging().IgnoreFields)
-	c, err := s.read(ctx, toWait, preflight.ScopesOf(specs)...)
+	c, err := s.read(ctx, toWait, m.Scopes(specs)...)
 	if err := s.Client.RequireAlso(ctx, cmp.Or(unfit, err), s.Requests.Needs(preflight.Keys(awaited)...)...); err != nil {
 		return selected{}, err
 	}
@@ -124,6 +124,10 @@ func (s session) selectManifests(ctx context.Context, m preflight.Manifests, toW
 		target := tracker.Target{Kind: key.PublicKind(), Namespace: key.Namespace, Name: key.Name, Manifest: spec}
 		if key.IsModel() {
 			target.Dropped = &tracker.DroppedFields{Paths: c.Dropped(ctx, key, spec)}
+			target.Services, err = m.ServicesOf(ctx, s.Client, spec, c.Store.Snapshot(key))
+			if err != nil {
+				return selected{}, err
+			}
 		}
 		job.Targets = append(job.Targets, target)
 	}

@@ -4,6 +4,7 @@ package trace
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
@@ -55,6 +57,8 @@ type Target struct {
 	Manifest *unstructured.Unstructured `json:"manifest,omitempty"`
 	// Dropped has the paths in the Manifest that the cluster's CRD drops.
 	Dropped *tracker.DroppedFields `json:"dropped,omitempty"`
+	// Services are those in the manifests that had to select its pods.
+	Services []status.Service `json:"services,omitempty"`
 	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
 	Predict bool `json:"predict,omitempty"`
 }
@@ -90,6 +94,9 @@ func (h Header) Options() tracker.Options {
 		return tracker.Options{}
 	}
 	o := h.Wait.Options
+	if h.Format < 3 { // those waits did not ask whether a Service selects the pods
+		o.IgnoreFields = append(slices.Clip(o.IgnoreFields), drift.EndpointsPath)
+	}
 	return tracker.Options{
 		Options: status.Options{MaxRestarts: o.MaxRestarts, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields},
 		Timeout: o.Timeout.Duration, StallTimeout: o.StallTimeout.Duration, Debounce: o.Debounce.Duration,

@@ -90,7 +90,7 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 
 // begin plays the line with which a target's wait begins.
 func (r *Replay) begin(t Target) (tracker.Target, error) {
-	target := tracker.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped}
+	target := tracker.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped, Services: t.Services}
 	if t.Predict {
 		target.Predict = &tracker.Request{}
 	}

@@ -73,6 +73,7 @@ func (w *Writer) Begin(stage report.Stage, start time.Time, targets []tracker.Ta
 	}
 	for _, t := range targets {
 		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil}
+		target.Services = t.Services
 		if t.Applied != nil {
 			applied := t.Applied.DeepCopy()
 			applied.SetManagedFields(drift.SummarizeWriters(applied.GetManagedFields()))

@@ -29,6 +29,8 @@ type Target struct {
 	Manifest *unstructured.Unstructured
 	// Predict, if set, is a request that each new pod of a SeldonDeployment must answer well.
 	Predict *Request
+	// Services, if set, must each select a ready pod of a SeldonDeployment, as its own do.
+	Services []status.Service
 	// Dropped names the Manifest's fields that the cluster's CRD does not store. If it is nil, wait.For asks the cluster.
 	Dropped *DroppedFields
 }

@@ -81,7 +81,7 @@ func (t *trackedTarget) appliedOrigin(first status.Snapshot) status.Origin {
 }
 
 func (t *trackedTarget) begin(spec *unstructured.Unstructured, origin status.Origin) {
-	origin.Began = t.start.Add(origin.Before.ClockOffset)
+	origin.Began, origin.Services = t.start.Add(origin.Before.ClockOffset), t.Services
 	t.spec, t.evaluator = spec, status.NewEvaluator(origin, t.options)
 	t.compared, t.changes, t.superseded = spec.GetGeneration(), nil, nil
 }

@@ -159,11 +159,12 @@ func (l *timeline) slowActivity(u *Update) {
 func (l *timeline) outage(u *Update) {
 	switch down := u.Report.NotServing; {
 	case down && !l.down:
+		l.down = true
 		u.add(ServingChanged, "", describe.NotServing)
-	case l.down && len(describe.Serving(u.Report)) > 0:
+	case !down && l.down && len(describe.Serving(u.Report)) > 0:
+		l.down = false
 		u.add(ServingChanged, "", "a pod is serving again")
 	}
-	l.down = u.Report.NotServing
 }
 
 func (l *timeline) operator(u *Update) {

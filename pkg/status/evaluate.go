@@ -117,6 +117,7 @@ type evaluation struct {
 	numbering drift.Numbering
 	// routeDrift is kept apart, since the operator writes routes last.
 	routeDrift []Drift
+	selections []selection
 	// doubtful has the values that may be left over from an earlier spec.
 	doubtful []Drift
 	// report has only the facts. The verdict is added to a copy.
@@ -158,7 +159,8 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 		ev.countPods(r)
 	}
 	ev.findPodGroups()
-	report.NotServing, report.Nodes = ev.isDown(), ev.nodes()
+	ev.selections = ev.findSelections()
+	report.NotServing, report.Nodes = ev.findServing(), ev.nodes()
 	strays, foreignPods := ev.findStrays()
 	report.StalePods, report.Warnings = append(report.StalePods, strays...), foreignPods
 	report.Counts.Old += int32(len(strays)) //nolint:gosec // a namespace has fewer pods

@@ -23,6 +23,7 @@ var failureRules = []failureRule{
 	eachDeployment((*evaluation).stuckAtZero),     // StuckAtZero
 	eachDeployment((*evaluation).operatorBlocked), // OperatorBlocked
 	ofOperator((*evaluation).operatorFailure),     // SelectorImmutable, OperatorError
+	(*evaluation).noEndpoints,                     // NoEndpoints
 }
 
 func (ev *evaluation) findProblems() []Problem {

@@ -32,6 +32,7 @@ const (
 	PodsForbidden            Reason = "PodsForbidden"
 	PodsEvicted              Reason = "PodsEvicted"
 	JobFailed                Reason = "JobFailed"
+	NoEndpoints              Reason = "NoEndpoints"
 )
 
 // Problems that never end a wait by themselves, since autoscalers and big models are slow.
@@ -64,6 +65,9 @@ const (
 	MissingReference Reason = "MissingReference"
 	ServiceRemoved   Reason = "ServiceRemoved"
 	NeverCalled      Reason = "NeverCalled"
+	Downtime         Reason = "Downtime"
+	CapacityDrop     Reason = "CapacityDrop"
+	EvictionBlocked  Reason = "EvictionBlocked"
 )
 
 // NoRoom is why the wait for a copy has timed out if the cluster, and not the model, kept it from starting.

@@ -3,16 +3,12 @@ package status
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/operator/sdep"
-	"example.com/kubectl-seldon/internal/words"
 )
-
-const kedaCondition = "KedaReady"
 
 // portNumbering gathers the ports' numbers, which only the Deployments of several predictors together can show to be old.
 func (ev *evaluation) portNumbering() drift.Numbering {
@@ -87,7 +83,7 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		return nil
 	}
 	object := ev.companion(companion.Kind, r.view.Name)
-	if writes, _ := ev.operatorWrites(kedaCondition); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
+	if writes, _ := ev.operatorWrites(drift.KEDACondition); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
 		// With KEDA off, as Helm leaves it, the operator makes no scaler. Whether it is off shows only once it has run.
 		if previous != nil && previous.Component.KEDA == nil && !r.rewritten {
 			ev.unproven(name, companion.Field)
@@ -107,7 +103,7 @@ func (ev *evaluation) valueIgnored(r *rollout) string {
 		return ""
 	}
 	paths := slices.Concat(r.answer.Ignored, drift.IgnoredScaling(r.workload.Component))
-	writes, says := ev.operatorWrites(kedaCondition)
+	writes, says := ev.operatorWrites(drift.KEDACondition)
 	settled := ev.current.Status.State == sdep.StateAvailable && (ev.evidence.statusIsCurrent || !ev.Changed() && ev.evidence.unseen.IsZero())
 	if r.workload.Component.KEDA != nil && says && !writes && settled && ev.companion(drift.ScaledObject, r.view.Name) == nil {
 		paths = append(paths, "kedaSpec")
@@ -116,7 +112,7 @@ func (ev *evaluation) valueIgnored(r *rollout) string {
 	if len(paths) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the operator discards what the spec of Deployment %s gives for %s", r.view.Name, words.Some(paths, 5))
+	return drift.DescribeDiscarded(r.view.Name, paths)
 }
 
 func (ev *evaluation) skip(what, kind string) {
@@ -126,14 +122,8 @@ func (ev *evaluation) skip(what, kind string) {
 	}
 }
 
-// operatorWrites reports whether one of the operator's conditions says that it writes objects of some kind, and whether it says at all.
 func (ev *evaluation) operatorWrites(condition string) (writes, says bool) {
-	for _, c := range ev.current.Status.Conditions {
-		if c.Type == condition && c.Reason != "" {
-			return !strings.HasPrefix(c.Reason, "No "), true
-		}
-	}
-	return false, false
+	return drift.OperatorWrites(ev.current.Status, condition)
 }
 
 func (ev *evaluation) owned(kind string) []*unstructured.Unstructured {

@@ -23,7 +23,7 @@ type Report struct {
 	// Next is advice for when that does not come. It may be empty.
 	Next string
 
-	// NotServing is set if a model that has served before has no ready pod, although its spec asks for one.
+	// NotServing is set if a model that has served before has no ready pod that callers can reach, although its spec asks for one.
 	NotServing bool
 	// CopyOf names the model of which this is a copy, made by kubectl seldon try. Otherwise it is empty.
 	CopyOf string
@@ -150,6 +150,8 @@ type Pod struct {
 	Restarts    int32  `json:"restarts"`
 	Ready       bool   `json:"ready"`
 	Terminating bool   `json:"terminating"`
+	// Unreachable is set for a ready pod that answers no caller: no Service selects it, or another part of its graph is down.
+	Unreachable bool `json:"-"`
 	// Finished is set for an evicted or completed pod.
 	Finished bool `json:"finished"`
 	// Stale says why the pod is stale, and is empty if it is not.

@@ -20,7 +20,7 @@ type routeKind struct {
 }
 
 var routeKinds = []routeKind{
-	{drift.VirtualService, "istioVirtualServicesReady", []string{"seldon.io/istio-"}},
+	{drift.VirtualService, drift.IstioCondition, []string{"seldon.io/istio-"}},
 	{drift.Mapping, "AmbassadorMappingsReady", []string{"seldon.io/ambassador-", "seldon.io/rest-timeout"}},
 	{drift.Service, "", []string{"seldon.io/ambassador-", "seldon.io/rest-timeout", "seldon.io/grpc-timeout"}},
 }

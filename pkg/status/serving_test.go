@@ -22,7 +22,7 @@ func TestPodsThatAnswerNoCallerHideNoOutage(t *testing.T) {
 			predictor.(map[string]any)["shadow"] = true
 		}
 		s.Pods = slices.DeleteFunc(s.Pods, func(pod *corev1.Pod) bool { return strings.Contains(pod.Name, gone) })
-		if r := status.Evaluate(s, status.Options{}); !r.NotServing || len(describe.Serving(r)) == 0 {
+		if r := status.Evaluate(s, status.Options{}); !r.NotServing || r.Counts.Ready+r.Counts.Old == 0 || len(describe.Serving(r)) > 0 {
 			t.Errorf("%s: not serving: %t, with %+v", recording, r.NotServing, r.Counts)
 		}
 	}

@@ -6,6 +6,7 @@ package status
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
+	"example.com/kubectl-seldon/internal/operator/drift"
 )
 
 // A Snapshot is one SeldonDeployment and the objects around it. It may hold objects
@@ -31,6 +33,8 @@ type Snapshot struct {
 	Events []*corev1.Event
 	// Others are HorizontalPodAutoscalers, PodDisruptionBudgets, ScaledObjects, Services, VirtualServices and Mappings.
 	Others []*unstructured.Unstructured
+	// Services are the SeldonDeployment's own, and those that were read and belong to no SeldonDeployment.
+	Services []Service
 	// Quotas are the namespace's. They are read only while a ReplicaSet may not create its pods.
 	Quotas []*corev1.ResourceQuota
 	// Predictions has the outcome of the last one that each pod was asked for.
@@ -51,6 +55,29 @@ type Snapshot struct {
 	PodsMoving bool
 }
 
+// A Service is what is known of one in the cluster, or in a manifest.
+type Service struct {
+	Name string `json:"name"`
+	// Selector is empty in a recording that has only the metadata of Services.
+	Selector map[string]string `json:"selector,omitempty"`
+	// DeploymentID is its own label seldon-deployment-id, by which the operator takes it for one of its own.
+	DeploymentID string `json:"deploymentId,omitempty"`
+	Headless     bool   `json:"headless,omitempty"`
+}
+
+// Service returns the one with this name, or nil.
+func (s Snapshot) Service(name string) *Service {
+	if i := slices.IndexFunc(s.Services, func(service Service) bool { return service.Name == name }); i >= 0 {
+		return &s.Services[i]
+	}
+	return nil
+}
+
+// ReadsServices reports whether they may be read. If not, they count as not installed unless Ambassador needs them.
+func (s Snapshot) ReadsServices() bool {
+	return !slices.Contains(s.Unreadable, drift.Service) && !slices.Contains(s.NotInstalled, drift.Service)
+}
+
 // An Overwrite says that some keys of a ConfigMap or Secret no longer have the values that were applied.
 type Overwrite struct {
 	Kind string   `json:"kind"`
@@ -66,6 +93,8 @@ type Origin struct {
 	Before Snapshot
 	// Applied is the API server's answer to the apply, or nil.
 	Applied *unstructured.Unstructured
+	// Services are those in the manifests that must select a pod of the spec. Snapshots have them too, if Services may be read.
+	Services []Service
 	// Began is when the wait began, by the API server's clock. It is optional, and tells a late event from a new one.
 	Began time.Time
 }

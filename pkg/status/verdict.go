@@ -32,6 +32,7 @@ var conditions = []struct {
 	{PodsNotReady, servers, (*evaluation).awaitedController},
 	{NotReconciled, models, (*evaluation).awaitedLastStep},
 	{OperatorNotReady, models, (*evaluation).awaitedState},
+	{NoEndpoints, models, (*evaluation).awaitedEndpoints},
 	{JobNotComplete, jobs, (*evaluation).awaitedCompletion},
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
 // loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
@@ -33,6 +34,33 @@ func (ev *evaluation) findWarnings() []Warning {
 			if message := rule.check(ev, r); message != "" {
 				all = append(all, Warning{Reason: rule.reason, Message: message})
 			}
+		}
+	}
+	if ev.current == nil {
+		return all
+	}
+	var previous *sdep.SeldonDeployment
+	if ev.previous != nil {
+		previous = ev.previous.SeldonDeployment
+	}
+	return append(all, IgnoredSettings(previous, ev.current.SeldonDeployment, ev.snapshot, ev.options)...)
+}
+
+// IgnoredSettings warns of the values that the operator passes over and that are no Deployment's. Previous may be nil.
+// It tells of the Services that exist, if those may not be read.
+func IgnoredSettings(previous, next *sdep.SeldonDeployment, s Snapshot, o Options) (all []Warning) {
+	messages := drift.IgnoredEntries(next, o.IgnoreFields)
+	for i := range next.Spec.Predictors {
+		name := next.ServiceName(&next.Spec.Predictors[i])
+		if live := s.Service(name); live != nil && len(live.Selector) > 0 {
+			messages = append(messages, drift.IgnoredHeadless(next, name, live.Headless, o.IgnoreFields))
+		} else if !s.ReadsServices() && previous != nil && previous.PredictorBehind(name) != nil {
+			messages = append(messages, drift.IgnoredHeadless(next, name, previous.IsHeadless(), o.IgnoreFields))
+		}
+	}
+	for _, message := range messages {
+		if message != "" {
+			all = append(all, Warning{Reason: ValueIgnored, Message: message})
 		}
 	}
 	return all

@@ -38,7 +38,7 @@ func (ev *evaluation) isStuckAtZero(r *rollout) bool {
 	if component.KEDA == nil {
 		return component.HPA == nil || ptr.Deref(component.HPA.MinReplicas, 1) > 0
 	}
-	writes, _ := ev.operatorWrites(kedaCondition)
+	writes, _ := ev.operatorWrites(drift.KEDACondition)
 	return !writes && ev.companion(drift.ScaledObject, r.view.Name) == nil && !slices.Contains(ev.snapshot.Unreadable, drift.ScaledObject)
 }
 

@@ -100,7 +100,7 @@ func scopeOf(t Target) watch.Scope {
 		return watch.Scope{Namespace: t.Namespace, Workloads: []*unstructured.Unstructured{cmp.Or(t.Applied, t.Manifest)}}
 	}
 	expected := []*unstructured.Unstructured{t.Applied, t.Previous, t.Manifest}
-	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: expected}
+	return watch.Scope{Namespace: t.Namespace, Names: []string{t.Name}, Expected: expected, AllServices: len(t.Services) > 0}
 }
 
 // prepare reads the cluster, and completes the target.

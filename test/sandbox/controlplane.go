@@ -59,6 +59,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 			"--disable-admission-plugins=TaintNodesByCondition",
 			// On etcd 3.4 a streamed list fails after it has begun, and KWOK then hears of pods only now and then.
 			"--feature-gates=WatchList=false",
+			// For examples/drain.
+			"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		},
 		ready: s.serves("/readyz"),
 	})

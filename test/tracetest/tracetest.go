@@ -151,6 +151,7 @@ func AtRest(t testing.TB, name string) status.Snapshot {
 	s.SeldonDeployment, s.Workload = s.SeldonDeployment.DeepCopy(), s.Workload.DeepCopy()
 	s.Deployments, s.ReplicaSets, s.Pods = copies(s.Deployments), copies(s.ReplicaSets), copies(s.Pods)
 	s.Events, s.Others, s.Quotas = copies(s.Events), copies(s.Others), copies(s.Quotas)
+	s.Services = slices.Clone(s.Services)
 	return s
 }
 

@@ -20,7 +20,7 @@ func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 	snapshot := status.Snapshot{Outage: connection.Outage, ConnectionNote: connection.Note, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
 		ClockOffset: connection.ClockOffset, PodsMoving: len(s.moving[key.Namespace]) > 0}
 	if key.IsModel() {
-		snapshot.SeldonDeployment = s.Find(key)
+		snapshot.SeldonDeployment, snapshot.Services = s.Find(key), s.servicesAround(key)
 	} else {
 		snapshot.Workload = s.Find(key)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Change is an object's new state, or its last.
@@ -60,6 +61,9 @@ type Store struct {
 	// By namespace: the pods that are starting or terminating, the ReplicaSets and events that tell of pods that cannot be created, and the quotas.
 	moving, refused, quotas index[string]
 
+	// services are those that no SeldonDeployment owns, by namespace.
+	services map[string]map[types.UID]status.Service
+
 	connections map[string]Connection
 	dirty       sets.Set[kube.Key]
 }
@@ -70,6 +74,7 @@ func New() *Store {
 		objects: map[types.UID]kube.Object{}, named: map[kube.Key]kube.Object{}, children: index[kube.Key]{}, events: index[kube.Key]{}, byLabel: index[label]{},
 		labels: map[kube.Key]sets.Set[label]{}, readers: map[label]sets.Set[kube.Key]{},
 		moving: index[string]{}, refused: index[string]{}, quotas: index[string]{}, connections: map[string]Connection{}, dirty: sets.New[kube.Key](),
+		services: map[string]map[types.UID]status.Service{},
 	}
 }
 
@@ -132,6 +137,9 @@ func (s *Store) file(object kube.Object, present bool) {
 	owner, owned := ownerOf(object)
 	if owned {
 		s.children.put(owner, object, present)
+	}
+	if isService(object) && !owner.IsModel() {
+		s.fileService(object, present)
 	}
 	if deployment, ok := deploymentOf(object); ok {
 		s.children.put(deployment, object, present)

@@ -65,7 +65,7 @@ var kinds = []kind{
 	{name: drift.ScaledObject, resource: resource("keda.sh", "v1alpha1", "scaledobjects"), importance: optional, narrow: (*scope).children},
 	{name: drift.VirtualService, resource: resource("networking.istio.io", "v1alpha3", "virtualservices"), importance: optional, narrow: fixed(selectors{})},
 	{name: drift.Mapping, resource: ambassador.WithResource("mappings"), importance: optional, narrow: (*scope).children},
-	{name: drift.Service, resource: resource("", "v1", "services"), importance: optional, narrow: (*scope).children, usedWith: ambassador},
+	{name: drift.Service, resource: resource("", "v1", "services"), importance: optional, narrow: (*scope).servicesIn, usedWith: ambassador},
 	{name: "Event", resource: events, importance: explanatory, narrow: (*scope).modelEvents, about: sdep.Kind},
 	neighbours,
 }

@@ -27,6 +27,8 @@ type Scope struct {
 	Expected []*unstructured.Unstructured
 	// Workloads are the manifests of Deployments, StatefulSets, DaemonSets and Jobs.
 	Workloads []*unstructured.Unstructured
+	// AllServices reads also those that are no SeldonDeployment's.
+	AllServices bool
 }
 
 func (s Scope) hasModels() bool { return len(s.Names) > 0 || len(s.Workloads) == 0 }
@@ -136,6 +138,15 @@ func (s *scope) children(string) selectors {
 		return selectors{labels: sdep.IDLabel}
 	}
 	return selectors{labels: among(sdep.IDLabel, "in", s.ids)}
+}
+
+func (s *scope) servicesIn(namespace string) selectors {
+	for _, one := range s.byNamespace {
+		if one.AllServices && (namespace == "" || one.Namespace == namespace) {
+			return selectors{}
+		}
+	}
+	return s.children(namespace)
 }
 
 // strangers is all that children leaves out.

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"maps"
 	"strings"
 	"sync"
@@ -31,8 +32,7 @@ func (k kind) trim(object runtime.Object) kube.Object {
 			InitContainers: outline(o.Spec.InitContainers), Containers: outline(o.Spec.Containers),
 		}
 	case *corev1.Service:
-		// A Service is read for Ambassador's annotation, and for when the operator wrote it.
-		object = &store.Compact{ObjectMeta: o.ObjectMeta}
+		object = trimService(o)
 	case *unstructured.Unstructured:
 		if k.importance == optional {
 			object = &store.Compact{}
@@ -47,10 +47,27 @@ func (k kind) trim(object runtime.Object) kube.Object {
 	return kept
 }
 
+// trimService keeps what it selects, whether it is headless and, of the operator's, Ambassador's annotation.
+func trimService(service *corev1.Service) *store.Compact {
+	if len(service.OwnerReferences) == 0 && service.Labels[sdep.IDLabel] == "" {
+		service.Annotations = nil
+	}
+	spec := corev1.ServiceSpec{Selector: service.Spec.Selector}
+	if service.Spec.ClusterIP == corev1.ClusterIPNone {
+		spec.ClusterIP = corev1.ClusterIPNone
+	}
+	encoded, _ := json.Marshal(spec) // it holds only strings
+	return &store.Compact{ObjectMeta: service.ObjectMeta, Spec: encoded}
+}
+
 func outline(containers []corev1.Container) []corev1.Container {
 	var all []corev1.Container
 	for _, c := range containers {
-		all = append(all, corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits}})
+		kept := corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits}}
+		if c.Name == sdep.ExecutorContainer && c.Lifecycle != nil && c.Lifecycle.PreStop != nil { // admission adds it, so no template shows it
+			kept.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}
+		}
+		all = append(all, kept)
 	}
 	return all
 }

@@ -36,7 +36,7 @@ metadata:
 		sent, want string
 	}{
 		drift.VirtualService: {&unstructured.Unstructured{}, route, route},
-		drift.Service:        {&corev1.Service{}, service + "spec: {clusterIP: 10.0.0.1}", service},
+		drift.Service:        {&corev1.Service{}, service + "spec: {clusterIP: 10.0.0.1, selector: {a: b}}", service + "spec: {selector: {a: b}}"},
 	} {
 		want := &unstructured.Unstructured{}
 		if err := errors.Join(yaml.Unmarshal([]byte(c.sent), c.into), yaml.Unmarshal([]byte(c.want), want)); err != nil {

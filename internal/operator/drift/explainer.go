@@ -101,7 +101,7 @@ func (c *comparison) explainerEnv(p pair, port string) {
 	if strings.HasPrefix(got.InferURI, "http://"+c.predictorHost()) && strings.HasSuffix(got.InferURI, route) {
 		want.InferURI = got.InferURI
 		grpc := c.spec().UsesGRPC(e.Endpoint)
-		isStock := got.InferURI == "http://"+c.predictorHost()+stockExecutorPort(grpc)+route
+		isStock := got.InferURI == "http://"+c.predictorHost()+strconv.Itoa(int(sdep.ExecutorPort(grpc)))+route
 		c.assume(p.path+".env["+sdep.ExtraVariable+"]", strconv.FormatBool(grpc), isStock)
 	}
 	// The operator pastes initParameters in unread, so text that is not JSON can only be looked for.

@@ -3,7 +3,6 @@ package drift
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/kube"
@@ -14,12 +13,16 @@ import (
 // comparison accepts it. Those are what the operator is known to overwrite or to leave out.
 func (c *comparison) ignoredValues() []string {
 	paths := slices.Concat(c.missingFromPod(), c.shadowedEnv(), c.overwrittenLabels(), c.unservedPorts(), c.ignored)
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		// A server's metrics port is gone from its list, but is still announced in a variable.
-		return c.differsAround(path) || strings.HasSuffix(path, ".ports[metrics]")
-	})
+	paths = slices.DeleteFunc(paths, func(path string) bool { return c.differsAround(path) || c.isAnnouncedPort(path) })
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// isAnnouncedPort is true of MLServer's metrics port, which is gone from its list, but reaches it in a variable. Triton reads no such variable.
+func (c *comparison) isAnnouncedPort(path string) bool {
+	return slices.ContainsFunc(c.Nodes(), func(n *sdep.Node) bool {
+		return c.spec().Server(n) == sdep.MLServer && path == fieldpath.Key("spec.containers", n.Name)+".ports[metrics]"
+	})
 }
 
 func (c *comparison) missingFromPod() []string {

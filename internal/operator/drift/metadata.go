@@ -28,7 +28,9 @@ func merged(layers ...map[string]string) map[string]string {
 
 func (c *comparison) labels(got map[string]string) {
 	want := merged(map[string]string{"version": c.Predictor.Name}, c.Predictor.Labels, c.Component.Metadata.Labels)
-	overwritten := func(key, _ string) bool { return sdep.OverwritesLabel(key) }
+	overwritten := func(key, _ string) bool {
+		return sdep.OverwritesLabel(key) && (key != sdep.PredictorLabel || !c.HasOwnExecutor())
+	}
 	maps.DeleteFunc(want, overwritten)
 	maps.DeleteFunc(got, overwritten)
 

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,16 @@ func Split(s *sdep.SeldonDeployment) map[string]string {
 		split[s.ServiceName(p)] = share(p.Traffic, p.Shadow)
 	}
 	return split
+}
+
+// Shares is Split as Istio applies it, where a missing weight may stand for all requests.
+func Shares(s *sdep.SeldonDeployment) map[string]string {
+	shares := map[string]string{}
+	for i := range s.Spec.Predictors {
+		p := &s.Spec.Predictors[i]
+		shares[s.ServiceName(p)] = share(s.Share(p), p.Shadow)
+	}
+	return shares
 }
 
 func share(percent int32, shadow bool) string {
@@ -94,7 +105,7 @@ func routesPredictors(s *sdep.SeldonDeployment, object *unstructured.Unstructure
 }
 
 func istioRoutes(s *sdep.SeldonDeployment, objects []*unstructured.Unstructured, operator Version) []fieldpath.Difference {
-	want := Split(s)
+	want := Shares(s)
 	var all []fieldpath.Difference
 	found := false
 	for _, object := range objects {
@@ -111,11 +122,14 @@ func istioRoutes(s *sdep.SeldonDeployment, objects []*unstructured.Unstructured,
 			var order []string
 			for _, route := range rule.Route {
 				service := serviceOf(route.Destination.Host)
+				if len(rule.Route) == 1 {
+					route.Weight = 100
+				}
 				got[service], order = share(route.Weight, false), append(order, service)
 			}
 			if rule.Mirror != nil {
 				service := serviceOf(rule.Mirror.Host)
-				got[service] = share(int32(rule.MirrorPercentage.Value), true)
+				got[service] = share(cmp.Or(int32(rule.MirrorPercentage.Value), 100), true)
 				if rule.MirrorPercentage.Value == 0 && operator.Before(13, 0) && strings.HasPrefix(want[service], "a mirror") {
 					got[service] = want[service] // early operators mirror everything
 				}

@@ -19,6 +19,7 @@ const (
 	explainerServer  = "explainer"
 	stockInitializer = "rclone-storage-initializer"
 	stockUser        = 8888
+	stockMetricsPath = "/prometheus"
 	// taggedRelease is the one whose chart has the tags in stockServers.
 	taggedRelease = "1.17.1"
 )
@@ -74,13 +75,6 @@ func isStockPort(container *corev1.Container, port string, place int) bool {
 
 func isStockUser(pod *corev1.PodSecurityContext) bool {
 	return pod == nil || pod.RunAsUser == nil || *pod.RunAsUser == stockUser
-}
-
-func stockExecutorPort(grpc bool) string {
-	if grpc {
-		return "5001"
-	}
-	return "8000"
 }
 
 // FollowsMetadata reports whether the value at a path of Answer.Doubtful can change without a new generation.

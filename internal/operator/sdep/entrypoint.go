@@ -10,9 +10,18 @@ import (
 
 // The ports that the operator gives by default.
 const (
-	defaultExecutorPort = 8000
-	defaultModelPort    = 9000
+	defaultExecutorPort     = 8000
+	defaultExecutorGRPCPort = 5001
+	defaultModelPort        = 9000
 )
+
+// ExecutorPort returns the one on which the executor serves, with the settings of Seldon's Helm chart.
+func ExecutorPort(grpc bool) int32 {
+	if grpc {
+		return defaultExecutorGRPCPort
+	}
+	return defaultExecutorPort
+}
 
 // An Entrypoint is where one pod takes requests.
 type Entrypoint struct {

@@ -102,8 +102,8 @@ func Container(containers []corev1.Container, name string) *corev1.Container {
 	return nil
 }
 
-// withServers returns the predictor with a container for each prepackaged server that has none.
-func (p Predictor) withServers() *Predictor {
+// WithServers returns the predictor with a container for each prepackaged server that has none.
+func (p Predictor) WithServers() *Predictor {
 	p.Components = slices.Clone(p.Components)
 	for n := range p.Graph.All() {
 		if !n.IsPrepackaged() || p.HasContainer(n.Name) {

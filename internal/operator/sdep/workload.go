@@ -46,7 +46,7 @@ func (w *Workload) Autoscaled() bool { return w.Component.HPA != nil || w.Compon
 func (s *SeldonDeployment) Workloads() []*Workload {
 	var all []*Workload
 	for _, declared := range s.Spec.Predictors {
-		p := declared.withServers()
+		p := declared.WithServers()
 		executor := !p.HasNoExecutor()
 		separate := isTrue(s.Spec.Annotations[SeparateExecutorAnnotation])
 		if executor && separate {

@@ -53,6 +53,8 @@ type Preview struct {
 	Changes  []status.Change
 	Effects  []Effect
 	Warnings []status.Warning
+	// Notes are advice that no gate takes.
+	Notes []string
 }
 
 var headlines = map[Action]string{
@@ -83,19 +85,22 @@ type forecast struct {
 	Preview
 	// from is nil before a first apply.
 	from, to *sdep.SeldonDeployment
+	// previous and workloads are what those two call for.
+	previous, workloads []*sdep.Workload
+	now                 status.Snapshot
 	// deployments are those that the SeldonDeployment owns now.
 	deployments []*appsv1.Deployment
-	replicaSets []*appsv1.ReplicaSet
 	operator    drift.Version
 }
 
 // Of compares the SeldonDeployment that an apply would store with the cluster as it is.
-func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) (Preview, error) {
+// The services are those in the manifests that must select its pods.
+func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options, services ...status.Service) (Preview, error) {
 	to, err := sdep.Decode(next)
 	if err != nil {
 		return Preview{}, err
 	}
-	p := forecast{to: to, options: o, replicaSets: now.ReplicaSets}
+	p := forecast{to: to, workloads: to.Workloads(), options: o, now: now}
 	if stored := now.SeldonDeployment; stored != nil {
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)
@@ -103,17 +108,25 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 		p.deployments = slices.DeleteFunc(slices.Clone(now.Deployments), func(d *appsv1.Deployment) bool { return !metav1.IsControlledBy(d, stored) })
 	}
 	p.operator = drift.OperatorVersion(p.deployments)
-	workloads := p.to.Workloads()
-	for _, w := range workloads {
+	if p.from != nil {
+		p.previous = p.from.Workloads()
+	}
+	for _, w := range p.workloads {
 		p.workload(w)
 	}
 	for _, d := range p.deployments {
-		if sdep.Find(workloads, d.Name) == nil {
+		if sdep.Find(p.workloads, d.Name) == nil {
 			p.add(Remove, d.Name, "is removed with its %s, once the others are ready", pods(d))
 		}
 	}
 	p.traffic()
-	p.findWarnings(workloads)
+	p.noEndpoints(services)
+	p.downtime()
+	p.capacityDrops()
+	p.evictionBlocked()
+	p.findWarnings()
+	p.ignoredValues()
+	p.drain()
 	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now),
 		NeverCalled(p.to, o.IgnoreFields))
 	return p.Preview, nil
@@ -121,6 +134,20 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options) 
 
 func (p *forecast) add(action Action, deployment, format string, args ...any) {
 	p.Effects = append(p.Effects, Effect{action, deployment, "Deployment " + deployment + " " + fmt.Sprintf(format, args...)})
+}
+
+func (p *forecast) warn(reason status.Reason, format string, args ...any) {
+	warning := status.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	if !slices.Contains(p.Warnings, warning) {
+		p.Warnings = append(p.Warnings, warning)
+	}
+}
+
+// does reports whether one of these actions would happen to the workload's Deployment.
+func (p *forecast) does(w *sdep.Workload, actions ...Action) bool {
+	return slices.ContainsFunc(p.Effects, func(e Effect) bool {
+		return e.Deployment != "" && w.Is(e.Deployment) && slices.Contains(actions, e.Action)
+	})
 }
 
 func replicas(d *appsv1.Deployment) int32 { return ptr.Deref(d.Spec.Replicas, 1) }
@@ -143,7 +170,7 @@ func (p *forecast) compare(w, previous *sdep.Workload, d *appsv1.Deployment) dri
 
 // stillRunning returns the old ReplicaSet of an unfinished rollout that has the workload's template, or nil.
 func (p *forecast) stillRunning(w *sdep.Workload, d *appsv1.Deployment) *appsv1.ReplicaSet {
-	for _, rs := range p.replicaSets {
+	for _, rs := range p.now.ReplicaSets {
 		isOld := metav1.IsControlledBy(rs, d) && !drift.SameTemplate(&rs.Spec.Template, &d.Spec.Template)
 		if isOld && ptr.Deref(rs.Spec.Replicas, 1) > 0 && len(p.compare(w, nil, drift.DeploymentAt(d, rs)).Differences) == 0 {
 			return rs
@@ -159,8 +186,8 @@ func (p *forecast) workload(w *sdep.Workload) {
 		return
 	}
 	var previous *sdep.Workload
-	if p.from != nil && len(p.Changes) > 0 {
-		previous = sdep.Find(p.from.Workloads(), d.Name)
+	if len(p.Changes) > 0 {
+		previous = sdep.Find(p.previous, d.Name)
 	}
 	answer := p.compare(w, previous, d)
 	switch differs := len(answer.Differences) > 0 && !answer.DroppedEnv; {
@@ -202,11 +229,7 @@ func (p *forecast) traffic() {
 	var shares []string
 	for i := range p.to.Spec.Predictors {
 		predictor := &p.to.Spec.Predictors[i]
-		share := drift.Split(p.to)[p.to.ServiceName(predictor)]
-		if len(p.to.Spec.Predictors) == 1 {
-			share = "100%"
-		}
-		shares = append(shares, predictor.Name+" "+share)
+		shares = append(shares, predictor.Name+" "+drift.Shares(p.to)[p.to.ServiceName(predictor)])
 	}
 	p.Effects = append(p.Effects, Effect{Action: Reroute, Message: "traffic goes to " + strings.Join(shares, ", ")})
 }

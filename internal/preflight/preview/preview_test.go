@@ -81,11 +81,16 @@ func TestPredictionsHoldOnEveryTrace(t *testing.T) {
 					t.Errorf("the warning of %s is wrong: %v", reason, p.Warnings)
 				}
 			}
+			for _, reason := range []status.Reason{status.NoEndpoints, status.Downtime, status.CapacityDrop, status.EvictionBlocked} {
+				if warns(reason) {
+					t.Errorf("a wrong warning of %s: %v", reason, p.Warnings)
+				}
+			}
 			// What KEDA does to pods that crash cannot be told from the spec.
 			scaledAway := tr.Expect.Reason == status.CrashLoop && run.Result.Report.Counts.Wanted == 0
 			for _, w := range run.Result.Warnings {
 				idled := w.Reason == status.ScaledToZero && slices.ContainsFunc(tr.Snapshot(0).Others, func(o *unstructured.Unstructured) bool { return o.GetKind() == "ScaledObject" })
-				if w.Reason != status.OperatorSilent && w.Reason != status.ValueIgnored && !scaledAway && !idled && !warns(w.Reason) {
+				if w.Reason != status.OperatorSilent && !scaledAway && !idled && !warns(w.Reason) {
 					t.Errorf("no warning of %s", w.Reason)
 				}
 			}

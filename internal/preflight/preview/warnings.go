@@ -19,41 +19,38 @@ import (
 )
 
 // findWarnings names the specs that the operator is known to mishandle, each under the reason that a wait would give.
-func (p *forecast) findWarnings(workloads []*sdep.Workload) {
-	warn := func(reason status.Reason, format string, args ...any) {
-		p.Warnings = append(p.Warnings, status.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
-	}
+func (p *forecast) findWarnings() {
 	for _, e := range p.Effects {
 		switch {
 		case e.Action != Recreate:
 		case p.operator.Before(15, 0):
-			warn(status.SelectorImmutable, "this spec changes the selector of Deployment %s, which operators before 1.15 cannot do; --recreate deletes it, and takes the model down", e.Deployment)
+			p.warn(status.SelectorImmutable, "this spec changes the selector of Deployment %s, which operators before 1.15 cannot do; --recreate deletes it, and takes the model down", e.Deployment)
 		default:
-			warn(status.Recreate, "this spec changes the selector of Deployment %s, so the operator deletes it first: the model is down until the new pods are ready", e.Deployment)
+			p.warn(status.Recreate, "this spec changes the selector of Deployment %s, so the operator deletes it first: the model is down until the new pods are ready", e.Deployment)
 		}
 	}
 	needsLastStep := slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Action == Reroute || e.Action == Remove })
-	for _, w := range workloads {
+	for _, w := range p.workloads {
 		d := p.live(w)
 		if w.Replicas == nil && !w.Autoscaled() && !p.operator.Before(16, 0) {
-			warn(status.RewriteLoop, "no replicas are given for Deployment %s: once it has been updated, operators from 1.16 rewrite it several times a second, for ever. Set replicas", w.Name)
+			p.warn(status.RewriteLoop, "no replicas are given for Deployment %s: once it has been updated, operators from 1.16 rewrite it several times a second, for ever. Set replicas", w.Name)
 		}
 		leftAtZero := w.Replicas == nil && d != nil && replicas(d) == 0
 		atZero := leftAtZero || w.Replicas != nil && *w.Replicas == 0
 		switch hpa := w.Component.HPA; {
 		case leftAtZero && w.Component.KEDA == nil && (hpa == nil || ptr.Deref(hpa.MinReplicas, 1) > 0):
-			warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: %s",
+			p.warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: %s",
 				d.Name, p.options.Kubectl("scale deployment "+d.Name+" --replicas=1", d.Namespace))
 		case atZero && needsLastStep:
-			warn(status.OperatorBlocked, "Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
+			p.warn(status.OperatorBlocked, "Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
 		case atZero:
-			warn(status.ScaledToZero, "Deployment %s is at zero replicas: while it is, the operator writes no routes and deletes no old Deployment", w.Name)
+			p.warn(status.ScaledToZero, "Deployment %s is at zero replicas: while it is, the operator writes no routes and deletes no old Deployment", w.Name)
 		}
 		for i := range w.Component.Spec.Containers {
 			container := &w.Component.Spec.Containers[i]
 			if node := w.Predictor.Node(container.Name); node != nil && w.Role == sdep.RunsModels && !p.operator.Before(13, 0) {
 				if variable := drift.DropsEnv(node, container); variable != "" {
-					warn(status.SpecNotHonoured, "container %s sets %s, which makes operators from 1.13 drop all of its variables. Remove it", container.Name, variable)
+					p.warn(status.SpecNotHonoured, "container %s sets %s, which makes operators from 1.13 drop all of its variables. Remove it", container.Name, variable)
 				}
 			}
 		}
@@ -62,7 +59,8 @@ func (p *forecast) findWarnings(workloads []*sdep.Workload) {
 
 // Warnings lists the reasons that a preview gives, beyond those that are warnings in a wait too.
 func Warnings() []status.Reason {
-	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference, status.StuckAtZero, status.OutOfMemory}
+	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference, status.StuckAtZero, status.OutOfMemory,
+		status.NoEndpoints}
 }
 
 // maxMillibytes is above any amount that was meant as megabytes. The API server itself writes 0.1Gi as 107374182400m.
