@@ -57,7 +57,8 @@ func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (pred
 	if err != nil {
 		return nil, err
 	}
-	if given.Changed("label-column") && (f.labelColumn == "" || !slices.ContainsFunc(slices.Collect(maps.Values(bodies)), (*predict.Documents).HasRows)) {
+	hasRows := slices.ContainsFunc(slices.Collect(maps.Values(bodies)), (*predict.Documents).HasRows)
+	if given.Changed("label-column") && (f.labelColumn == "" || !hasRows) {
 		return nil, errors.New("--label-column takes the name of a column, and needs a .csv or .tsv file in --predict")
 	}
 	expected, err := f.readFiles(ctx, "--predict-expect", f.expectFiles, predict.ReadAnswers)

@@ -84,12 +84,13 @@ func (a *Asker) connect(ctx context.Context, e sdep.Entrypoint, c Check, reuse c
 		return nil, c.unreachable("the port-forward could not be opened", err)
 	}
 	overHTTP := &httpTransport{
-		forward: forward,
-		port:    e.Port,
-		useTLS:  e.TLS,
-		path:    cmp.Or(c.Path, p.path(e.Node)),
-		timeout: cmp.Or(c.Timeout, DefaultTimeout),
-		reuse:   reuse,
+		forward:    forward,
+		port:       e.Port,
+		useTLS:     e.TLS,
+		path:       cmp.Or(c.Path, p.path(e.Node)),
+		timeout:    cmp.Or(c.Timeout, DefaultTimeout),
+		reuse:      reuse,
+		refusesNaN: p.executorParses && e.Node == "",
 	}
 	pod := &podClient{entrypoint: e, protocol: p, transport: overHTTP, overREST: overHTTP}
 	switch {

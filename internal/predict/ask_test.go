@@ -220,3 +220,25 @@ func askMany(t testing.TB, cluster *fakeCluster, pods int) {
 	}
 	group.Wait()
 }
+
+func TestNaNIsSentAsWrittenUnlessTheExecutorWouldRefuseIt(t *testing.T) {
+	const request = `{"data": 1, "inputs": [NaN, "NaN"]}`
+	sent := make(chan string, 1)
+	cluster := clusterWith(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		sent <- string(body)
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	for _, c := range []struct{ protocol, node, want string }{
+		{"seldon", "", request},
+		{"v2", "iris", request},
+		{"v2", "", `{"data": 1, "inputs": [null, "NaN"]}`},
+	} {
+		e := churn
+		e.Protocol, e.Node = c.protocol, c.node
+		cluster.Ask(t.Context(), e, Check{Request: []byte(request)})
+		if got := <-sent; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}

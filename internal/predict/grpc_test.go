@@ -67,7 +67,7 @@ func newGRPCServer(t *testing.T, service, method string, model grpcModel, reflec
 	if err != nil {
 		t.Fatal(err)
 	}
-	//nolint:staticcheck // the executor serves only this version
+	// The executor serves only this version.
 	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(reflection.ServerOptions{Services: server, DescriptorResolver: files}))
 	return server
 }

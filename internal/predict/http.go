@@ -36,6 +36,8 @@ type httpTransport struct {
 	path    string
 	timeout time.Duration
 	reuse   connectionReuse
+	// refusesNaN is set for a server to which a missing value can only be null.
+	refusesNaN bool
 	// idle is the shared connection, between two requests.
 	idle *httpConn
 }
@@ -58,6 +60,9 @@ type httpResult struct {
 func (t *httpTransport) close() { t.forward.Close() }
 
 func (t *httpTransport) send(ctx context.Context, request []byte) (reply, error) {
+	if t.refusesNaN {
+		request = nullForNaN(request)
+	}
 	wasIdle := t.idle != nil
 	conn, err := t.takeConn(ctx)
 	if err != nil {

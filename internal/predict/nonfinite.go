@@ -50,3 +50,8 @@ func blankNonFinite(text []byte) []byte {
 
 // quoteNonFinite spells the words as protobuf's JSON does.
 func quoteNonFinite(text []byte) []byte { return replaceNonFinite(text, strconv.Quote) }
+
+// nullForNaN spells a missing value as JSON does. An infinity is no missing value, and stays.
+func nullForNaN(text []byte) []byte {
+	return replaceNonFinite(text, func(word string) string { return strings.Replace(word, "NaN", "null", 1) })
+}

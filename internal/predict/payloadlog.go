@@ -97,10 +97,11 @@ func payloadOf(event jsonObject) ([]byte, error) {
 	if payload == nil || string(payload) == "null" {
 		return nil, errors.New("with no data")
 	}
-	var text string
-	if payload[0] != '"' || json.Unmarshal(payload, &text) != nil {
+	if payload[0] != '"' {
 		return payload, nil
 	}
+	var text string
+	_ = json.Unmarshal(payload, &text) // the scanner has checked it
 	payload, err := base64.StdEncoding.DecodeString(text)
 	if err != nil { // a JSON object is never base64
 		payload = []byte(text)

@@ -24,6 +24,8 @@ type protocol struct {
 	findMethod methodFinder
 	// errorField, if the protocol has one, marks an answer as failed.
 	errorField string
+	// executorParses is set if the executor reads a REST request as strict JSON, and so refuses NaN.
+	executorParses bool
 	// hasProxy is set if Seldon's proxy for TensorFlow Serving speaks the protocol.
 	hasProxy bool
 	// values returns the parts of an answer that are there to hold its prediction, even if they are empty.
@@ -52,12 +54,13 @@ var protocols = []*protocol{
 	{
 		name:         "tensorflow",
 		executorPath: "/v1/models/:predict", modelPath: "/v1/models/NODE:predict",
-		requestFields: []string{"instances", "inputs"},
-		answerFields:  []string{"predictions", "outputs"},
-		rowRequest:    tensorflowRequest,
-		errorField:    "error",
-		values:        func(answer object) []any { return present(answer["predictions"], answer["outputs"]) },
-		predicts:      func(answer object) bool { return hasValue(answer["predictions"]) || hasValue(answer["outputs"]) },
+		requestFields:  []string{"instances", "inputs"},
+		answerFields:   []string{"predictions", "outputs"},
+		rowRequest:     tensorflowRequest,
+		executorParses: true,
+		errorField:     "error",
+		values:         func(answer object) []any { return present(answer["predictions"], answer["outputs"]) },
+		predicts:       func(answer object) bool { return hasValue(answer["predictions"]) || hasValue(answer["outputs"]) },
 		hidesNaN: func(answer object) bool {
 			return hasQuotedNaN(answer["predictions"]) || hasQuotedNaN(answer["outputs"])
 		},
@@ -65,12 +68,13 @@ var protocols = []*protocol{
 	{
 		name: "v2", aliases: []string{"kfserving"},
 		executorPath: "/v2/models/infer", modelPath: "/v2/models/NODE/infer",
-		requestFields: []string{"inputs"},
-		answerFields:  []string{"outputs", "model_name", "model_version", "parameters"},
-		rowRequest:    v2Request,
-		findMethod:    v2Method,
-		errorField:    "error",
-		values:        v2Values,
+		requestFields:  []string{"inputs"},
+		answerFields:   []string{"outputs", "model_name", "model_version", "parameters"},
+		rowRequest:     v2Request,
+		findMethod:     v2Method,
+		executorParses: true,
+		errorField:     "error",
+		values:         v2Values,
 		predicts: func(answer object) bool {
 			return anyOutput(answer, func(output any) bool { return hasValue(field(output, "data")) })
 		},

@@ -87,11 +87,12 @@ func (r reflector) filesOf(ctx context.Context, service string) (*descriptorpb.F
 		}
 		for _, encoded := range answer.GetFileDescriptorResponse().GetFileDescriptorProto() {
 			file := &descriptorpb.FileDescriptorProto{}
-			if proto.Unmarshal(encoded, file) == nil && !have[file.GetName()] && len(file.GetMessageType())+len(file.GetEnumType())+len(file.GetService()) > 0 {
-				have[file.GetName()] = true
-				set.File = append(set.File, file)
-				imports = append(imports, file.GetDependency()...)
+			if proto.Unmarshal(encoded, file) != nil || have[file.GetName()] || isPlaceholder(file) {
+				continue
 			}
+			have[file.GetName()] = true
+			set.File = append(set.File, file)
+			imports = append(imports, file.GetDependency()...)
 		}
 		missing := slices.IndexFunc(imports, func(name string) bool { return !have[name] && !asked[name] })
 		if missing < 0 {
@@ -101,4 +102,9 @@ func (r reflector) filesOf(ctx context.Context, service string) (*descriptorpb.F
 		request.MessageRequest = &reflectionpb.ServerReflectionRequest_FileByFilename{FileByFilename: imports[missing]}
 	}
 	return set, nil
+}
+
+// isPlaceholder finds the empty file that some servers send for an import which they lack.
+func isPlaceholder(file *descriptorpb.FileDescriptorProto) bool {
+	return len(file.GetMessageType())+len(file.GetEnumType())+len(file.GetService()) == 0
 }

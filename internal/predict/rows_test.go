@@ -31,7 +31,7 @@ func TestRowsAsSpreadsheetsSaveThem(t *testing.T) {
 		"age,spend,churned\n31,3.5,0\n-2,,1\n",
 		"age;spend;CHURNED\r\n31;3.5;0\r\n;;\r\n\r\n-2;;1",
 		"age\tspend\tchurned\n31\t3.5\t0\n-2\t\t1\n",
-		"sep=;\nage;spend;churned\n31;3.5;0\n-2;NA;1\n",
+		"sep=;\nage;spend;churned\n-;---;\n31;3.5;0\n-2;NA;1\n",
 		"Churned|age|spend\r0|+31|3.5\r1|−2|#N/A\r",
 		"\n,,,,\n,age, \"spend\",churned,\n,31,3.5,0,\n,-2,NaN,1,\n",
 		`"age","spend","churned"` + "\n" + `"31"," 3.5","0",` + "\n" + `"-2","","1",`,

@@ -29,6 +29,11 @@ func (r record) filled() (count int) {
 	return count
 }
 
+// isBlank also holds for a line of dashes, as under a header.
+func (r record) isBlank() bool {
+	return !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Trim(cell, "-–—") != "" })
+}
+
 // A table is a header and its rows, all of the same width. The errors about it follow the name of its file.
 type table struct {
 	header record
@@ -57,7 +62,7 @@ func readTable(text []byte, maxRows int) (*table, error) {
 	}
 	text = withoutDelimiterHint(text)
 	delimiter := delimiterOf(text)
-	if bytes.Count(text, []byte{byte(delimiter)}) > maxCells {
+	if bytes.Count(text, []byte(string(delimiter))) > maxCells {
 		return nil, fmt.Errorf("has more than the limit of %d cells", maxCells)
 	}
 	records, err := readRecords(text, delimiter, maxRows+2)
@@ -119,7 +124,7 @@ func readRecords(text []byte, delimiter rune, limit int) ([]record, error) {
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
-		if r.filled() > 0 {
+		if !r.isBlank() {
 			records = append(records, r)
 		}
 	}

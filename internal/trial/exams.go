@@ -72,7 +72,9 @@ func Unmeasured(found *preflight.Findings, copies []*Copy, limits predict.Limits
 		if limits.NeedComparison() && len(c.checks) == 0 && len(found.Predictions[model]) > 0 && isServing {
 			message := "no answer could be compared: --predict has no request for predictor " + words.Some(c.trial.Predictors, 3)
 			failed = append(failed, report.Ended(model, tracker.Failed, predict.NotCompared, message))
-		} else if limits.MinAccuracy != nil && len(found.Predictions[model]) > 0 && !c.hasLabels() {
+			continue
+		}
+		if limits.MinAccuracy != nil && len(found.Predictions[model]) > 0 && !c.hasLabels() {
 			message := "--min-accuracy cannot be measured: --predict has no row with a label for predictor " + words.Some(c.trial.Predictors, 3)
 			failed = append(failed, report.Ended(model, tracker.Error, predict.GateDoesNotFit, message))
 		}

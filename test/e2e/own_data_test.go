@@ -17,6 +17,8 @@ func TestTryScoresLabelledRows(t *testing.T) {
 		return u.seldon(append([]string{"try", "--predict", rows, "--label-column=churned", "-f", u.manifest(model{tag: tag})}, flags...)...)
 	}
 	try("1", "--dry-run").exits(0).says("the first of 4 requests, from line 2", `{"data":{"names":["age","spend"],"ndarray":[[31,3.5]]}}`)
+	try("1", "--min-accuracy=0.95").exits(1).says("write 95%")
+	try("1", "--min-accuracy=95%", "--label-column=").exits(1).says("--label-column")
 	try("1", "--min-accuracy=75%").exits(0).says("75% (3 of 4)").omits("live 75")
 	u.seldon("apply", "--wait", "--predict", rows, "--label-column=churned", "-f", u.manifest(model{})).exits(0).says("1 of 4 requests")
 	try("sim-wrongpredict", "--min-accuracy=75%", "--compare").exits(3).says("(LowAccuracy)", "25% (1 of 4), live 75% (3 of 4)")

@@ -44,6 +44,10 @@ func TestEntrypointOf(t *testing.T) {
 			endpoint{Port: 8080, Container: "m"}},
 		"unnamed port": {single, 0, model + `, {name: seldon-container-engine, args: [--http_port, "8081"], ports: [{containerPort: 1}]}`,
 			endpoint{Port: 8081, Container: "m"}},
+		"gRPC": {single, 0, model + `, {name: seldon-container-engine, args: [--transport, grpc], ports: [{name: http, containerPort: 1}, {name: grpc, containerPort: 2}]}`,
+			endpoint{Port: 1, GRPCPort: 2, Container: "m"}},
+		"gRPC with no executor": {`graph: {name: m, endpoint: {type: GRPC}}, componentSpecs: [{spec: {containers: [{name: m}]}}]` + noEngine, 0,
+			`{name: m, ports: [{name: http, containerPort: 1}, {name: grpc, containerPort: 2}]}`, endpoint{Port: 1, GRPCPort: 2, Node: "m", Container: "m"}},
 		"TLS": {single, 0, model + `, {name: seldon-container-engine, env: [{name: SELDON_CERT_MOUNT_PATH, value: /cert/}]}`,
 			endpoint{Port: 8000, Container: "m", TLS: true}},
 	} {
