@@ -55,6 +55,7 @@ fuzz: ## Fuzz each reader for FUZZTIME; test-unit has a short seeded run of the 
 	go test ./internal/redact -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME)
 	go test ./internal/redact -run '^$$' -fuzz FuzzCommand -fuzztime $(FUZZTIME)
 	go test ./internal/operator/revision -run '^$$' -fuzz FuzzRecord -fuzztime $(FUZZTIME)
+	go test ./internal/traffic -run '^$$' -fuzz FuzzCounters -fuzztime $(FUZZTIME)
 	go test ./internal/trace -run '^$$' -fuzz FuzzReplay -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAgainstKubectl -fuzztime $(FUZZTIME)
@@ -78,7 +79,7 @@ bench: ## Measure speed and scale against kubectl
 		go test ./test/e2e -run '^$$' -bench "^$$name$$" -benchtime 1x -timeout 30m || exit; \
 	done
 
-demo: build ## Show rollouts, tries and going back on a sandbox
+demo: build ## Show rollouts, tries, a canary and an undo on a sandbox
 	@$(SANDBOX) run -- hack/demo.sh
 
 sandbox: build ## Run a sandbox until Ctrl-C

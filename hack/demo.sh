@@ -21,5 +21,9 @@ step "A model that is Ready and cannot predict is stopped, and the live one is n
   kubectl seldon apply --atomic --try-first -f examples/models/churn-cannot-predict.yaml --predict examples/models/requests.jsonl --debounce 5s
 step "A retrained model is compared with the live one" 0 \
   kubectl seldon try -f examples/models/churn-retrained.yaml --predict examples/models/requests.jsonl --compare
+kubectl apply -f examples/sandbox/callers.yaml >/dev/null
+step "A model that passes the test requests, and fails on what callers send, is stopped as a canary" 3 \
+  kubectl seldon apply --atomic -f examples/models/churn-picky.yaml --predict examples/models/requests.jsonl --canary 1m
+kubectl delete -f examples/sandbox/callers.yaml >/dev/null
 step "A broken upgrade that was not tried first: the model cannot be downloaded" 3 kubectl seldon apply --wait -f examples/models/churn-broken.yaml
-step "Going back to the revision that still serves" 0 kubectl seldon undo churn --wait
+step "Rolling back to the revision that still serves" 0 kubectl seldon undo churn --wait

@@ -35,6 +35,9 @@ const applyExamples = `  # In a pipeline: the whole release, or nothing
   # The same, but only if a copy that no user can reach answers these requests first
   kubectl seldon apply -f model.yaml --atomic --try-first --predict requests.jsonl --max-changed 2%
 
+  # Let one pod of that copy serve real callers for five minutes first
+  kubectl seldon apply -f model.yaml --atomic --predict requests.jsonl --canary 5m
+
   # What would that do to the running model?
   kubectl seldon apply -f model.yaml --atomic --timeout 30m --dry-run=server
 
@@ -96,7 +99,7 @@ type applyFlags struct {
 func (c *command) applyCommand() *cobra.Command {
 	var f applyFlags
 	cmd := &cobra.Command{
-		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first]", Short: "Apply manifests, and wait for their SeldonDeployments",
+		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first | --canary DURATION]", Short: "Apply manifests, and wait for their SeldonDeployments",
 		Long: applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := c.applyOptions(cmd, &f)
@@ -111,6 +114,7 @@ func (c *command) applyCommand() *cobra.Command {
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
 	flags.BoolVar(&f.atomic, "atomic", false, "Wait for all workloads, restart those whose ConfigMaps or Secrets have changed, and roll everything back on a failure or a signal")
 	flags.BoolVar(&f.tryFirst, "try-first", false, "Apply nothing unless a copy of each changed model, which no user can reach, passes first; then wait")
+	flags.DurationVar(&f.canary, "canary", 0, "Let one pod of the copy serve callers beside the live pods for this long, and apply nothing unless they get good answers; implies --try-first")
 	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If a rollout fails or times out, restore its previous spec and the ConfigMaps and Secrets that it reads")
 	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
 	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models and awaited workloads whose pods have old values of a ConfigMap or Secret")
@@ -128,7 +132,7 @@ func (c *command) applyOptions(cmd *cobra.Command, f *applyFlags) (o rollout.App
 	if o.Apply.Mode, err = f.mode(cmd.Flags()); err != nil {
 		return o, err
 	}
-	if o.TryFirst, err = f.trying.complete(f.tryFirst, &f.waitFlags); err != nil {
+	if o.TryFirst, err = f.trying.complete(f.tryFirst || f.canary > 0, &f.waitFlags); err != nil {
 		return o, err
 	}
 	switch {
@@ -156,9 +160,17 @@ func (f *applyFlags) mode(flags *pflag.FlagSet) (release.Mode, error) {
 	if f.rollback {
 		mode = release.RollBackOnFailure
 	}
+	if flags.Changed("canary") && f.canary <= 0 { // an unset variable in a script must not turn a gate off
+		return mode, errors.New("--canary takes a duration, such as 5m")
+	}
+	if err := implies("canary", "try-first", "wait"); err != nil && f.canary > 0 {
+		return mode, err
+	}
 	switch {
 	case f.atomic:
 		return release.Atomic, implies("atomic", "wait", "all-workloads", "restart-on-config-change", "rollback-on-failure")
+	case f.canary > 0:
+		return mode, nil
 	case f.tryFirst:
 		return mode, implies("try-first", "wait")
 	case f.wait:

@@ -30,6 +30,9 @@ const statusExamples = `  # A table of all models, and one in detail
   # Only the models that need attention
   kubectl seldon status -A --problems
 
+  # Also the models whose callers get errors
+  kubectl seldon status -A --problems --max-error-rate 1%
+
   # Wait until a rollout has finished
   kubectl seldon status -w sdep/churn
 
@@ -45,7 +48,7 @@ type statusFlags struct {
 	names                        []string
 	selector                     string
 	allNamespaces, watch, follow bool
-	problems, noHeaders          bool
+	problems, noHeaders, traffic bool
 }
 
 func (c *command) statusCommand() *cobra.Command {
@@ -76,6 +79,7 @@ func (c *command) statusCommand() *cobra.Command {
 	flags.StringVarP(&f.selector, "selector", "l", "", "Only SeldonDeployments with these `labels`")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	flags.BoolVar(&f.problems, "problems", false, "List only the SeldonDeployments that are not Available")
+	flags.BoolVar(&f.traffic, "traffic", false, "Count callers' requests for 5 seconds, and show their rate, errors and mean latency; --max-error-rate implies it")
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "Do not print the table's column titles")
 	flags.Lookup("output").Usage = "The `format`: wide, json, yaml, name, jsonpath=… or go-template=…; for a wait, plain or json"
 	completeWith(cmd, "output", output.ReportFormats...)
@@ -91,18 +95,20 @@ func (f *statusFlags) check() error {
 		return errors.New("-w ends and --follow does not: give one of them")
 	case (f.problems || f.noHeaders) && (f.watch || f.follow):
 		return errors.New("--problems and --no-headers are for the table, and go with neither -w nor --follow")
+	case f.traffic && f.watch:
+		return errors.New("--traffic is for the table or the dashboard; with -w, pass --max-error-rate")
 	case f.allWorkloads && !f.given():
 		return errors.New("--all-workloads is for manifests, and needs -f or -k")
 	case named && f.selector != "", f.given() && (named || f.selector != "" || f.allNamespaces):
 		return errors.New("select SeldonDeployments in one way: by name, by manifest, or with -l")
 	case f.follow:
-		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file", "predict"} {
+		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file", "predict", "min-requests", "max-slowdown"} {
 			if f.set.Lookup(name).Changed {
 				return fmt.Errorf("--%s is for a wait that ends, and needs -w", name)
 			}
 		}
 	case !f.watch:
-		return cmp.Or(output.CheckFormat(f.format, output.ReportFormats), f.refuse("-w", predictFlagNames...), f.validate())
+		return cmp.Or(output.CheckFormat(f.format, output.ReportFormats), f.refuse("-w", append(predictFlagNames, "max-error-rate")...), f.validate())
 	}
 	return f.validate()
 }
@@ -111,13 +117,14 @@ func (f *statusFlags) check() error {
 func (c *command) statusOptions(ctx context.Context, f *statusFlags) (*cluster.Client, rollout.StatusOptions, error) {
 	if f.given() {
 		client, manifests, err := c.readManifests(ctx, f.sourceFlags)
-		return client, rollout.StatusOptions{Manifests: &manifests}, err
+		return client, rollout.StatusOptions{Manifests: &manifests, Traffic: f.traffic}, err
 	}
 	client, namespace, err := c.connect()
 	if f.allNamespaces {
 		namespace.Name = ""
 	}
-	return client, rollout.StatusOptions{Selection: rollout.Selection{Namespace: namespace.Name, Names: f.names, Selector: f.selector}}, err
+	selection := rollout.Selection{Namespace: namespace.Name, Names: f.names, Selector: f.selector}
+	return client, rollout.StatusOptions{Selection: selection, Traffic: f.traffic}, err
 }
 
 func (c *command) watch(ctx context.Context, f *statusFlags) error {
@@ -137,6 +144,9 @@ func (c *command) statusOnce(ctx context.Context, f *statusFlags) error {
 		return err
 	}
 	command := c.lookCommand(client, f.showEnvValues)
+	if command.Waiting.Rules.Traffic, err = f.limits(f.set, nil); err != nil {
+		return err
+	}
 	if command.Requests, err = f.requests(ctx, f.set); err != nil {
 		return err
 	}

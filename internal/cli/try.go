@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,6 @@ func (f *tryFlags) addTo(cmd *cobra.Command) {
 	f.set.String("max-class-changed", "", "Compare, and fail if the class with the highest score differs in more than this `percent` of the rows, such as 2%")
 	f.set.StringVar(&f.minAccuracy, "min-accuracy", "", "Fail if the copy is right in less than this `percent` of the rows, such as 95%; needs --label-column")
 	f.set.StringVar(&f.differencesFile, "save-differences", "", "Compare, and write each request that fails or whose answers differ to this `file`, as JSON Lines")
-	f.set.Float64Var(&f.options.Limits.MaxSlowdown, "max-slowdown", 0, "Compare, and fail if the copy's median latency is more than this `factor` times the live one's, and 10 ms above it")
 	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false, "Let a copy write to a claim or host path that the live pods have too")
 	cmd.Flags().AddFlagSet(f.set)
 }
@@ -64,10 +62,12 @@ func (f *tryFlags) complete(tries bool, waiting *waitFlags) (*trial.Options, err
 		return nil, err
 	}
 	o.Limits.FailOn = waiting.failOnReasons()
+	o.Canary, waiting.comparesCopy = waiting.canary, tries && len(waiting.requestFiles) > 0
+	if waiting.comparesCopy {
+		o.Limits.MaxSlowdown = waiting.maxSlowdown
+	}
 	limited := o.Limits.NeedComparison()
 	switch {
-	case f.set.Changed("max-slowdown") && !(o.Limits.MaxSlowdown >= 1):
-		return nil, errors.New("--max-slowdown takes a factor of 1 or more, such as 1.5")
 	case !tries && (limited || o.Compare || o.AllowSharedStorage):
 		return nil, errors.New("comparing and --allow-shared-storage are for a copy, and need --try-first")
 	case !tries:
@@ -114,12 +114,8 @@ func (f *tryFlags) percent(flag, example string) (*float64, error) {
 	if !f.set.Changed(flag) {
 		return nil, nil
 	}
-	text := f.set.Lookup(flag).Value.String()
-	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
-	if err != nil || !(percent >= 0 && percent <= 100) {
-		return nil, fmt.Errorf("--%s takes a percentage from 0 to 100, such as %s, not %q", flag, example, text)
-	}
-	return &percent, nil
+	percent, err := parsePercent(flag, f.set.Lookup(flag).Value.String(), example)
+	return &percent, err
 }
 
 func (c *command) tryCommand() *cobra.Command {

@@ -22,6 +22,7 @@ type waitFlags struct {
 	// warnings are those that --fail-on takes.
 	warnings []status.Reason
 	predictFlags
+	trafficFlags
 	viewFlags
 
 	timeout, stallTimeout, debounce, stableFor time.Duration
@@ -49,6 +50,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
 	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as the messages print it; may be repeated")
 	s.StringSliceVar(&f.failOn, "fail-on", nil, "Turn these `warnings` into failures: "+strings.Join(warnings, ", "))
 	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, with the operator's own state")
+	f.trafficFlags.addTo(s, cmd.Name() != "try")
 	f.replay = cmd.Name() == "replay"
 	if !f.replay {
 		s.BoolVar(&f.logs, "logs", false, "Stream the logs of new pods until they are ready")
@@ -117,6 +119,10 @@ func (f *waitFlags) options(base tracker.Options) (tracker.Options, error) {
 		if !slices.Contains(f.warnings, reason) {
 			return o, fmt.Errorf("%q is not a warning; the warnings are %v", reason, f.warnings)
 		}
+	}
+	var err error
+	if o.Traffic, err = f.limits(f.set, base.Traffic); err != nil {
+		return o, err
 	}
 	checked := o
 	checked.FailOn = nil // a Tracker knows only the warnings of a wait

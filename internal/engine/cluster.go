@@ -57,7 +57,7 @@ func (c *Cluster) Run(ctx context.Context, e Engine, x Extras) (awaitClosed func
 	}
 	if x.PodLogs.Stream != nil {
 		streams := NewLogStreams(c.client, x.Masker, x.PodLogs.Stream, x.PodLogs.Show)
-		e.Tasks, e.ended = append(e.Tasks, streams.Task), streams.End
+		e.Tasks, e.Ended = append(e.Tasks, streams.Task), append(e.Ended, streams.End)
 	}
 	source := c.Follow(ctx, x.AfterWrite)
 	defer source.Cancel()

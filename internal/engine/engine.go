@@ -49,8 +49,8 @@ type Engine struct {
 	Probes   []Probe
 	Tasks    []Task
 	Recorder Recorder
-	// ended, if set, is called with the key of each wait that comes to a result.
-	ended func(kube.Key)
+	// Ended are called with the key of each wait that comes to a result, at once: Show may have to wait for its logs.
+	Ended []func(kube.Key)
 }
 
 // A loop is the state of one Run.

@@ -8,7 +8,7 @@ import (
 )
 
 // A Probe finds out what no watch shows, such as whether a pod answers. Its samples go into the Snapshot, and so into
-// the trace. The rules in pkg/status judge them.
+// the trace. Only rules that read the Snapshot judge them.
 type Probe interface {
 	// Sample is called in the loop, after each look at a wait that is still open. It must not block: it starts
 	// slow work with [Look.Go], and hands in what that finds with [Look.Record].
@@ -26,19 +26,14 @@ func (l Look) Record(sample *store.Sample, then ...func()) {
 	})
 }
 
-// SampleOnce is for a one-shot status. It returns once the probes' samples for these Updates are in the store,
+// SampleOnce is for a one-shot status. It returns once a probe's samples for these Updates are in the store,
 // and reports whether there are any.
-func SampleOnce(ctx context.Context, objects *store.Store, probes []Probe, updates []tracker.Update) bool {
-	if len(probes) == 0 {
-		return false
-	}
+func SampleOnce(ctx context.Context, objects *store.Store, probe Probe, updates []tracker.Update) bool {
 	jobs := newJobs(ctx)
 	defer jobs.stop()
 	for _, u := range updates {
 		look := Look{Key: u.Key(), Update: u, Snapshot: objects.Snapshot(u.Key()), Only: true, jobs: jobs, objects: objects}
-		for _, probe := range probes {
-			probe.Sample(look)
-		}
+		probe.Sample(look)
 	}
 	jobs.group.Wait()
 	sampled := len(jobs.reports) > 0

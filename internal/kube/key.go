@@ -21,8 +21,14 @@ type Object interface {
 // A Key identifies an object. One with only a namespace stands for all that is in it, and the zero Key for no object in particular.
 type Key struct{ Kind, Namespace, Name string }
 
-// Copy is the Kind under which a copy that is being tried is shown, with its model's name.
-const Copy = "Copy"
+// The Kinds under which a copy that is being tried, and its canary, are shown. Both have their model's name.
+const (
+	Copy   = "Copy"
+	Canary = "Canary"
+)
+
+// IsTrial reports whether a Kind is one of those two.
+func IsTrial(kind string) bool { return kind == Copy || kind == Canary }
 
 // ModelKey returns that of a SeldonDeployment.
 func ModelKey(namespace, name string) Key { return Key{sdep.Kind, namespace, name} }
@@ -53,8 +59,8 @@ func (k Key) Label() string {
 	if k.IsModel() || k.Name == "" {
 		return k.Name
 	}
-	if k.Kind == Copy {
-		return "copy of " + k.Name
+	if IsTrial(k.Kind) {
+		return strings.ToLower(k.Kind) + " of " + k.Name
 	}
 	return strings.ToLower(k.Kind) + "/" + k.Name
 }

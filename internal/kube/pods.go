@@ -3,6 +3,7 @@ package kube
 import (
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -52,4 +53,14 @@ func IsMoving(pod *corev1.Pod) bool {
 // HasLog reports whether a container has run.
 func HasLog(c corev1.ContainerStatus) bool {
 	return c.State.Running != nil || c.State.Terminated != nil || c.LastTerminationState.Terminated != nil
+}
+
+// TemplateOf returns the template of a pod's ReplicaSet, or nil. A watched pod has lost most of its own spec.
+func TemplateOf(pod *corev1.Pod, replicaSets []*appsv1.ReplicaSet) *corev1.PodTemplateSpec {
+	for _, rs := range replicaSets {
+		if metav1.IsControlledBy(pod, rs) {
+			return &rs.Spec.Template
+		}
+	}
+	return nil
 }

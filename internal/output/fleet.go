@@ -17,7 +17,9 @@ type fleetColumn struct {
 	title string
 	// wide is set if it takes -o wide, and flexible if it may be shortened to fit a terminal.
 	wide, flexible bool
-	cell           func(report.Row) string
+	// optional is set if it is shown only when a row has a value for it.
+	optional bool
+	cell     func(report.Row) string
 }
 
 // fleetColumns may only grow at the end, since scripts pick columns by their position.
@@ -38,13 +40,16 @@ var fleetColumns = []fleetColumn{
 	{title: "RESTARTS", wide: true, cell: func(r report.Row) string { return fmt.Sprint(describe.Restarts(r.Report)) }},
 	{title: "MODEL", wide: true, flexible: true, cell: servedModels},
 	{title: "TRAFFIC", wide: true, flexible: true, cell: traffic},
-	{title: "NOTE", cell: note},
+	{title: "REQ/S", optional: true, cell: perPredictor(describe.RequestRate)},
+	{title: "ERRORS", optional: true, cell: perPredictor(errorRate)},
+	{title: "LATENCY", optional: true, cell: perPredictor(meanLatency)},
+	{title: "NOTE", optional: true, cell: note},
 }
 
 func (r Report) table(rows []report.Row, width int) []string {
 	shown := slices.DeleteFunc(slices.Clone(fleetColumns), func(c fleetColumn) bool {
 		return c.wide && r.Format != "wide" || c.title == "NAMESPACE" && !r.WithNamespace ||
-			c.title == "NOTE" && !slices.ContainsFunc(rows, func(row report.Row) bool { return note(row) != "" })
+			c.optional && !slices.ContainsFunc(rows, func(row report.Row) bool { return c.cell(row) != "" })
 	})
 	table := make([][]string, 1+len(rows))
 	var flexible []int
@@ -95,6 +100,10 @@ func note(r report.Row) string {
 		return describe.NotServing
 	case r.Report.CopyOf != "":
 		return "a copy of " + r.Report.CopyOf
+	case len(r.Report.Canaries) > 0:
+		return "a canary serves beside its pods"
+	case r.Report.Traffic != nil && r.Report.Traffic.Fault != "":
+		return "its callers could not be counted"
 	}
 	return ""
 }

@@ -102,13 +102,13 @@ func (g GitHub) summarize(e Ending) error {
 		}
 	}
 	for _, t := range e.Trials {
-		name := t.Model.String() + " (copy)"
+		name := t.Model.String() + " (" + strings.ToLower(t.Key().Kind) + ")"
 		row(name, *t.Result)
 		block(name+", compared", comparisonLines(t, t.Key().Label()))
 	}
 	for _, r := range e.Results {
 		name := strings.Trim(r.Namespace+"/"+r.Key().Label(), "/")
-		if r.Kind != kube.Copy {
+		if !kube.IsTrial(r.Kind) {
 			row(name, r)
 		}
 		if r.Rollback != nil {

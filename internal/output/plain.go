@@ -135,7 +135,7 @@ func (p *Plain) Update(u tracker.Update) {
 	case u.Gone:
 		delete(p.waits, key)
 		delete(p.listed, key)
-	case u.Result == nil, u.Outcome == tracker.Available && key.Kind == kube.Copy: // Tried has its warnings too
+	case u.Result == nil, u.Outcome == tracker.Available && kube.IsTrial(key.Kind): // Tried has its warnings too
 	case u.Outcome == tracker.Available:
 		p.passed[key] = true
 		p.summary(report.Result{Result: *u.Result})

@@ -60,7 +60,7 @@ func printRow(out io.Writer, row report.Row) error {
 	if err != nil || row.Undo == "" {
 		return err
 	}
-	return Lines(out, "", "To go back: "+row.Undo)
+	return Lines(out, "", "To roll back: "+row.Undo)
 }
 
 // printTree lets the tree choose its colours for a terminal. Anywhere else a CI runner may be reading.

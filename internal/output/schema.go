@@ -115,6 +115,7 @@ type resultLine struct {
 type resultBody struct {
 	Kind          string           `json:"kind"`
 	CopyOf        string           `json:"copyOf,omitempty"`
+	CanaryOf      string           `json:"canaryOf,omitempty"`
 	Applied       bool             `json:"applied"`
 	Changed       bool             `json:"changed"`
 	Outcome       tracker.Outcome  `json:"outcome"`
@@ -133,6 +134,8 @@ type resultBody struct {
 	Drift         []status.Drift   `json:"drift"`
 	StalePods     []status.Pod     `json:"stalePods"`
 	Predictions   []predictionBody `json:"predictions,omitempty"`
+	Callers       []callersBody    `json:"callers,omitempty"`
+	Canaries      []string         `json:"canaries,omitempty"`
 	Flips         []flipBody       `json:"debouncedFlips"`
 	Warnings      []status.Warning `json:"warnings"`
 	Notes         []string         `json:"notes"`
@@ -237,6 +240,13 @@ func newResultBody(r tracker.Result) resultBody {
 	}
 	if r.Kind == "" || r.Kind == kube.Copy {
 		body.Predictors = newPredictorBodies(r.Report)
+	}
+	body.Callers = newCallersBodies(r.Report.Traffic)
+	for _, pod := range r.Report.Canaries {
+		body.Canaries = append(body.Canaries, pod.Name)
+	}
+	if r.Kind == kube.Canary {
+		body.Kind, body.CanaryOf = sdep.Kind, r.Name
 	}
 	if r.Report.NotServing {
 		body.Outage = describe.NotServing

@@ -15,10 +15,12 @@ import (
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/describe"
+	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/operator/harmless"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/preflight/preview"
 	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/tracetest"
 )
@@ -35,6 +37,9 @@ func everyKindOfLine(t *testing.T) string {
 	e.Err = cmderror.New(status.Rejected, "refused")
 	r := &e.Results[0]
 	r.Report.Predictions = []status.Prediction{{Outcome: status.PredictionGood, WhyREST: "a"}}
+	r.Report.Canaries = []status.Pod{{Name: "canary"}}
+	r.Report.Traffic = &status.Traffic{Duration: time.Second, Predictors: []status.PredictorTraffic{{Predictor: "main", OldPredictor: "main"}}}
+	view.Tried(&report.Trial{Model: key, Result: &report.Result{Result: tracker.Result{Kind: kube.Canary, Name: "churn", Outcome: tracker.Available}}})
 	r.Report.Routes, r.Report.SpecWrite = []status.Route{{Got: 10}}, status.Write{Manager: "helm", Time: time.Now()}
 	r.Report.StalePods = append(r.Report.StalePods, status.Pod{Stale: "old", Activity: "starting", Since: time.Now(), Container: "a"})
 	r.Report.CopyOf, r.Report.NotServing, e.Live = "churn", true, &report.Live{Objects: []report.LiveObject{{State: report.Restored, Why: "a"}}}

@@ -51,7 +51,7 @@ func explanation(r report.Result, now time.Time, width int) []string {
 	if r.Report.NotServing {
 		outage = []string{"Outage: " + describe.NotServing}
 	}
-	lines := slices.Concat(outage, causes(r), oldPods(r.Result, now, width), remarks(r.Result))
+	lines := slices.Concat(outage, causes(r), callerLines(r.Report.Traffic), oldPods(r.Result, now, width), remarks(r.Result))
 	if r.Outcome == tracker.Interrupted && r.Applied && r.Rollback == nil {
 		lines = append(lines, "The rollout goes on.")
 	}
@@ -59,7 +59,7 @@ func explanation(r report.Result, now time.Time, width int) []string {
 		lines = append(lines, "Next: "+r.Next)
 	}
 	if r.Undo != "" {
-		lines = append(lines, "To go back: "+r.Undo)
+		lines = append(lines, "To roll back: "+r.Undo)
 	}
 	return lines
 }

@@ -197,7 +197,7 @@ func TestSlowdownNeedsTenMilliseconds(t *testing.T) {
 	for _, c := range []struct {
 		tried, live time.Duration
 		want        status.Reason
-	}{{9, 1, ""}, {11, 1, TooSlow}, {200, 100, ""}, {201, 100, TooSlow}} {
+	}{{9, 1, ""}, {11, 1, status.TooSlow}, {200, 100, ""}, {201, 100, status.TooSlow}} {
 		got, _ := Limits{MaxSlowdown: 2}.Judge(&Comparison{New: Latencies{Median: c.tried * time.Millisecond}, Live: Latencies{Median: c.live * time.Millisecond}})
 		if got != c.want {
 			t.Errorf("%+v gave %q", c, got)

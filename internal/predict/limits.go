@@ -15,7 +15,6 @@ import (
 const (
 	AnswersChanged     status.Reason = "AnswersChanged"
 	ClassesChanged     status.Reason = "ClassesChanged"
-	TooSlow            status.Reason = "TooSlow"
 	AnswerShapeChanged status.Reason = "AnswerShapeChanged"
 	NotCompared        status.Reason = "NotCompared"
 )
@@ -69,7 +68,7 @@ func (l Limits) Judge(c *Comparison) (reason status.Reason, message string) {
 		return ClassesChanged, fmt.Sprintf("the top class differs from the live model's in %d of %s (%s), and --max-class-changed allows %g%%",
 			c.ClassesChanged(), words.Count(c.Rows, "row"), Percent(c.ClassesChanged(), c.Rows), *l.MaxClassChanged)
 	case l.tooSlow(c):
-		return TooSlow, fmt.Sprintf(
+		return status.TooSlow, fmt.Sprintf(
 			"the median answer takes %s, against the live model's %s, and --max-slowdown allows %g times as long",
 			words.Latency(c.New.Median), words.Latency(c.Live.Median), l.MaxSlowdown)
 	}

@@ -111,8 +111,14 @@ func (w Write) changedSomething() bool {
 	return !reflect.DeepEqual(r.object(w.Before, w.After, w.After), w.After) || !t.revert(t.after, time.Time{}).equal(t.after)
 }
 
-// Supersede notes that someone else has changed or deleted a model or another workload.
-func (j *Journal) Supersede(key kube.Key) { j.entry(RefOf(key)).State = report.Superseded }
+// Supersede notes that someone else has changed or deleted a model, another workload, a ConfigMap or a Secret.
+func (j *Journal) Supersede(key kube.Key) {
+	e := j.entry(RefOf(key))
+	e.State = report.Superseded
+	if !e.RunsPods() { // which keeps its readers from being rolled back
+		e.Why = cmderror.New(status.SpecChanged, "someone else has changed it meanwhile")
+	}
+}
 
 // Entries returns them all.
 func (j *Journal) Entries() []*Entry { return j.entries }

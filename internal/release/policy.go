@@ -16,6 +16,8 @@ func whyNoRollback(r tracker.Result) string {
 		return "the cluster or a pod could not be reached, so it is not known whether the rollout failed"
 	case r.Reason == status.NotApplied:
 		return "the cluster does not have this spec"
+	case r.Reason == status.NoTraffic:
+		return "too few requests from callers say nothing against the release"
 	case r.Reason == status.NoRoom:
 		return "a copy that finds no room says nothing against the model"
 	case r.Reason == status.StalePods && blameless:

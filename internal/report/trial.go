@@ -14,6 +14,7 @@ import (
 )
 
 // A Trial is how the copy of one model was made and, unless that was a dry run, how it ended.
+// The canary of a copy has a second Trial, whose Result has that Kind.
 type Trial struct {
 	Model kube.Key
 	// Copy is the name of the copy.
@@ -34,8 +35,14 @@ type Trial struct {
 
 // Key is the one under which the copy is shown.
 func (t *Trial) Key() kube.Key {
+	if t.IsOfCanary() {
+		return t.Result.Key()
+	}
 	return kube.Key{Kind: kube.Copy, Namespace: t.Model.Namespace, Name: t.Model.Name}
 }
+
+// IsOfCanary reports whether it is about what callers got.
+func (t *Trial) IsOfCanary() bool { return t.Result != nil && t.Result.Kind == kube.Canary }
 
 // ReplayedTrial returns what a trace knows of the copy that was a target of its wait.
 func ReplayedTrial(target tracker.Target, result Result) *Trial {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/predict"
@@ -81,13 +83,19 @@ func (s session) apply(ctx context.Context, request preflight.Request, tryFirst 
 		return summary, err
 	}
 
-	released, err := s.release(ctx, found, predictionsAfter(summary.Trials, found.Predictions), deadline)
+	released, err := s.release(ctx, found, checks{predictionsAfter(summary.Trials, found.Predictions), releaseGates(found, tryFirst, summary.Trials)}, deadline)
 	released.Trials, released.Results = summary.Trials, released.Results.WithWarnings(warnings)
 	return released, err
 }
 
+// checks are what the pods of a release must pass, beyond getting ready.
+type checks struct {
+	predictions predict.Plan
+	traffic     func(model kube.Key) tracker.TrafficGate
+}
+
 // release writes, waits and rolls back, as far as the mode goes.
-func (s session) release(ctx context.Context, found *preflight.Findings, requests predict.Plan, deadline waiter.Deadline) (report.Summary, error) {
+func (s session) release(ctx context.Context, found *preflight.Findings, c checks, deadline waiter.Deadline) (report.Summary, error) {
 	mode := found.Request.Apply.Mode
 	running := release.RunningContainers(found.Cluster.Store, found.Watched)
 	written := s.write(ctx, found)
@@ -95,7 +103,8 @@ func (s session) release(ctx context.Context, found *preflight.Findings, request
 		return report.Summary{}, written.Err
 	}
 
-	job := waiter.After(report.Release, found.Cluster, written.Rollouts, deadline).WithPredictions(s.predictions(requests))
+	job := waiter.After(report.Release, found.Cluster, written.Rollouts, deadline).WithPredictions(s.predictions(c.predictions))
+	job = s.withTraffic(job, c.traffic)
 	job.Targets = found.WithServices(job.Targets)
 	job.Probes = append(job.Probes, release.NewOverwriteProbe(s.Client, written))
 	results := written.Refused
@@ -119,6 +128,9 @@ func (s session) inspect(ctx context.Context, request preflight.Request) (*prefl
 	ctx, cancel := s.Deadline.Bound(ctx)
 	defer cancel()
 	found, err := preflight.Inspect(ctx, s.Client, s.out, request)
+	if err == nil && request.Apply.DryRun != cmdutil.DryRunClient {
+		err = s.requireCounters(ctx, releasedSpecs(found)...)
+	}
 	if err == nil && request.Apply.IsDryRun() {
 		s.previewRequests(found)
 	}

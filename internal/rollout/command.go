@@ -1,6 +1,6 @@
 // Package rollout has the verbs. Each is a short list of stages, which take values and return values:
 //
-//	inspect ──▶ (try a copy ──▶ inspect) ──▶ write ──▶ wait ──▶ (roll back ──▶ wait) ──▶ summary
+//	inspect ──▶ (try a copy ──▶ canary ──▶ inspect) ──▶ write ──▶ wait ──▶ (roll back ──▶ wait) ──▶ summary
 //
 // A verb reads the cluster before any write, which tells the old objects from the new, and again after it.
 package rollout
@@ -19,6 +19,7 @@ import (
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic"
 	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -33,6 +34,8 @@ type Command struct {
 	// Requests are the predictions that pods must answer. Ask, if set, takes the place of port-forwards.
 	Requests predict.Requests
 	Ask      func(context.Context, sdep.Entrypoint, predict.Check) predict.Answer
+	// Counters, if set, takes the place of port-forwards too.
+	Counters traffic.Source
 }
 
 // A session is a Command that has begun. It holds nothing that a stage has found out, but for the secrets to mask.
@@ -45,6 +48,9 @@ func (c Command) begin() session {
 	out := report.NewReporter(c.Sink, c.Waiting.Rules.ShowEnvValues)
 	if c.Waiting.Trace != nil {
 		out.OnLearn = c.Waiting.Trace.Learn
+	}
+	if c.Counters == nil && c.Client != nil {
+		c.Counters = traffic.NewScraper(c.Client.Config)
 	}
 	return session{c, out}
 }

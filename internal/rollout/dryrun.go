@@ -24,7 +24,7 @@ func (s session) dryRun(ctx context.Context, request preflight.Request, tryFirst
 		if err != nil {
 			return report.Summary{}, err
 		}
-		trial.Describe(s.out, copies)
+		trial.Describe(s.out, copies, *tryFirst)
 	}
 	if request.Apply.DryRun == cmdutil.DryRunServer {
 		return s.previewOnServer(ctx, found)

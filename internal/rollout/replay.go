@@ -40,7 +40,7 @@ func Replay(ctx context.Context, reader *trace.Reader, sink report.Sink, o Repla
 	if reader.Truncated {
 		sink.Notice(report.Notice{Reason: TraceIncomplete, Message: "the trace breaks off, as it does when the recording process is killed"})
 	}
-	if last == report.TryFirst && len(summary.Results) == 0 { // the copies' success must not pass for the release's
+	if (last == report.TryFirst || last == report.Canary) && len(summary.Results) == 0 { // the copies' success must not pass for the release's
 		for _, passed := range results {
 			model := kube.ModelKey(passed.Namespace, passed.Name)
 			summary.Results = append(summary.Results,
@@ -93,7 +93,7 @@ func withReplayed(summary report.Summary, stage report.Stage, results report.Res
 			}
 		}
 		summary.Results = summary.Results.WithRollbacks(results)
-	case report.TryFirst:
+	case report.TryFirst, report.Canary:
 		for _, result := range results {
 			if result.Outcome != tracker.Available {
 				summary.Results = append(summary.Results, result)

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 
+	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
@@ -53,7 +54,7 @@ func (s session) restart(ctx context.Context, o RestartOptions) (report.Results,
 		return refused, err
 	}
 	job := waiter.After(report.Release, found.cluster, writes, s.Deadline).WithPredictions(s.predictions(found.predictions))
-	return refused.With(s.wait(ctx, job)...), err
+	return refused.With(s.wait(ctx, s.withTraffic(job, alwaysRequired))...), err
 }
 
 // toRestart is what is found out before a restart. The cluster is nil if it did not have to be read.
@@ -79,6 +80,7 @@ func (s session) inspectRestart(ctx context.Context, o RestartOptions) (found to
 			return found, err
 		}
 		found.predictions, err = s.Requests.Plan(stored(found.cluster, found.keys), nil, s.judging().IgnoreFields)
+		err = cluster.JoinDenials(err, s.requireCounters(ctx, stored(found.cluster, found.keys)...))
 		found.refusals = s.restartRefusals(found.cluster, found.keys, o.Predictor)
 	}
 	needs := s.Requests.Needs(found.keys...)

@@ -134,6 +134,9 @@ func TestHotfixOfTheSettingsDuringTheWaitSupersedesIt(t *testing.T) {
 		time.AfterFunc(time.Second, func() { s.ApplyAs("on-call", settings(s, `{a: fixed}`)) })
 		s.Apply(scene.Atomically(tracker.Options{StableFor: time.Minute}), settings(s, `{a: "2"}`), reader(s, "model:2"))
 		s.Gives(tracker.Superseded).Says("on-call", "ConfigMap settings").Wrote(2)
+		if config, model := s.Live.Objects[0], s.Live.Objects[1]; config.State != report.Superseded || model.State != report.Updated {
+			s.T.Errorf("the ConfigMap is said to be %s, and the model %s", config.State, model.State)
+		}
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/engine"
 	"example.com/kubectl-seldon/internal/kube"
@@ -42,7 +43,7 @@ func (s session) rollBack(ctx context.Context, r failedRelease) report.Summary {
 	var newValues []report.Notice
 	r.journal.StartFromServing(s.out, r.before, choice, s.judging())
 	for _, key := range choice.Superseded {
-		r.journal.Supersede(key)
+		r.journal.Supersede(changedByOthers(*summary.Results.Find(key), r.found.Cluster.Store))
 	}
 	if !choice.IsEmpty() {
 		rollbacks, started := s.reverse(ctx, r, choice)
@@ -61,6 +62,15 @@ func (s session) rollBack(ctx context.Context, r failedRelease) report.Summary {
 		summary.Live.NewValues = append(summary.Live.NewValues, warning.Key)
 	}
 	return summary
+}
+
+// changedByOthers returns the object whose change has superseded a wait: the model or workload itself, or what it reads.
+func changedByOthers(r report.Result, objects *store.Store) kube.Key {
+	overwrites := objects.Snapshot(r.Key()).Overwrites
+	if len(overwrites) == 0 || len(r.SupersededChanges) > 0 || r.Reason != status.SpecChanged {
+		return r.Key()
+	}
+	return kube.Key{Kind: overwrites[0].Kind, Namespace: r.Namespace, Name: overwrites[0].Name}
 }
 
 // reverse makes the writes of a rollback, and waits for them with a fresh timeout, unless a signal has come.

@@ -73,7 +73,11 @@ func (s session) status(ctx context.Context, o StatusOptions, details bool) (Fle
 	if err != nil {
 		return Fleet{}, err
 	}
-	job, objects := found.job, found.job.Cluster.Store
+	job, err := s.withPresentTraffic(ctx, found.job, o)
+	if err != nil {
+		return Fleet{}, err
+	}
+	objects := job.Cluster.Store
 	fleet := Fleet{Missing: found.missing, named: len(o.Selection.Names) > 0}
 	fleet.Single = len(job.Targets) == 1 && (o.Manifests != nil || len(o.Selection.Names) == 1)
 	job.Targets = slices.DeleteFunc(job.Targets, func(t tracker.Target) bool { return t.Manifest == nil && !objects.Has(t.Key()) })
@@ -116,8 +120,10 @@ func (s session) lookOnce(ctx context.Context, job waiter.Job) ([]report.Row, er
 		return updates
 	}
 	updates := judge()
-	if engine.SampleOnce(ctx, objects, job.Probes, updates) {
-		updates = judge()
+	for _, probe := range job.Probes { // in turn, so that the plugin's own requests are not counted as callers'
+		if engine.SampleOnce(ctx, objects, probe, updates) {
+			updates = judge()
+		}
 	}
 	if slices.ContainsFunc(updates, func(u tracker.Update) bool { return u.Outcome != tracker.Available }) {
 		if err := job.Cluster.ReadExplanations(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/trial"
 	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
@@ -50,7 +51,7 @@ func (s session) try(ctx context.Context, request preflight.Request, o trial.Opt
 		return summary, err
 	}
 	if request.Apply.IsDryRun() {
-		trial.Describe(s.out, copies)
+		trial.Describe(s.out, copies, o)
 		return summary, nil
 	}
 	if summary.Results = trial.Unmeasured(found, copies, o.Limits); len(summary.Results) > 0 {
@@ -73,6 +74,9 @@ func (s session) tryFirst(ctx context.Context, found *preflight.Findings, o tria
 	if summary.Results = trial.Unmeasured(found, copies, o.Limits); len(summary.Results) > 0 {
 		return summary, nil
 	}
+	if o.Canary > 0 && len(copies) == 0 {
+		s.out.Announce(kube.Key{}, "there is no canary: this release replaces no pod")
+	}
 	summary.Trials, err = s.tryCopies(ctx, report.TryFirst, copies, o)
 	summary.Results = trial.Failures(summary.Trials)
 	if err != nil || len(summary.Results) == 0 {
@@ -89,7 +93,8 @@ func (s session) planCopies(ctx context.Context, found *preflight.Findings, o tr
 }
 
 func (s session) tryCopies(ctx context.Context, stage report.Stage, copies []*trial.Copy, o trial.Options) ([]*report.Trial, error) {
-	run := trial.Run{Stage: stage, Copies: copies, Options: o, Waiting: s.Waiting, Deadline: s.Deadline, NewProbe: s.predictions}
+	run := trial.Run{Stage: stage, Copies: copies, Options: o, Waiting: s.Waiting, Deadline: s.Deadline,
+		NewProbe: s.predictions, Counters: s.Counters}
 	trials, err := run.Try(ctx, s.Client, s.out)
 	return trials, nothingApplied(err)
 }
@@ -119,7 +124,7 @@ func (s session) leaveFailedSpecs(ctx context.Context, found *preflight.Findings
 	var results report.Results
 	before := map[kube.Key]*status.Snapshot{}
 	for _, t := range summary.Trials {
-		if !release.CallsForRollback(t.Result.Result) {
+		if !release.CallsForRollback(t.Result.Result) || t.IsOfCanary() && t.Result.Outcome != tracker.Failed {
 			continue
 		}
 		if !found.IsLiveAlready(t.Model) {

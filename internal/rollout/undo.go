@@ -82,7 +82,8 @@ func (s session) undo(ctx context.Context, o UndoOptions) (report.Results, error
 	if o.Mode != UndoAndWait {
 		return nil, nil
 	}
-	return s.wait(ctx, job.WithPredictions(s.predictions(plan.predictions))).WithWarnings(warnings), nil
+	job = s.withTraffic(job.WithPredictions(s.predictions(plan.predictions)), alwaysRequired)
+	return s.wait(ctx, job).WithWarnings(warnings), nil
 }
 
 // supersededOrError turns someone else's change into a result, and leaves any other error one.
@@ -124,7 +125,7 @@ func (s session) planUndo(ctx context.Context, o UndoOptions) (plan undoPlan, er
 	}
 	plan.preview.Changes = s.shownChanges(plan.Changes)
 	plan.predictions, err = s.Requests.Plan([]*unstructured.Unstructured{plan.Next}, nil, s.judging().IgnoreFields)
-	return plan, err
+	return plan, cmp.Or(err, s.requireCounters(ctx, plan.Next))
 }
 
 // operatorLag is how far behind the operator is taken to be at most, where it has left no sign of having read a spec.

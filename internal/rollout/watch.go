@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/preflight"
@@ -17,6 +19,8 @@ import (
 type StatusOptions struct {
 	Selection Selection
 	Manifests *preflight.Manifests
+	// Traffic has a status or a dashboard count callers' requests. A limit on those implies it.
+	Traffic bool
 }
 
 // Watch waits for what someone else has applied, or is about to.
@@ -43,6 +47,9 @@ func (s session) watch(ctx context.Context, o StatusOptions) (report.Results, er
 	case len(found.job.Targets) == 0:
 		return nil, errors.New(o.Selection.nothing() + ", so there is nothing to wait for")
 	}
+	if err := s.requireCounters(bounded, found.specs()...); err != nil {
+		return nil, err
+	}
 	var warnings []report.Notice
 	if len(found.others) > 0 {
 		warnings = append(warnings, s.out.Warn(kube.Key{}, preflight.NotWaitedFor(found.others)))
@@ -52,7 +59,7 @@ func (s session) watch(ctx context.Context, o StatusOptions) (report.Results, er
 			s.out.Warn(w.Key, w.Warning)
 		}
 	}
-	return s.wait(ctx, found.job).WithWarnings(warnings), nil
+	return s.wait(ctx, s.withTraffic(found.job, alwaysRequired)).WithWarnings(warnings), nil
 }
 
 // Follow is a dashboard: it goes on watching, and only returns with an error.
@@ -60,6 +67,9 @@ func Follow(ctx context.Context, c Command, o StatusOptions) (report.Summary, er
 	c.Waiting.Rules.Endless = true
 	s := c.begin()
 	found, err := s.selectTargets(ctx, o, true)
+	if err == nil {
+		found.job, err = s.withPresentTraffic(ctx, found.job, o)
+	}
 	if err != nil {
 		return s.finish(report.Summary{}, nil, err)
 	}
@@ -80,6 +90,14 @@ type selected struct {
 	missing error
 	// others are the workloads in the manifests that are left out.
 	others []manifest.Object
+}
+
+// specs returns the manifest of each target, or else the stored object, or nil.
+func (found selected) specs() (all []*unstructured.Unstructured) {
+	for _, target := range found.job.Targets {
+		all = append(all, cmp.Or(target.Manifest, found.job.Cluster.Store.Find(target.Key())))
+	}
+	return all
 }
 
 func (s session) selectTargets(ctx context.Context, o StatusOptions, toWait bool) (selected, error) {

@@ -15,6 +15,7 @@ import (
 	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic/judge"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -61,6 +62,9 @@ type Target struct {
 	Services []status.Service `json:"services,omitempty"`
 	// Predict means that its pods were asked for predictions, whose outcomes are among the lines.
 	Predict bool `json:"predict,omitempty"`
+	// Traffic means that the counts of its callers' requests are among the lines.
+	Traffic  tracker.TrafficGate `json:"traffic,omitempty"`
+	Canaries []tracker.Canary    `json:"canaries,omitempty"`
 }
 
 func (t Target) key() kube.Key { return kube.FromPublic(t.Kind, t.Namespace, t.Name) }
@@ -77,6 +81,7 @@ type Options struct {
 	IgnoreTerminating bool            `json:"ignoreTerminating,omitempty"`
 	IgnoreFields      []string        `json:"ignoreFields,omitempty"`
 	FailOn            []status.Reason `json:"failOn,omitempty"`
+	Traffic           *judge.Limits   `json:"traffic,omitempty"`
 }
 
 func recordOptions(o tracker.Options) Options {
@@ -84,7 +89,7 @@ func recordOptions(o tracker.Options) Options {
 		Timeout: metav1.Duration{Duration: o.Timeout}, StallTimeout: metav1.Duration{Duration: o.StallTimeout},
 		Debounce: metav1.Duration{Duration: o.Debounce}, StableFor: metav1.Duration{Duration: o.StableFor},
 		MaxRestarts: o.MaxRestarts, NoFailFast: o.NoFailFast, Recreates: o.Recreates,
-		IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields, FailOn: o.FailOn,
+		IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields, FailOn: o.FailOn, Traffic: o.Traffic,
 	}
 }
 
@@ -100,7 +105,7 @@ func (h Header) Options() tracker.Options {
 	return tracker.Options{
 		Options: status.Options{MaxRestarts: o.MaxRestarts, IgnoreTerminating: o.IgnoreTerminating, IgnoreFields: o.IgnoreFields},
 		Timeout: o.Timeout.Duration, StallTimeout: o.StallTimeout.Duration, Debounce: o.Debounce.Duration,
-		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, Recreates: o.Recreates, FailOn: o.FailOn,
+		StableFor: o.StableFor.Duration, NoFailFast: o.NoFailFast, Recreates: o.Recreates, FailOn: o.FailOn, Traffic: o.Traffic,
 	}
 }
 

@@ -90,7 +90,8 @@ func NewReplay(header Header, lines Lines) (*Replay, error) {
 
 // begin plays the line with which a target's wait begins.
 func (r *Replay) begin(t Target) (tracker.Target, error) {
-	target := tracker.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped, Services: t.Services}
+	target := tracker.Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Manifest: t.Manifest, Dropped: t.Dropped,
+		Services: t.Services, Traffic: t.Traffic, Canaries: t.Canaries}
 	if t.Predict {
 		target.Predict = &tracker.Request{}
 	}

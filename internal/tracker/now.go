@@ -12,7 +12,7 @@ import (
 // Progressing, or an Error if the SeldonDeployment does not exist. With no time of its own to
 // debounce in, it goes by the cluster's timestamps, so now should be by the cluster's clock.
 func Now(target Target, now time.Time, s status.Snapshot, o Options) Update {
-	t := New(target, nil, now, Options{Options: o.Options, Debounce: o.Debounce})
+	t := New(target, nil, now, Options{Options: o.Options, Debounce: o.Debounce, Traffic: o.Traffic})
 	t.oneShot, s.ClockOffset = true, 0
 	u := t.Observe(now, s)
 	if u.Result != nil {

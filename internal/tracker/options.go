@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/traffic/judge"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -31,6 +32,10 @@ type Target struct {
 	Predict *Request
 	// Services, if set, must each select a ready pod of a SeldonDeployment, as its own do.
 	Services []status.Service
+	// Traffic says whether the model's callers are counted, for Options.Traffic.
+	Traffic TrafficGate
+	// Canaries, if there are any, are judged in place of the model's own pods, for Options.StableFor.
+	Canaries []Canary
 	// Dropped names the Manifest's fields that the cluster's CRD does not store. If it is nil, wait.For asks the cluster.
 	Dropped *DroppedFields
 }
@@ -76,6 +81,8 @@ type Options struct {
 	NoFailFast bool
 	// FailOn turns these warnings into failures.
 	FailOn []status.Reason
+	// Traffic, if set, are the limits for the Targets whose callers are counted.
+	Traffic *judge.Limits
 	// Recreates says that the caller deletes a Deployment whose selector is refused, which then fails no wait.
 	Recreates bool
 	// Endless never comes to a Result, for a dashboard.

@@ -18,7 +18,7 @@ func (t *Tracker) Recheck(now time.Time, s status.Snapshot) Update {
 	}
 	// A Job that passed on an event is judged again if one of its name turns up.
 	finalJob := t.target.Kind == kube.Job && (t.evaluator != nil || s.Workload == nil)
-	if t.last.Outcome != Available || finalJob || s.Outage != "" || t.stillAvailable(s) {
+	if t.last.Outcome != Available || finalJob || len(t.target.Canaries) > 0 || s.Outage != "" || t.stillAvailable(s) {
 		return t.last
 	}
 	t.last.Result, t.last.Outcome, t.stable = nil, Progressing, stability{}
@@ -32,7 +32,7 @@ func (t *Tracker) stillAvailable(s status.Snapshot) bool {
 	if t.target.observe(s) != nil || t.target.evaluator != t.evaluator {
 		return false
 	}
-	report := t.evaluator.Evaluate(s)
+	report := t.evaluate(s)
 	isNewFailure := func(p status.Problem) bool {
 		return p.Patience != status.Never && !slices.ContainsFunc(t.last.Report.Problems, func(known status.Problem) bool {
 			return known.Key == p.Key && known.Patience == p.Patience

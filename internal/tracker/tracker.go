@@ -41,10 +41,12 @@ type Tracker struct {
 	problems map[string]*episode
 	// These are when, by that clock, each condition began. Settling is that time alone will settle Report.Unproven.
 	settling, silent, refusing, gone since
-	stable                           stability
-	sawOldPods                       bool
-	unreachable                      time.Duration
-	reconciling                      time.Duration
+	// canary is since when the canaries have served, and unread since when callers' counts have been lacking at its end.
+	canary, unread since
+	stable         stability
+	sawOldPods     bool
+	unreachable    time.Duration
+	reconciling    time.Duration
 }
 
 // since is the start of a condition, if it holds.
@@ -212,12 +214,16 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 		t.reportMissingSpec(u, *state)
 		return
 	}
-	u.Report = t.evaluator.Evaluate(s)
+	if len(t.target.Canaries) > 0 {
+		t.judgeCanaries(u, s)
+		return
+	}
+	u.Report = t.evaluate(s)
 	operator, unproven := u.Report.Operator, len(u.Report.Unproven) > 0
 	t.settling.set(operator.Reacted || unproven && operator.Doubt == "", t.watched)
 	if unproven && t.lasted(u, t.settling, t.options.Debounce, true) {
 		t.evaluator.AcceptUnproven()
-		u.Report = t.evaluator.Evaluate(s)
+		u.Report = t.evaluate(s)
 	}
 	t.explainUnseen(u)
 	u.Report.Notes = append(u.Report.Notes, t.target.notes()...)
@@ -234,6 +240,7 @@ func (t *Tracker) judge(u *Update, s status.Snapshot) {
 		t.refuseShift(u)
 	case t.cannotAsk(u):
 	case u.Report.Available && t.awaitsOperator(u):
+	case stable && t.awaitsTraffic(u):
 	case stable:
 		t.end(u, Available, "", t.success(u), nil)
 	}

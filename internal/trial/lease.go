@@ -91,7 +91,10 @@ func leaseJob(model *unstructured.Unstructured) (*unstructured.Unstructured, err
 	return converted, sdep.Convert(job, converted)
 }
 
-const ownsAnnotation = "seldon.io/owns-copy"
+const (
+	ownsAnnotation = "seldon.io/owns-copy"
+	fieldManager   = "seldon-try"
+)
 
 // imageOf returns one that the cluster's policies are likely to accept.
 func imageOf(model *unstructured.Unstructured) (image string) {
@@ -129,7 +132,7 @@ func takeLease(ctx context.Context, client *cluster.Client, model *unstructured.
 // create makes a ConfigMap, Secret, Job or SeldonDeployment, and never changes one. If an answer is lost, it returns what is there then.
 func create(ctx context.Context, client *cluster.Client, object *unstructured.Unstructured, o metav1.CreateOptions) (stored *unstructured.Unstructured, err error) {
 	ref, inDoubt := release.RefOf(kube.KeyOf(object)), false
-	ref.Resource.Version, o.FieldManager = object.GroupVersionKind().Version, "seldon-try"
+	ref.Resource.Version, o.FieldManager = object.GroupVersionKind().Version, fieldManager
 	err = cluster.Retry(ctx, cluster.IsTransient, func() error {
 		stored, err = ref.In(client).Create(ctx, object, o)
 		if inDoubt && apierrors.IsAlreadyExists(err) {
@@ -145,10 +148,15 @@ func (l *lease) ref() release.Ref { return release.RefOf(kube.KeyOf(l.job)) }
 
 func (l *lease) String() string { return l.ref().String() }
 
+// asOwner names the Job as an owner, but not as the controller, which would let go of a pod that it has not made.
+func (l *lease) asOwner() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: l.job.GetAPIVersion(), Kind: kube.Job, Name: l.job.GetName(), UID: l.job.GetUID()}}
+}
+
 // Create makes an object that goes when the lease does.
 func (l *lease) Create(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	object = object.DeepCopy()
-	object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: l.job.GetAPIVersion(), Kind: kube.Job, Name: l.job.GetName(), UID: l.job.GetUID()}})
+	object.SetOwnerReferences(l.asOwner())
 	return create(ctx, l.client, object, metav1.CreateOptions{})
 }
 

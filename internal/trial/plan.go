@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,7 @@ import (
 	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -45,6 +47,8 @@ const (
 // Options say how a release is tried on copies.
 type Options struct {
 	AllowSharedStorage bool
+	// Canary is for how long a pod of each copy that has passed serves callers, or zero.
+	Canary time.Duration
 	// Compare sends the requests to a live pod too. Any of the Limits implies it.
 	Compare bool
 	Limits  predict.Limits
@@ -57,6 +61,9 @@ type Copy struct {
 	trial  *report.Trial
 	made   *harmless.Copy
 	checks predict.Checks
+	// seats are for its canaries, beside the pods of the live model.
+	seats []*seat
+	live  *unstructured.Unstructured
 	// warnings are about the harm that cannot be ruled out.
 	warnings []status.Warning
 }
@@ -87,14 +94,9 @@ func Plan(ctx context.Context, client *cluster.Client, found *preflight.Findings
 			selectors[namespace], err = selectorsIn(ctx, client, namespace, found.Request.Manifests)
 			denied = cluster.JoinDenials(denied, err)
 		}
-		c, err := newCopy(found, harmless.Input{
-			Model: f.Next, Predictors: predictors, Suffix: utilrand.String(5),
-			Config:             configAfter(found, namespace),
-			Selectors:          selectors[namespace],
-			AllowSharedStorage: o.AllowSharedStorage,
-			PriorityClass:      priorityClassFor(ctx, client, found.Cluster.Store.Snapshot(f.Key).Pods, f.Next),
-		})
-		if err != nil {
+		c, err := planCopy(ctx, client, found, o, harmless.Input{Model: f.Next, Predictors: predictors, Selectors: selectors[namespace]})
+		denied = cluster.JoinDenials(denied, err)
+		if err != nil && !cluster.IsDenied(err) {
 			return nil, err
 		}
 		copies = append(copies, c)
@@ -110,6 +112,29 @@ func Plan(ctx context.Context, client *cluster.Client, found *preflight.Findings
 		group.Go(func() error { return c.dryRunCreate(ctx, client, found.Request.Apply) })
 	}
 	return copies, group.Wait()
+}
+
+// planCopy completes an Input that has the spec, the predictors and the selectors. With a *cluster.DeniedError, it still returns the copy.
+func planCopy(ctx context.Context, client *cluster.Client, found *preflight.Findings, o Options, in harmless.Input) (*Copy, error) {
+	model := kube.KeyOf(in.Model)
+	now := found.Cluster.Store.Snapshot(model)
+	next, err := sdep.Decode(in.Model)
+	if err != nil {
+		return nil, cmderror.From(err, status.BadManifest)
+	}
+	var seats []*seat
+	if o.Canary > 0 {
+		seats = findSeats(now, next, in.Predictors)
+	}
+	in.Suffix, in.Config = utilrand.String(5), configAfter(found, model.Namespace)
+	in.AllowSharedStorage, in.ForCallers = o.AllowSharedStorage, len(seats) > 0
+	in.PriorityClass = priorityClassFor(ctx, client, now.Pods, in.Model)
+	c, err := newCopy(found, in)
+	if err != nil || len(seats) == 0 {
+		return c, err
+	}
+	c.seats, c.live = seats, now.SeldonDeployment
+	return c, c.planCanaries(ctx, client, next, now.SeldonDeployment)
 }
 
 func newCopy(found *preflight.Findings, in harmless.Input) (*Copy, error) {
@@ -167,6 +192,9 @@ func needsOf(copies []*Copy, apply release.Options) (needs []cluster.Need) {
 			needs = append(needs, cluster.Need{Verb: "create", Resource: kube.Resource(object.GetKind()).GroupResource(), Namespace: namespace})
 		}
 		needs = append(needs, leaseNeeds(namespace)...)
+		if len(c.seats) > 0 {
+			needs = append(needs, cluster.Need{Verb: "patch", Resource: podsResource.GroupResource(), Namespace: namespace})
+		}
 	}
 	return needs
 }
@@ -222,10 +250,16 @@ func (c *Copy) explainCreate(ctx context.Context, client *cluster.Client, err er
 }
 
 // Describe shows how each copy would be made, for a dry run.
-func Describe(out *report.Reporter, copies []*Copy) {
+func Describe(out *report.Reporter, copies []*Copy, o Options) {
 	for _, c := range copies {
 		out.Send(func(sink report.Sink) { sink.Tried(c.trial) })
 		c.warn(out)
+		if o.Canary > 0 && len(c.seats) == 0 {
+			out.Announce(c.trial.Model, whyNoCanary)
+		}
+		for _, s := range c.seats {
+			out.Announce(c.trial.Model, fmt.Sprintf("a pod would serve as a canary for %s, %s", words.Duration(o.Canary), s.share()))
+		}
 	}
 }
 

@@ -8,10 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/kubectl-seldon/internal/cluster"
+	"example.com/kubectl-seldon/internal/cluster/store"
 	"example.com/kubectl-seldon/internal/kube"
 	"example.com/kubectl-seldon/internal/predict"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic"
 	"example.com/kubectl-seldon/internal/waiter"
 )
 
@@ -28,6 +30,8 @@ type Run struct {
 	Deadline waiter.Deadline
 	// NewProbe returns the probe that sends a plan's requests.
 	NewProbe func(predict.Plan) *predict.Probe
+	// Counters is read while canaries serve.
+	Counters traffic.Source
 }
 
 // Failures returns the results of the copies that have not passed.
@@ -40,17 +44,16 @@ func Failures(trials []*report.Trial) (failed report.Results) {
 	return failed
 }
 
-// Try creates the copies, judges them and removes them, some at a time. It returns a Trial for each that was created.
+// Try creates the copies, judges them and removes them, some at a time. It returns a Trial for each that was created,
+// and another for its canary.
 func (r Run) Try(ctx context.Context, client *cluster.Client, out *report.Reporter) ([]*report.Trial, error) {
 	var trials []*report.Trial
 	for copies := range slices.Chunk(r.Copies, copiesAtOnce) {
 		b := &batch{client: client, out: out, advice: r.Waiting.Rules.Options, copies: copies, leases: map[*Copy]*lease{}}
-		if err := r.tryBatch(ctx, b); err != nil {
+		tried, err := r.tryBatch(ctx, b)
+		trials = append(trials, tried...)
+		if err != nil {
 			return trials, err
-		}
-		for _, c := range copies {
-			trials = append(trials, c.trial)
-			out.Send(func(sink report.Sink) { sink.Tried(c.trial) })
 		}
 		if len(Failures(trials)) > 0 && (r.Stage == report.TryFirst || ctx.Err() != nil) {
 			break
@@ -65,13 +68,38 @@ func (r Run) Try(ctx context.Context, client *cluster.Client, out *report.Report
 	return trials, nil
 }
 
-func (r Run) tryBatch(ctx context.Context, b *batch) error {
+func (r Run) tryBatch(ctx context.Context, b *batch) ([]*report.Trial, error) {
 	defer b.remove(ctx)
+	copies, err := r.testCopies(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	var trials []*report.Trial
+	for _, c := range b.copies {
+		trials = append(trials, c.trial)
+	}
+	show(b.out, trials)
+	if r.Options.Canary == 0 || len(Failures(trials)) > 0 {
+		return trials, nil
+	}
+	canaries, err := r.serveCanaries(ctx, b, copies)
+	show(b.out, canaries)
+	return append(trials, canaries...), err
+}
+
+func show(out *report.Reporter, trials []*report.Trial) {
+	for _, t := range trials {
+		out.Send(func(sink report.Sink) { sink.Tried(t) })
+	}
+}
+
+// testCopies creates the copies and gives each its result. It returns the cluster as that wait has ended.
+func (r Run) testCopies(ctx context.Context, b *batch) (*store.Store, error) {
 	bounded, cancel := r.Deadline.Bound(ctx)
 	defer cancel()
 	before, writes, err := b.create(bounded)
 	if err != nil {
-		return waiter.During("creating the copies", waiter.OutOfTime, err)
+		return nil, waiter.During("creating the copies", waiter.OutOfTime, err)
 	}
 
 	exams := r.newExams(b)
@@ -87,7 +115,7 @@ func (r Run) tryBatch(ctx context.Context, b *batch) error {
 			exams.addComparisons(c)
 		}
 	}
-	return nil
+	return before.Store, nil
 }
 
 // startupOf returns how long the slowest pod took at least to get ready, once its image and its model were there.

@@ -21,11 +21,7 @@ var budgets = policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")
 // selectorsIn returns those that could take in a copy's pods, by the kind and name of their Service or
 // PodDisruptionBudget: in the cluster, and in the manifests.
 func selectorsIn(ctx context.Context, client *cluster.Client, namespace string, m preflight.Manifests) (map[string]labels.Selector, error) {
-	services, servicesErr := client.List(ctx, kube.Resource("Service"), namespace)
-	limits, err := client.List(ctx, budgets, namespace)
-	if apierrors.IsNotFound(err) { // before Kubernetes 1.21
-		limits, err = client.List(ctx, budgets.GroupResource().WithVersion("v1beta1"), namespace)
-	}
+	stored, err := selectingObjects(ctx, client, namespace)
 	all := map[string]labels.Selector{}
 	add := func(objects []*unstructured.Unstructured, where string) {
 		for _, object := range objects {
@@ -34,9 +30,19 @@ func selectorsIn(ctx context.Context, client *cluster.Client, namespace string, 
 			}
 		}
 	}
-	add(slices.Concat(services, limits), "")
+	add(stored, "")
 	add(preflight.Contents(m.Objects), " in the manifests")
-	return all, cluster.JoinDenials(servicesErr, err)
+	return all, err
+}
+
+// selectingObjects lists the Services and the PodDisruptionBudgets.
+func selectingObjects(ctx context.Context, client *cluster.Client, namespace string) ([]*unstructured.Unstructured, error) {
+	services, servicesErr := client.List(ctx, kube.Resource("Service"), namespace)
+	limits, err := client.List(ctx, budgets, namespace)
+	if apierrors.IsNotFound(err) { // before Kubernetes 1.21
+		limits, err = client.List(ctx, budgets.GroupResource().WithVersion("v1beta1"), namespace)
+	}
+	return slices.Concat(services, limits), cluster.JoinDenials(servicesErr, err)
 }
 
 // selectorOf returns that of a Service or a PodDisruptionBudget, or nil if it selects nothing.

@@ -17,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic"
 	"example.com/kubectl-seldon/pkg/status"
 )
 
@@ -44,6 +45,8 @@ type Job struct {
 	Deadline Deadline
 	// StopsAll, if set, picks the results after which the other waits are pointless.
 	StopsAll func(tracker.Result) bool
+	// Ended are told of each target as soon as it has a verdict. They must not block.
+	Ended []func(kube.Key)
 }
 
 // After returns the Job for writes that were made since the cluster was read.
@@ -81,6 +84,19 @@ func (j Job) WithPredictions(probe *predict.Probe) Job {
 	return j
 }
 
+// WithTraffic returns the Job with a probe that counts the callers of each model for which gateOf returns a gate.
+func (j Job) WithTraffic(source traffic.Source, gateOf func(model kube.Key) tracker.TrafficGate) Job {
+	j.Targets = slices.Clone(j.Targets)
+	var counted []kube.Key
+	for i, target := range j.Targets {
+		if key := target.Key(); key.IsModel() && gateOf(key) != "" {
+			j.Targets[i].Traffic, counted = gateOf(key), append(counted, key)
+		}
+	}
+	j.Probes = append(slices.Clip(j.Probes), traffic.OfRollouts(source, counted))
+	return j
+}
+
 // Run returns a result for each target. The context must not end at the Deadline: the Trackers keep that, so that
 // it ends no wait without a fresh read.
 func Run(ctx context.Context, client *cluster.Client, out *report.Reporter, o Options, job Job) report.Results {
@@ -95,7 +111,7 @@ func Run(ctx context.Context, client *cluster.Client, out *report.Reporter, o Op
 	}
 	out.Send(func(sink report.Sink) { sink.Covers(w.keys) })
 
-	e := engine.Engine{Keys: w.keys, NewTracker: w.newTracker, Show: w.show, Endless: w.rules.Endless, LiveLogs: o.LiveLogs}
+	e := engine.Engine{Keys: w.keys, NewTracker: w.newTracker, Show: w.show, Endless: w.rules.Endless, LiveLogs: o.LiveLogs, Ended: job.Ended}
 	if w.rules.Recreates {
 		e.Tasks = append(e.Tasks, recreator(client, out))
 	}
@@ -108,7 +124,7 @@ func Run(ctx context.Context, client *cluster.Client, out *report.Reporter, o Op
 	// Waiting for the watches to close would delay the exit.
 	job.Cluster.Run(ctx, e, engine.Extras{
 		Masker: out.Masker(), Probes: job.Probes, PodLogs: o.PodLogs,
-		AfterWrite: len(job.Before) > 0, AwaitRemoval: job.Stage.IsReturn(),
+		AfterWrite: len(job.Before) > 0 || job.Stage == report.Canary, AwaitRemoval: job.Stage.IsReturn(),
 	})
 	if job.Stage == report.Release {
 		for i := range w.results {
@@ -127,6 +143,9 @@ func rulesFor(job Job, rules tracker.Options) tracker.Options {
 	switch job.Stage {
 	case report.TryFirst:
 		rules.StableFor = 0 // the release has to be stable, and needs the time for that
+	case report.Canary:
+		rules.NoFailFast = false // callers pay for every second
+		rules.StallTimeout = tracker.None
 	case report.Rollback:
 		rules.FailOn = nil // a warning about the spec that ran before is no reason to call its return a failure
 	default:

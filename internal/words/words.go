@@ -39,6 +39,9 @@ func Latency(d time.Duration) string {
 	return fmt.Sprint(d.Milliseconds(), " ms")
 }
 
+// Percent returns a fraction as a percentage, with at most three digits.
+func Percent(fraction float64) string { return fmt.Sprintf("%.3g%%", 100*fraction) }
+
 // Some joins up to limit items, and counts the rest.
 func Some(items []string, limit int) string {
 	if len(items) <= limit {

@@ -78,11 +78,11 @@ func TestSubsetWithNoTrafficMayBeEmpty(t *testing.T) {
 
 func TestCanaryOfACopyIsNoEndpointAndNoForeignPod(t *testing.T) {
 	s := atRest(t, "1.17.1/create")
-	addPod(s, &metav1.OwnerReference{Kind: "Job", Name: "copy", UID: "copy"}).Labels["seldon-deployment-id"] = "churn-copy"
+	addPod(s, &metav1.OwnerReference{Kind: "Job", Name: "copy", UID: "copy"}).Labels["seldon.io/canary-from"] = "churn-copy"
 	for _, pod := range s.Pods[:len(s.Pods)-1] {
 		delete(pod.Labels, "seldon-app")
 	}
-	if got := status.Evaluate(*s, status.Options{}); got.Awaiting != status.NoEndpoints || len(got.Warnings) > 0 {
+	if got := status.Evaluate(*s, status.Options{}); got.Awaiting != status.NoEndpoints || len(got.Warnings) > 0 || len(got.Canaries) != 1 {
 		t.Errorf("%s, %v", got.Message, got.Warnings)
 	}
 }

@@ -169,6 +169,7 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 	report.UnreadableShift = ev.unreadableShift()
 	ev.asked = ev.findPredictions()
 	report.Predictions = predictionsOf(ev.asked)
+	report.Traffic, report.Canaries = s.Traffic, ev.findCanaries()
 	ev.weighSilence()
 	return ev
 }

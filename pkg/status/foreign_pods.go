@@ -23,7 +23,7 @@ func (ev *evaluation) findStrays() (stale []Pod, warnings []Warning) {
 	for _, pod := range ev.snapshot.Pods {
 		why, other := ev.strayBecause(&ev.snapshot, pod), ev.otherModelOf(pod)
 		switch {
-		case why == "" && other == "", kube.IsFinished(pod), ev.isOfCurrentReplicaSet(pod), isCanary(pod, other):
+		case why == "" && other == "", kube.IsFinished(pod), ev.isOfCurrentReplicaSet(pod), pod.Labels[sdep.CanaryLabel] != "":
 		case other == "" && ev.wasOurs(pod):
 			view := viewPod(pod)
 			view.Stale = why
@@ -41,12 +41,6 @@ func (ev *evaluation) findStrays() (stale []Pod, warnings []Warning) {
 			Message: fmt.Sprintf("%s have the labels of this one's Service, and may get its traffic: %s", whose, words.Some(foreign[other], 3))})
 	}
 	return stale, warnings
-}
-
-// isCanary reports whether a pod of another model is one of a copy that has been put behind the Service on purpose. The copy's Job owns it.
-func isCanary(pod *corev1.Pod, otherModel string) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return otherModel != "" && owner != nil && owner.Kind == kube.Job
 }
 
 func (ev *evaluation) isBehindService(pod *corev1.Pod) bool {

@@ -73,6 +73,16 @@ const (
 // NoRoom is why the wait for a copy has timed out if the cluster, and not the model, kept it from starting.
 const NoRoom Reason = "NoRoom"
 
+// The verdicts on callers' requests, and on a canary.
+const (
+	ErrorRate Reason = "ErrorRate"
+	TooSlow   Reason = "TooSlow"
+	NoTraffic Reason = "NoTraffic"
+	// CanaryServing is what is awaited while a canary has callers, and CanaryLost says that its pod has gone.
+	CanaryServing Reason = "CanaryServing"
+	CanaryLost    Reason = "CanaryLost"
+)
+
 // Why a wait lost its target.
 const (
 	SpecChanged Reason = "SpecChanged"

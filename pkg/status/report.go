@@ -45,6 +45,9 @@ type Report struct {
 	Unproven []Drift
 	// Predictions has an entry for each pod that is to be asked for one by now.
 	Predictions []Prediction
+	// Traffic is that of the Snapshot. Canaries are the pods of copies that are behind this model's Services.
+	Traffic  *Traffic
+	Canaries []Pod
 	// Problems are in the order of how directly they name a cause.
 	Problems []Problem
 	Warnings []Warning

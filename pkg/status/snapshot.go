@@ -39,6 +39,8 @@ type Snapshot struct {
 	Quotas []*corev1.ResourceQuota
 	// Predictions has the outcome of the last one that each pod was asked for.
 	Predictions []Prediction
+	// Traffic is nil unless callers' requests are being counted.
+	Traffic *Traffic
 	// Overwrites are someone else's changes to the ConfigMaps and Secrets that were applied with this spec.
 	Overwrites []Overwrite
 	// Unreadable lists the kinds that are installed, but cannot be read: those of Others, Event and ResourceQuota.

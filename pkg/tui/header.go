@@ -72,12 +72,25 @@ func (f frame) header(r *rollout) []line {
 		lines = append(lines, join(label(bad, "Outage"), bad.Text(describe.NotServing)))
 	}
 	if r.key().IsModel() && r.Report.CopyOf != "" {
-		lines = append(lines, f.hang(label(faint, "Copy"), plain.Text("of "+r.Report.CopyOf+", which is being tried; no user reaches it"), f.lines(1))...)
+		lines = append(lines, f.hang(label(faint, "Copy"), plain.Text("of "+r.Report.CopyOf+", which is being tried"), f.lines(1))...)
 	}
 	if (r.key().IsModel() || r.Kind == kube.Copy) && (r.Report.Operator.State != "" || len(r.Report.Deployments) > 0) {
 		lines = append(lines, f.hang(label(faint, "Operator"), operatorSays(r), f.lines(1))...)
 	}
-	return append(lines, f.standing(r)...)
+	return slices.Concat(lines, f.standing(r), f.callers(r))
+}
+
+// callers has the canaries, and what callers' requests have got.
+func (f frame) callers(r *rollout) (lines []line) {
+	for _, pod := range r.Report.Canaries {
+		lines = append(lines, f.hang(label(caution, "Canary"), plain.Text(pod.Name), f.lines(1))...)
+	}
+	title := "Callers"
+	for _, text := range describe.Callers(r.Report.Traffic) {
+		lines = append(lines, f.hang(label(faint, title), plain.Text(text), f.lines(1))...)
+		title = ""
+	}
+	return lines
 }
 
 // standing says what is awaited, or why the verdict is what it is.

@@ -98,14 +98,22 @@ func (f frame) list(all []*rollout, first, end, selected, spare int) []line {
 		faint.Text("    NAME"), faint.Text("VERDICT").Pad(len(wait.Progressing)), faint.Text("OPERATOR").Pad(len(sdep.StateAvailable)),
 		faint.Text("READY"), faint.Text("SERVING"), faint.Text("OLD"),
 	}}
-	for _, r := range all[first:end] {
-		rows = append(rows, f.row(r, name(r), r == all[selected]))
-	}
 	columns := []layout.Column{{Least: 16}, {}, {}, {}, {AlignRight: true}, {AlignRight: true}}
+	row := f.row
+	if slices.ContainsFunc(all, func(r *rollout) bool { return r.Report.Traffic != nil }) {
+		rows[0] = append(rows[0], faint.Text("REQ/S"), faint.Text("ERRORS"), faint.Text("LATENCY"))
+		columns = append(columns, slices.Repeat([]layout.Column{{AlignRight: true}}, 3)...)
+		row = func(r *rollout, name string, selected bool) []line {
+			return append(f.row(r, name, selected), callerCells(r)...)
+		}
+	}
+	for _, r := range all[first:end] {
+		rows = append(rows, row(r, name(r), r == all[selected]))
+	}
 	if namespaces {
 		columns[0].Clip = line.ClipStart
 	}
-	lines := layout.Table{Columns: columns, Gutter: gutter}.Fit(append(rows, f.row(longest, name(longest), false)), f.width)[:len(rows)]
+	lines := layout.Table{Columns: columns, Gutter: gutter}.Fit(append(rows, row(longest, name(longest), false)), f.width)[:len(rows)]
 
 	// The reasons take what room is left, unless that is too little to read them.
 	hasColumn, listed := f.width-lines[0].Width() >= leastWhyWidth, lines[:1:1]
@@ -151,6 +159,23 @@ func (f frame) row(r *rollout, name string, selected bool) []line {
 	return []line{title, verdict, operatorState(r), ready, serving, old}
 }
 
+// callerCells sums up all predictors. The details of a rollout have each.
+func callerCells(r *rollout) []line {
+	traffic := r.Report.Traffic
+	if traffic == nil || traffic.Duration == 0 {
+		return make([]line, 3)
+	}
+	var all status.Requests
+	for _, p := range traffic.Predictors {
+		all = all.Plus(p.New)
+	}
+	errors := plain
+	if all.ServerErrors > 0 {
+		errors = caution
+	}
+	return []line{plain.Text(describe.RequestRate(all, traffic.Duration)), errors.Text(describe.ErrorRate(all)), plain.Text(describe.MeanLatency(all))}
+}
+
 // why is the one thing to know about a rollout.
 func (f frame) why(r *rollout) line {
 	if r.Report.NotServing {
@@ -172,6 +197,8 @@ func (f frame) cause(r *rollout) line {
 		return join(text, plain.Text(": "+p.Message))
 	case r.Outcome == wait.Available && len(r.Warnings) > 0:
 		return join(caution.Text(string(r.Warnings[0].Reason)), plain.Text(": "+r.Warnings[0].Message))
+	case r.Outcome == wait.Available && len(r.Report.Canaries) > 0:
+		return caution.Text("a canary serves beside its pods")
 	case r.Reason == "":
 		return faint.Text(r.Message)
 	default:

@@ -170,7 +170,7 @@ func TestNoRollbackOfAFirstApplyAnInterruptOrSomeoneElsesSpec(t *testing.T) {
 	args := func(tag string) []string {
 		return []string{"apply", "--wait", "--rollback-on-failure", "--debounce=1s", "-f", u.manifest(model{tag: tag})}
 	}
-	u.seldon(args("sim-missing")...).exits(3).says("nothing to go back to")
+	u.seldon(args("sim-missing")...).exits(3).says("there is no previous spec")
 	runs("sim-missing")
 
 	u.start(args("sim-unready")...).prints("PodsNotReady").signal(syscall.SIGINT).wait().exits(130)

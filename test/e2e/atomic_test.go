@@ -52,12 +52,12 @@ func TestAtomicReleaseComesBackWhole(t *testing.T) {
 
 			release(modes[1], model{tag: "sim-slow", container: reads}, strings.Replace(workload("Deployment", "sim-missing"), "containers:", "serviceAccountName: default, containers:", 1),
 				fmt.Sprintf(service, 81), fmt.Sprintf(secret, "A: second, ADDED: added")).
-				exits(3).says("stopped because of deployment/cache", "old again: service/cache, secret/keys, churn, deployment/cache", "and the release was rolled back")
+				exits(3).says("stopped because of deployment/cache", "restored: service/cache, secret/keys, churn, deployment/cache", "and the release was rolled back")
 			if diff := cmp.Diff(want, state()); diff != "" {
 				t.Errorf("(-before +after):\n%s", diff)
 			}
 			u.onlyRuns("1", 3)
-			u.seldon("undo", "churn").exits(1).says("left by going back", "--to")
+			u.seldon("undo", "churn").exits(1).says("was itself rolled back", "--to")
 			u.seldon("history", "churn").exits(0).says("reverted", "a return to this revision").omits("<unknown>")
 		})
 	}
@@ -68,7 +68,7 @@ func TestRefusedObjectTakesAnAtomicReleaseBack(t *testing.T) {
 	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {a: %s}}`
 	u.deploy(model{}, fmt.Sprintf(settings, "a", "old"))
 	u.seldon("apply", "--atomic", "-f", u.manifest(model{tag: "2"}, fmt.Sprintf(settings, "a", "new"), fmt.Sprintf(settings, "b", "new"), fmt.Sprintf(settings, "c", "1"))).
-		exits(1).says("old again: configmap/a\n", "not applied: configmap/c, churn\n", "kubectl delete configmap/b -n", "what it created is still there")
+		exits(1).says("restored: configmap/a\n", "not applied: configmap/c, churn\n", "kubectl delete configmap/b -n", "what it created is still there")
 	if got := u.get("configmap/a", "{.data.a}"); got != "old" {
 		t.Errorf("the value is %s", got)
 	}
@@ -114,7 +114,7 @@ func TestUndoIsNotAdvisedForAChangeOfScale(t *testing.T) {
 	u.seldon("apply", "--wait", "--rollback-on-failure", "--debounce=1s", "-f", u.manifest(model{tag: "2", replicas: 2}, model{name: "broken", tag: "sim-missing"})).
 		exits(3).says("apply the previous manifests").omits("undo")
 	u.seldon("apply", "--wait", "--rollback-on-failure", "--debounce=1s", "-f", u.manifest(model{tag: "3", replicas: 2}, model{name: "broken", tag: "sim-missing"})).
-		exits(3).says("To take back the rest: kubectl seldon undo churn")
+		exits(3).says("To roll back the rest: kubectl seldon undo churn")
 
 	u.kubectl("create", "quota", "full", "--hard", "pods=0")
 	u.until("the quota counts", func() bool { return u.get("quota/full", "{.status.used}") != "" })
@@ -128,7 +128,8 @@ func TestRollbackNamesTheOtherReadersThatItAffects(t *testing.T) {
 	p := u.start("apply", "--wait", "--rollback-on-failure", "-f", u.manifest(fmt.Sprintf(settings, "A: new, B: new"), model{tag: "sim-unready", container: readsSettings},
 		model{name: "healthy", container: "env: [{name: B, valueFrom: {configMapKeyRef: {name: settings, key: B}}}]"}), "--timeout=20s").prints("0 of 1 new pod")
 	u.seldon("restart", "bystander", "--wait").exits(0)
-	p.wait().exits(4).says("(ConfigChanged): bystander: ConfigMap settings has been put back", "(MissingReference): healthy: its spec needs the key B").omits("was rolled back")
+	p.wait().exits(4).says("(ConfigChanged): bystander: ConfigMap settings has been restored", "the new key B was kept, because healthy reads it").
+		says("only a part of the release was rolled back")
 }
 
 func TestHotfixOfASettingKeepsWhatItsModelMayNeed(t *testing.T) {
@@ -137,7 +138,7 @@ func TestHotfixOfASettingKeepsWhatItsModelMayNeed(t *testing.T) {
 	u.deploy(model{container: readsSettings}, fmt.Sprintf(settingsMap, "old"), fmt.Sprintf(service, 80))
 	p := u.start("apply", "--atomic", "--timeout=10s", "-f", u.manifest(model{tag: "sim-unready", container: readsSettings}, fmt.Sprintf(settingsMap, "new"), fmt.Sprintf(service, 81))).prints("0 of 1 new pod")
 	u.kubectl("patch", "configmap", "settings", "-p", `{"data": {"SCORE": "hotfix"}}`)
-	p.wait().exits(4).omits("old again")
+	p.wait().exits(5).says("someone else's: configmap/settings").omits("restored")
 	if got := u.get("service/cache", "{..port}") + u.get("configmap/settings", "{.data.SCORE}"); got != "81hotfix" {
 		t.Errorf("got %s", got)
 	}
@@ -149,6 +150,7 @@ func TestPreviewHasTheWarningsAboutOtherWorkloads(t *testing.T) {
 	u.seldon("apply", "--atomic", "-f", u.manifest(reader, fmt.Sprintf(settingsMap, "old"))).exits(0).omits("ConfigChanged")
 	next := u.manifest(model{}, reader, fmt.Sprintf(settingsMap, "new"))
 	u.seldon("apply", "--wait", "--dry-run=server", "--fail-on=NotWaitedFor", "-f", next).exits(3)
-	u.seldon("apply", "--atomic", "--dry-run=server", "--fail-on=ConfigChanged", "-f", next).exits(3).says("rollout restart deployment/cache")
+	u.seldon("apply", "--wait", "--all-workloads", "--dry-run=server", "--fail-on=ConfigChanged", "-f", next).exits(3).says("rollout restart deployment/cache")
+	u.seldon("apply", "--atomic", "--dry-run=server", "--fail-on=ConfigChanged", "-f", next).exits(0).says("deployment/cache: a restart")
 	u.seldon("apply", "--atomic", "-f", u.manifest(strings.Replace(reader, "cache:1", "cache:2", 1), fmt.Sprintf(settingsMap, "new"))).exits(0).omits("ConfigChanged")
 }

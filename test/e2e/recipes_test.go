@@ -302,7 +302,7 @@ func TestRecipeForHelm(t *testing.T) {
 		values := u.file("values.yaml", "image: registry.example.com/classifier:"+m.tag+"\n"+m.container)
 		return runner.spawn(recipe("helm/deploy.sh"), u.namespace, "churn", recipe("helm/chart"), "--values", values)
 	}
-	u.rollsOutThenFails(deploy).says("Next: helm rollback churn")
+	u.rollsOutThenFails(deploy).says("To roll back: helm rollback churn")
 	deploy(model{tag: "sim-unready"}).prints("PodsNotReady").signal(syscall.SIGTERM).wait().exits(143).says("Interrupted")
 }
 

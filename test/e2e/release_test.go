@@ -116,7 +116,7 @@ func TestChangedSettingsRestartTheirReadersAndGoBackWithThem(t *testing.T) {
 				t.Errorf("%s is still there", old)
 			}
 			release("third", "1", "--restart-on-config-change").exits(0).omits("restarting")
-			release("fourth", "sim-crash", "--restart-on-config-change", "--rollback-on-failure", "--max-restarts=1").exits(3).says("putting back Secret keys")
+			release("fourth", "sim-crash", "--restart-on-config-change", "--rollback-on-failure", "--max-restarts=1").exits(3).says("restoring Secret keys")
 			if got := u.get("secret/keys", "{.data.A}"); got != "dGhpcmQ=" {
 				t.Errorf("the Secret has %s", got)
 			}

@@ -55,7 +55,7 @@ func TestTryFirstReleasesOnlyWhatPasses(t *testing.T) {
 		m.container, m.replicas = readsSettings, cmp.Or(m.replicas, 2)
 		return u.seldon(append([]string{"apply", "--try-first", "--max-restarts=1", "--trace-file", trace, "-f", u.manifest(m, fmt.Sprintf(settingsMap, "new"))}, flags...)...)
 	}
-	release(model{tag: "sim-crash"}).exits(3).says("copy of churn Failed", "FileNotFoundError", "its own ConfigMap settings").omits("Next:", "To go back").endsWith(untouched)
+	release(model{tag: "sim-crash"}).exits(3).says("copy of churn Failed", "FileNotFoundError", "its own ConfigMap settings").omits("Next:", "To roll back").endsWith(untouched)
 	u.seldon("replay", trace).exits(3).says("(CrashLoop)")
 	u.backTo(before)
 	release(model{tag: "sim-picky"}, "--predict", u.requests(200, 137, 150)).exits(3).says("2 of 200 requests failed", "line 137: ", "Input contains NaN").endsWith(untouched)
@@ -65,7 +65,7 @@ func TestTryFirstReleasesOnlyWhatPasses(t *testing.T) {
 
 	release(model{tag: "2"}, "--predict", u.requests(20)).exits(0).says("20 requests each got a good prediction", "2 pods gave a good prediction").omits(untouched)
 	u.onlyRuns("2", 2)
-	u.seldon("replay", trace).exits(0).says("2 pods gave").omits("-try-")
+	u.seldon("replay", trace).exits(0).says("copy of churn Available", "2 pods gave")
 	release(model{tag: "2", replicas: 3}).exits(0).omits("copy", "trying")
 }
 

@@ -19,7 +19,7 @@ func TestUndoOfAnotherToolsRelease(t *testing.T) {
 	u.start("status", "-w", "churn", "--debounce=1s").wait().exits(3)
 
 	u.seldon("history", "churn").exits(0).says("serving", "current", "sim-missing", "env[THRESHOLD]", "(hidden)")
-	u.seldon("undo", "churn", "--wait").exits(0).says("going back to revision")
+	u.seldon("undo", "churn", "--wait").exits(0).says("rolling back to revision")
 	if after := u.pods(); !slices.Equal(before, after) {
 		t.Errorf("before %v, after %v", before, after)
 	}

@@ -158,6 +158,8 @@ var kinds = map[string][]string{
 	"batch/v1":                     {"Job"},
 	"autoscaling/v1":               {"HorizontalPodAutoscaler"},
 	"scheduling.k8s.io/v1":         {"PriorityClass"},
+	"networking.k8s.io/v1":         {"NetworkPolicy"},
+	"security.istio.io/v1beta1":    {"AuthorizationPolicy", "PeerAuthentication"},
 	"policy/v1":                    {"PodDisruptionBudget"},
 	"networking.istio.io/v1alpha3": {"VirtualService"},
 	"machinelearning.seldon.io/v1": {"SeldonDeployment"},

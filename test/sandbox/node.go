@@ -78,6 +78,7 @@ func (s *Sandbox) serveKubelet() (stop func() error, err error) {
 			}
 		},
 	}
+	go handler.Call(ctx, s.client.CoreV1())
 	go func() { _ = server.Serve(listener) }() // it ends only when it is closed
 	return func() error {
 		cancel()

@@ -2,6 +2,7 @@ package scene
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -14,6 +15,7 @@ import (
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/trace"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic/judge"
 	"example.com/kubectl-seldon/internal/trial"
 	"example.com/kubectl-seldon/pkg/status"
 )
@@ -70,6 +72,18 @@ func (o Options) Restarting() Options {
 func (o Options) TryingFirst() Options {
 	o.TryFirst = &trial.Options{}
 	return o
+}
+
+// MaxErrorRate adds that flag, as a fraction.
+func (o Options) MaxErrorRate(limit float64) Options {
+	o.Rules.Traffic = &judge.Limits{MaxErrorRate: limit, MinRequests: judge.DefaultMinRequests}
+	return o
+}
+
+// Canary adds --canary.
+func (o Options) Canary(long time.Duration) Options {
+	o.TryFirst = &trial.Options{Canary: long}
+	return o.MaxErrorRate(0)
 }
 
 // Of has the options apply these manifests.

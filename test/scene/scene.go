@@ -22,6 +22,7 @@ import (
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/internal/traffic"
 	"example.com/kubectl-seldon/internal/waiter"
 	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/fakeapi"
@@ -37,6 +38,7 @@ type Scene struct {
 	Err error
 	// writesForgotten are those up to the last call of Released.
 	writesForgotten int
+	counters        traffic.Source
 }
 
 // Play runs a test on a recording.
@@ -105,7 +107,7 @@ func (s *Scene) Manifests(objects ...*unstructured.Unstructured) preflight.Manif
 // Command returns that of a verb which starts now.
 func (s *Scene) Command(o Options) rollout.Command {
 	return rollout.Command{
-		Client: s.Client(), Sink: s, Requests: o.Requests, Ask: o.Ask,
+		Client: s.Client(), Sink: s, Requests: o.Requests, Ask: o.Ask, Counters: s.counters,
 		Deadline: waiter.Deadline{Start: time.Now(), Timeout: o.Rules.Timeout},
 		Waiting:  waiter.Options{Rules: o.Rules, Trace: o.Trace, PodLogs: o.PodLogs},
 	}
@@ -142,6 +144,9 @@ func (s *Scene) Ended(summary report.Summary, err error) *Scene {
 	}
 	for _, r := range s.Results {
 		fmt.Fprintln(&s.Shown, r.Name, r.Outcome, r.Reason, r.Message, r.Changes, r.Warnings, r.Report.Skipped, r.Problem)
+		if lines := describe.Callers(r.Report.Traffic); lines != nil {
+			fmt.Fprintln(&s.Shown, lines)
+		}
 		if r.Rollback != nil {
 			fmt.Fprintln(&s.Shown, "rollback", r.Rollback.Outcome, r.Rollback.Message)
 		}

@@ -22,6 +22,7 @@ type Sample struct {
 
 	Prediction *status.Prediction `json:"prediction,omitempty"`
 	Overwrite  *status.Overwrite  `json:"overwrite,omitempty"`
+	Traffic    *status.Traffic    `json:"traffic,omitempty"`
 }
 
 // For returns the sample as an object of the store, which belongs to a SeldonDeployment or another workload.
@@ -40,6 +41,9 @@ func (s Sample) For(owner kube.Key, kind, name string) *Sample {
 func (s *Sample) addTo(snapshot *status.Snapshot) {
 	if s.Prediction != nil {
 		snapshot.Predictions = append(snapshot.Predictions, *s.Prediction)
+	}
+	if s.Traffic != nil {
+		snapshot.Traffic = s.Traffic
 	}
 	if s.Overwrite != nil {
 		snapshot.Overwrites = append(snapshot.Overwrites, *s.Overwrite)

@@ -29,6 +29,8 @@ type Input struct {
 	AllowSharedStorage bool
 	// PriorityClass is the one that the copy's pods get. It is empty if the cluster's default is low enough.
 	PriorityClass string
+	// ForCallers is set if a pod of the copy is to be a canary. The copy then keeps what real requests need.
+	ForCallers bool
 }
 
 // A Copy is what to create: first the Config, then the Model.
@@ -59,6 +61,9 @@ func Make(in Input) (*Copy, error) {
 	m.keepPredictors()
 	for _, r := range removals {
 		m.remove(r)
+	}
+	if !in.ForCallers {
+		m.stripForTests()
 	}
 	m.isolate()
 	m.copyConfig()
@@ -167,6 +172,17 @@ func (m maker) keepPredictors() {
 	})
 }
 
+// stripForTests is for a copy that gets only test requests.
+func (m maker) stripForTests() {
+	for _, r := range removalsForTests {
+		m.remove(r)
+	}
+	m.each(pods, func(path string, pod fields) {
+		pod["terminationGracePeriodSeconds"] = int64(1)
+		m.note("", path+".terminationGracePeriodSeconds", "set to 1, so that it is gone at once")
+	})
+}
+
 // isolate sets what the removals leave to a default.
 func (m maker) isolate() {
 	m.each(predictors, func(path string, predictor fields) {
@@ -176,10 +192,6 @@ func (m maker) isolate() {
 	m.annotate(predictors, sdep.ScrapeAnnotation, "false")
 	m.note("", predictors+".annotations."+sdep.ScrapeAnnotation, "set to false, so that test requests stay out of the live model's metrics")
 	m.setPriorityClass()
-	m.each(pods, func(path string, pod fields) {
-		pod["terminationGracePeriodSeconds"] = int64(1)
-		m.note("", path+".terminationGracePeriodSeconds", "set to 1, so that it is gone at once")
-	})
 	name := m.Copy.Model.GetName()
 	for _, route := range [][2]string{{"seldon.io/istio-gateway", name}, {"seldon.io/istio-host", name + ".invalid"}, {"seldon.io/ambassador-id", name}} {
 		m.annotate("spec", route[0], route[1])

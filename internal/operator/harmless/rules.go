@@ -48,17 +48,21 @@ var removals = []removal{
 	{noRoute, []string{pods + ".containers.ports", pods + ".initContainers.ports"}, is("hostPort")},
 	// A new consumer group would replay the input topic into the live output topic.
 	{"no Kafka", []string{"spec"}, is("serverType")},
-	// It would feed drift detectors and audit trails.
-	{"no payload logging", []string{predictors + ".graph.children"}, is("logger")},
 	{onePod, []string{"spec", components, predictors + ".svcOrchSpec"}, is("replicas")},
 	{"no autoscaler or budget", []string{components}, is("hpaSpec", "kedaSpec", "pdbSpec")},
 	{"no explainer", []string{predictors}, is("explainer")},
 	// It could preempt other pods. Input.PriorityClass takes their place.
 	{lowPriority, []string{pods}, is("priorityClassName", "priority", "preemptionPolicy")},
-	// A sleep that is longer than the copy's grace period is invalid.
-	{"", []string{pods + ".containers.lifecycle", pods + ".initContainers.lifecycle"}, is("preStop")},
 	// Test requests would show in the live model's metrics, which may drive its autoscaler.
 	{"", annotations, is(sdep.ScrapeAnnotation)},
+}
+
+// removalsForTests are left out for a canary: its callers' requests belong in the payload log, and must not be cut off.
+var removalsForTests = []removal{
+	// It would feed drift detectors and audit trails.
+	{"no payload logging", []string{predictors + ".graph.children"}, is("logger")},
+	// A sleep that is longer than the copy's grace period is invalid.
+	{"", []string{pods + ".containers.lifecycle", pods + ".initContainers.lifecycle"}, is("preStop")},
 }
 
 func is(keys ...string) func(string) bool {

@@ -50,6 +50,8 @@ func logLines(pod *corev1.Pod, status corev1.ContainerStatus) []string {
 	switch m := marker(pod); {
 	case m == "badpredict" && status.Name != executorContainer:
 		return []string{traceback, "ValueError: " + wrongFeatures}
+	case m == "picky" && status.Name != executorContainer:
+		return []string{traceback, "ValueError: Input contains NaN"}
 	case m == "bigmodel" && status.State.Running != nil && pod.Status.Phase == corev1.PodPending:
 		var lines []string
 		for percent := 0; percent <= min(4*int(time.Since(status.State.Running.StartedAt.Time).Seconds()), 100); percent += 4 {

@@ -61,6 +61,9 @@ type model struct {
 
 func startModel(pod *corev1.Pod, c *corev1.Container, journal *Journal) *httptest.Server {
 	server := httptest.NewUnstartedServer(&model{pod: pod, marker: marker(pod), routes: routes(c), journal: journal})
+	if c.Name == executorContainer {
+		server.Config.Handler = withCounters(server.Config.Handler)
+	}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	if c.Name == executorContainer && variable(c, "SELDON_CERT_MOUNT_PATH") != "" {
 		server.StartTLS()

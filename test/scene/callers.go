@@ -1,0 +1,109 @@
+package scene
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/sdep"
+	"example.com/kubectl-seldon/internal/traffic"
+	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/test/fakeapi"
+)
+
+// Callers send a Service ten requests a second, which go to its ready pods in turn. They are the traffic.Source of the
+// scene's verbs. A pod answers by a word in its image or its settings: picky gives 500, strict gives 400, and slow takes 200 ms.
+type Callers struct {
+	mu       sync.Mutex
+	counters map[string]status.Requests
+	// Unreadable makes each reading fail.
+	Unreadable atomic.Bool
+}
+
+// Call starts callers for the Services of these predictors of the scene's model, until the test ends.
+func (s *Scene) Call(predictors ...string) *Callers {
+	c := &Callers{counters: map[string]status.Requests{}}
+	s.counters = c
+	var calling sync.WaitGroup
+	s.T.Cleanup(calling.Wait)
+	calling.Go(func() {
+		const perSecond = 10
+		for turn := 0; ; turn += perSecond {
+			for _, predictor := range predictors {
+				pods := s.Behind(s.Key.Name + "-" + predictor)
+				for i := 0; i < perSecond && len(pods) > 0; i++ {
+					c.Send(pods[(turn+i)%len(pods)])
+				}
+			}
+			select {
+			case <-s.T.Context().Done():
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	})
+	return c
+}
+
+// Behind returns the ready pods that one of the operator's Services selects.
+func (s *Scene) Behind(service string) (pods []*corev1.Pod) {
+	for _, object := range s.All("pods") {
+		pod := &corev1.Pod{}
+		if object.GetLabels()[sdep.PredictorLabel] != service {
+			continue
+		}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pod); err != nil {
+			s.T.Error(err)
+		}
+		if kube.IsReady(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// Send has a pod answer one request.
+func (c *Callers) Send(pod *corev1.Pod) {
+	answer := status.Requests{Total: 1}
+	switch behaviour := pod.Spec.Containers[0].Image + pod.Annotations[fakeapi.ReadAnnotation]; {
+	case strings.Contains(behaviour, "picky"):
+		answer.ServerErrors = 1
+	case strings.Contains(behaviour, "strict"):
+		answer.ClientErrors = 1
+	case strings.Contains(behaviour, "slow"):
+		answer.Seconds = 0.2
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.counters[pod.Name] = c.counters[pod.Name].Plus(answer)
+}
+
+// Got sums up all answers so far.
+func (c *Callers) Got() (all status.Requests) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, requests := range c.counters {
+		all = all.Plus(requests)
+	}
+	return all
+}
+
+// Read is for traffic.Source.
+func (c *Callers) Read(_ context.Context, e sdep.MetricsEndpoint) (traffic.Counters, error) {
+	if c.Unreadable.Load() {
+		return traffic.Counters{}, errors.New("the tunnel broke")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return traffic.Counters{Requests: c.counters[e.Pod]}, nil
+}
+
+// Forget is for traffic.Source.
+func (*Callers) Forget(sdep.MetricsEndpoint) {}
