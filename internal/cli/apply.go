@@ -23,25 +23,26 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-const applyHelp = `Apply manifests as kubectl apply does and, with --wait, wait until every SeldonDeployment
-in them is rolled out or has failed. If a manifest cannot be read, nothing is applied.
-What pods read, such as ConfigMaps, is written before the models.
+const applyHelp = `Apply manifests, as kubectl apply does. With --wait or --atomic, also wait until every SeldonDeployment
+in the manifests is rolled out or has failed.
+
+ConfigMaps, Secrets and other objects that pods need are applied first. If a manifest cannot be read, nothing is applied.
 
 ` + exitCodesHelp
 
-const applyExamples = `  # In a pipeline: the whole release, or nothing
+const applyExamples = `  # In a pipeline: apply the whole release, or roll it back
   kubectl seldon apply -f model.yaml --atomic --timeout 30m
 
-  # The same, but only if a copy that no user can reach answers these requests first
+  # First test the release on a copy, and compare its answers with the live model's
   kubectl seldon apply -f model.yaml --atomic --try-first --predict requests.jsonl --max-changed 2%
 
   # Let one pod of that copy serve real callers for five minutes first
   kubectl seldon apply -f model.yaml --atomic --predict requests.jsonl --canary 5m
 
-  # What would that do to the running model?
+  # Preview what a release would do to the running model
   kubectl seldon apply -f model.yaml --atomic --timeout 30m --dry-run=server
 
-  # Only wait, and also fail on a crash within a minute
+  # Wait without a rollback, and also fail if a pod crashes within a minute
   kubectl seldon apply -k overlays/prod --wait --stable-for 1m`
 
 // releaseFlags are those that apply and try share.
@@ -57,11 +58,12 @@ func (f *releaseFlags) addTo(cmd *cobra.Command, warnings []status.Reason) {
 	f.sourceFlags.addTo(cmd)
 	f.trying.addTo(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.apply.ServerSide, "server-side", false, "The release uses server-side apply")
-	flags.String("field-manager", kubectlapply.FieldManagerClientSideApply, "The `name` of the release's field manager")
-	flags.String("dry-run", "none", "The `mode` of a dry run: none, client, or server, which previews what would happen to each model")
+	flags.BoolVar(&f.apply.ServerSide, "server-side", false, "Use server-side apply, as kubectl apply --server-side does")
+	flags.String("field-manager", kubectlapply.FieldManagerClientSideApply, "The `name` of the field manager that owns the applied fields")
+	flags.String("dry-run", "none",
+		"Store nothing. The `mode` is none, client or server; server also previews what would happen to each SeldonDeployment")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
-	flags.String("validate", "strict", "The `mode` for unknown fields: strict, warn or ignore")
+	flags.String("validate", "strict", "What to do about unknown fields in a manifest. The `mode` is strict, warn or ignore")
 	flags.Lookup("validate").NoOptDefVal = "strict"
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	completeWith(cmd, "dry-run", "server", "client", "none")
@@ -112,14 +114,20 @@ func (c *command) applyCommand() *cobra.Command {
 	f.addTo(cmd, sets.List(sets.New(slices.Concat(tracker.Warnings(), preflight.Warnings(), predict.Warnings())...)))
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")
-	flags.BoolVar(&f.atomic, "atomic", false, "Wait for all workloads, restart those whose ConfigMaps or Secrets have changed, and roll everything back on a failure or a signal")
-	flags.BoolVar(&f.tryFirst, "try-first", false, "Apply nothing unless a copy of each changed model, which no user can reach, passes first; then wait")
-	flags.DurationVar(&f.canary, "canary", 0, "Let one pod of the copy serve callers beside the live pods for this long, and apply nothing unless they get good answers; implies --try-first")
-	f.set.BoolVar(&f.rollback, "rollback-on-failure", false, "If a rollout fails or times out, restore its previous spec and the ConfigMaps and Secrets that it reads")
-	f.set.BoolVar(&f.recreate, "recreate", false, "If a Deployment's selector cannot be changed, delete the Deployment, which takes the model down")
-	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false, "Restart the models and awaited workloads whose pods have old values of a ConfigMap or Secret")
+	flags.BoolVar(&f.atomic, "atomic", false,
+		"Roll the whole release back on a failure, a timeout or a signal. Implies --wait, --all-workloads and --restart-on-config-change")
+	flags.BoolVar(&f.tryFirst, "try-first", false,
+		"First test each changed SeldonDeployment as a copy that no caller can reach, and apply nothing unless every copy passes. Implies --wait")
+	flags.DurationVar(&f.canary, "canary", 0,
+		"First let one new pod serve real callers beside the live pods for this long, and apply nothing unless the callers get good answers. Implies --try-first")
+	f.set.BoolVar(&f.rollback, "rollback-on-failure", false,
+		"Roll back only the SeldonDeployments and workloads that fail or time out, together with their ConfigMaps and Secrets")
+	f.set.BoolVar(&f.recreate, "recreate", false,
+		"Delete a Deployment whose selector the operator cannot change, so that the operator creates it again. The model is down meanwhile")
+	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false,
+		"Restart the pods that have read old values of a ConfigMap or Secret. Other workloads than SeldonDeployments also need --all-workloads")
 	f.addAllWorkloads(cmd, f.set)
-	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other managers")
+	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other field managers")
 	return cmd
 }
 

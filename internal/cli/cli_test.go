@@ -7,13 +7,13 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
@@ -186,29 +186,44 @@ func TestLostOutputIsAnError(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	page := "# Commands\n\nThis page is generated from the commands' own help, by `make docs`.\n"
-	section := func(title, text string) { page += "\n## " + title + "\n\n```text\n" + text + "```\n" }
-	var waiting waitFlags
-	shared := &cobra.Command{}
-	waiting.addTo(shared, tracker.Warnings())
-	root := (&command{kube: genericclioptions.NewConfigFlags(true)}).root()
 	for _, verb := range []string{"", "apply", "try", "status", "logs", "history", "undo", "restart", "replay", "version", "completion"} {
 		_, help, _ := run(t.Context(), strings.Fields(verb+" --help")...)
 		if verb != "" { // the first section has these
 			help, _, _ = strings.Cut(strings.Replace(help, exitCodesHelp+"\n\n", "", 1), "\nAll of kubectl's connection flags")
 		}
-		if cmd, _, _ := root.Find(strings.Fields(verb)); cmd.Flags().Lookup("stall-timeout") != nil {
-			own := pflag.NewFlagSet(verb, pflag.ContinueOnError)
-			cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-				if same := shared.Flags().Lookup(flag.Name); root.PersistentFlags().Lookup(flag.Name) == nil && (same == nil || same.Usage != flag.Usage) {
-					own.AddFlag(flag)
-				}
-			})
-			help, _, _ = strings.Cut(help, "\nFlags:\n")
-			help += "\nFlags, beside those for waiting:\n" + own.FlagUsagesWrapped(120)
-		}
-		section(strings.TrimSpace("kubectl seldon "+verb), help)
+		page += "\n## " + strings.TrimSpace("kubectl seldon "+verb) + "\n\n```text\n" + help + "```\n"
 	}
-	section("Flags for waiting", shared.Flags().FlagUsagesWrapped(120))
-	page += "\n`replay` takes all but `--logs`, `--trace-file` and those for predictions.\n"
 	golden(t, filepath.Join(tracetest.Root(t), "docs", "reference", "commands.md"), page)
+}
+
+func TestHelpListsEveryFlagOnce(t *testing.T) {
+	for _, cmd := range (&command{kube: genericclioptions.NewConfigFlags(true)}).root().Commands() {
+		help := describeFlags(cmd.LocalFlags())
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if n := len(regexp.MustCompile(`(?m)^  (-\w, |    )--`+flag.Name+`[ \[]`).FindAllString(help, -1)); n != 1 {
+				t.Errorf("the help of %s lists --%s %d times; see flagGroups", cmd.Name(), flag.Name, n)
+			}
+		})
+	}
+}
+
+func TestFlagsForTrafficAreCheckedBeforeAnythingElse(t *testing.T) {
+	for flags, says := range map[string]string{
+		"apply -f m --max-error-rate 1%":              "needs --wait",
+		"apply -f m --wait --max-error-rate 0.01":     "with its sign",
+		"apply -f m --wait --max-error-rate 101%":     "from 0 to 100",
+		"apply -f m --wait --min-requests 5":          "needs --max-error-rate or --canary",
+		"apply -f m --canary 1m --min-requests 0":     "1 or more",
+		"apply -f m --canary 0s":                      "takes a duration",
+		"apply -f m --canary 1m --try-first=false":    "implies --try-first",
+		"apply -f m --wait --max-slowdown 2":          "needs requests to measure",
+		"apply -f m --canary 1m --max-slowdown 0.5":   "factor of 1 or more",
+		"try -f m --max-error-rate 1%":                "unknown flag",
+		"status -w churn --traffic":                   "pass --max-error-rate",
+		"status --max-error-rate 1% --min-requests 5": "needs -w",
+	} {
+		if code, _, errOut := run(t.Context(), strings.Fields(flags)...); code != 1 || !strings.Contains(errOut, says) {
+			t.Errorf("%s: exit %d, %s", flags, code, errOut)
+		}
+	}
 }

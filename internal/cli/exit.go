@@ -30,7 +30,7 @@ const exitCodesHelp = `Exit codes:
   4         TimedOut, or Progressing from a one-shot status
   5         Superseded: the SeldonDeployment was deleted, or someone else changed its spec
   128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on, unless it is --atomic
-With several SeldonDeployments, 1 takes precedence, then 3, 5 and 4.`
+If several SeldonDeployments end differently, the code is the first of 1, 3, 5 and 4 that applies.`
 
 const exitError = 1
 

@@ -10,13 +10,18 @@ import (
 	"example.com/kubectl-seldon/internal/rollout"
 )
 
-const historyHelp = `List each predictor's revisions, oldest first, with what changed in each. It never writes.
+const historyHelp = `List the revisions of each predictor, oldest first, with what changed in each. This command never writes.
+The revisions are read from the ReplicaSets, so it does not matter which tool made the releases.
 
-They are read from the ReplicaSets, so this works whichever tool made the releases. "current" marks
-the revision that the spec asks for, "serving" those that have a ready pod, and "reverted" those that were rolled back.
-Any other revision has "served", is "unfinished" because it was replaced before its rollout finished, or is "unknown".`
+The STATE of a revision:
+  current      The spec asks for this revision
+  serving      It has a ready pod
+  reverted     It was rolled back
+  served       Its rollout finished, and it was replaced later
+  unfinished   It was replaced before its rollout finished
+  unknown      Nothing shows whether its rollout finished`
 
-const historyExamples = `  # What changed?
+const historyExamples = `  # See what each release changed
   kubectl seldon history churn`
 
 type historyFlags struct {

@@ -15,13 +15,13 @@ import (
 	"example.com/kubectl-seldon/internal/rollout"
 )
 
-const logsHelp = `Show the logs of a model's containers, in all its pods. Each line names its pod and container,
-and the secrets of its spec and of the Secrets that it reads are masked. It never writes.`
+const logsHelp = `Show the logs of a SeldonDeployment's model containers, in all its pods. Each line names its pod and container.
+Secret values from the spec, and from the Secrets that the pods read, are masked. This command never writes.`
 
 const logsExamples = `  # Follow what the canary logs, in new pods too
   kubectl seldon logs churn --predictor canary -f --tail 10
 
-  # Why did it crash, or fail to download?
+  # See why a container crashed, or why the model could not be downloaded
   kubectl seldon logs churn --previous --all-containers`
 
 func (c *command) logsCommand() *cobra.Command {
@@ -54,11 +54,11 @@ func (c *command) logsCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	c.addPredictorFlag(cmd, &o.Predictor, "Only the pods of the predictor with this `name`")
-	flags.BoolVarP(&o.Follow, "follow", "f", false, "Keep reading until interrupted, also from pods that start later")
-	flags.BoolVarP(&o.Previous, "previous", "p", false, "Show each container's run before its last restart")
-	flags.Int64Var(&tail, "tail", -1, "Only the last `n` lines of each container; -1 is all")
-	flags.DurationVar(&since, "since", 0, "Only lines that are newer than this, such as 10m")
+	c.addPredictorFlag(cmd, &o.Predictor, "Show only the pods of the predictor with this `name`")
+	flags.BoolVarP(&o.Follow, "follow", "f", false, "Keep reading until interrupted, including from pods that start later")
+	flags.BoolVarP(&o.Previous, "previous", "p", false, "Show what each container logged before its last restart")
+	flags.Int64Var(&tail, "tail", -1, "Show only the last `n` lines of each container; -1 shows all")
+	flags.DurationVar(&since, "since", 0, "Show only the lines of this last span of time, such as 10m")
 	flags.BoolVar(&o.AllContainers, "all-containers", false, "Also show the executor, the model initializers and sidecars")
 	flags.BoolVar(&showEnvValues, "show-env-values", false, "Do not mask secrets")
 	return cmd

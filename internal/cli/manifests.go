@@ -19,14 +19,16 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) addAllWorkloads(cmd *cobra.Command, waiting *pflag.FlagSet) {
-	waiting.BoolVar(&f.allWorkloads, "all-workloads", false, "Also wait for the Deployments, StatefulSets, DaemonSets and Jobs in the manifests")
+	waiting.BoolVar(&f.allWorkloads, "all-workloads", false,
+		"Also wait for the Deployments, StatefulSets, DaemonSets and Jobs in the manifests")
 	cmd.Flags().AddFlagSet(waiting)
 }
 
 func (f *sourceFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVarP(&f.Files, "filename", "f", nil, "A manifest: a `file`, a folder, a URL, or - for standard input; may be repeated")
+	cmd.Flags().StringSliceVarP(&f.Files, "filename", "f", nil,
+		"The manifests: a `file`, a folder, a URL, or - for standard input. May be repeated")
 	cmd.Flags().StringVarP(&f.Kustomize, "kustomize", "k", "", "A `folder` with a kustomization")
-	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "Read subfolders too")
+	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "With -f, read subfolders too")
 	mustRegister(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	mustRegister(cmd.MarkFlagDirname("kustomize"))
 }

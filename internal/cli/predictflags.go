@@ -33,12 +33,18 @@ type predictFlags struct {
 }
 
 func (f *predictFlags) addTo(s *pflag.FlagSet) {
-	s.StringArrayVar(&f.requestFiles, "predict", nil, "Ask for predictions with `[NAME=]FILE`, which has JSON, JSON Lines, CSV or TSV rows, or a payload log, may be gzipped, or is a folder of such files: a copy gets all requests, and each new pod the first; NAME is a model, or MODEL/PREDICTOR; may be repeated")
-	s.StringArrayVar(&f.expectFiles, "predict-expect", nil, "Each answer must contain its part of `[NAME=]FILE`, paired by line or by file name; may be repeated")
-	s.StringArrayVar(&f.paths, "predict-path", nil, "Post to `[NAME=]PATH`, in place of the protocol's own route; may be repeated")
-	s.StringVar(&f.labelColumn, "label-column", "", "The `column` of a CSV or TSV file that has the right answers: it is left out of the requests, and a try reports the copy's accuracy")
-	s.Float64Var(&f.tolerance, "predict-tolerance", predict.DefaultTolerance, "How far a number may be from the expected one, as a `fraction` of it")
-	s.DurationVar(&f.answerTimeout, "predict-timeout", predict.DefaultTimeout, "How long a model may take to answer")
+	s.StringArrayVar(&f.requestFiles, "predict", nil,
+		"Test the model with the requests in `[NAME=]FILE`: JSON, JSON Lines, CSV or TSV rows, a payload log, or a folder of such files. "+
+			"A copy gets all the requests, and each new pod gets the first. NAME limits the file to one MODEL or MODEL/PREDICTOR. May be repeated")
+	s.StringArrayVar(&f.expectFiles, "predict-expect", nil,
+		"The expected answers, in `[NAME=]FILE`, paired with the requests by line or by file name. Each answer must contain the expected JSON. May be repeated")
+	s.StringArrayVar(&f.paths, "predict-path", nil,
+		"Post the requests to `[NAME=]PATH`, instead of the protocol's usual path. May be repeated")
+	s.StringVar(&f.labelColumn, "label-column", "",
+		"The `column` of a CSV or TSV file that has the labels. The column is left out of the requests, and a copy's accuracy is reported")
+	s.Float64Var(&f.tolerance, "predict-tolerance", predict.DefaultTolerance,
+		"How far a number in an answer may be from the expected or the live number, as a `fraction` of that number")
+	s.DurationVar(&f.answerTimeout, "predict-timeout", predict.DefaultTimeout, "How long a model may take to answer one request")
 }
 
 // requests reads the files, unless ctx ends first.

@@ -16,10 +16,10 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-const replayHelp = `Replay the waits that --trace-file recorded, and exit with the same code. It needs no cluster.
+const replayHelp = `Replay the waits that --trace-file recorded, and exit with the same code. No cluster is needed.
 
-The waiting flags default to those of the recorded wait. A wait that is still open at the end of the
-trace has timed out. On a terminal the trace plays in the live view; anywhere else the result comes at once.
+Each waiting flag defaults to its value in the recorded command. A wait that is still open at the end of the trace
+counts as timed out. On a terminal, the trace plays in the live view. Otherwise the result is printed at once.
 
 ` + exitCodesHelp
 
@@ -27,7 +27,7 @@ const replayExamples = `  # Record in CI, and watch at a desk
   kubectl seldon apply -f model.yaml --wait --trace-file rollout.jsonl.gz
   kubectl seldon replay rollout.jsonl.gz --speed 5
 
-  # Would a longer debounce have let it through?
+  # See whether the release would have passed with a longer debounce
   kubectl seldon replay rollout.jsonl.gz --debounce 1m -o plain`
 
 func (c *command) replayCommand() *cobra.Command {
@@ -47,7 +47,8 @@ func (c *command) replayCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, tracker.Warnings())
-	cmd.Flags().Float64Var(&speed, "speed", 1, "Play this many `times` as fast as it was recorded; 0 means at once, the default without a terminal")
+	cmd.Flags().Float64Var(&speed, "speed", 1,
+		"Play the trace this many `times` as fast as it was recorded. 0 prints the result at once, as happens without a terminal")
 	completeWith(cmd, "output", formatPlain, formatJSON)
 	return cmd
 }

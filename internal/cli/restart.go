@@ -16,11 +16,12 @@ import (
 	"example.com/kubectl-seldon/internal/tracker"
 )
 
-const restartHelp = `Replace the pods of a SeldonDeployment by a rolling update.
+const restartHelp = `Replace the pods of a SeldonDeployment by a rolling update. Use this instead of kubectl rollout restart,
+which the operator undoes.
 
-The operator undoes kubectl rollout restart, so this sets the annotation ` + sdep.RestartAnnotation + `
-in spec.annotations, which the next apply leaves alone. With --predictor it is set on that predictor,
-if there are several; the next apply takes it away again, and so replaces that predictor's pods once more.
+The command sets the annotation ` + sdep.RestartAnnotation + ` in spec.annotations, and the next apply keeps that annotation.
+If there are several predictors, --predictor sets the annotation on one predictor instead. The next apply
+then removes the annotation, and so replaces the pods of that predictor once more.
 
 ` + exitCodesHelp
 
@@ -36,7 +37,7 @@ type restartFlags struct {
 func (c *command) restartCommand() *cobra.Command {
 	var f restartFlags
 	cmd := &cobra.Command{
-		Use: "restart (NAME... | -l SELECTOR) [--predictor NAME] [--wait]", Short: "Replace all pods, in a way that the operator does not undo",
+		Use: "restart (NAME... | -l SELECTOR) [--predictor NAME] [--wait]", Short: "Replace the pods of a SeldonDeployment by a rolling update",
 		Long: restartHelp, Example: restartExamples, DisableFlagsInUseLine: true, ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, err := parseNames(args)

@@ -44,7 +44,7 @@ type command struct {
 	code int
 }
 
-const rootHelp = `Apply a Seldon Core v1 SeldonDeployment, and wait until it is really rolled out.
+const rootHelp = `Apply a Seldon Core v1 SeldonDeployment, and wait until its rollout has finished.
 
 Exit code 0 means that every pod runs the spec that was applied, and that no old pod is left.
 
@@ -107,28 +107,11 @@ func (c *command) root() *cobra.Command {
 	return root
 }
 
-// usageTemplate is cobra's without the connection flags, which would bury a verb's own.
-const usageTemplate = `Usage:{{if .Runnable}}
-  {{.UseLine}}{{end}}{{if .HasAvailableSubCommands}}
-  {{.CommandPath}} COMMAND{{end}}{{if .HasExample}}
-
-Examples:
-{{.Example}}{{end}}{{if .HasAvailableSubCommands}}
-
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{else}}
-
-Flags:
-{{.LocalFlags.FlagUsagesWrapped 120 | trimTrailingWhitespaces}}{{end}}
-
-All of kubectl's connection flags work, such as --namespace and --context: see "kubectl seldon options".
-`
-
 func (c *command) optionsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "options", Short: "List the connection flags, which all commands take", Args: cobra.NoArgs, DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(c.Out, cmd.Root().PersistentFlags().FlagUsagesWrapped(120))
+			_, err := io.WriteString(c.Out, cmd.Root().PersistentFlags().FlagUsagesWrapped(helpWidth))
 			return err
 		},
 	}

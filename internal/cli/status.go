@@ -16,10 +16,10 @@ import (
 	"example.com/kubectl-seldon/internal/tracker"
 )
 
-const statusHelp = `Show the status of SeldonDeployments or, with -w, wait until they are rolled out. It never writes.
+const statusHelp = `Show the status of SeldonDeployments. With -w, wait until they are rolled out. This command never writes.
 
-On its own, -w waits for the spec that is in the cluster, which may still be the previous release.
-With -f it first waits until the cluster has the manifest's spec: use that when Helm, Argo CD or Flux applies it.
+Without -f, -w waits for the spec that is in the cluster now, which may still be the previous release.
+With -f, -w first waits until the cluster has the spec in the manifest. Use -f when Helm, Argo CD or Flux applies the manifest.
 
 ` + exitCodesHelp
 
@@ -76,12 +76,12 @@ func (c *command) statusCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Wait until the rollouts have finished or failed")
 	flags.BoolVar(&f.follow, "follow", false, "Keep watching until interrupted, as a dashboard")
-	flags.StringVarP(&f.selector, "selector", "l", "", "Only SeldonDeployments with these `labels`")
+	flags.StringVarP(&f.selector, "selector", "l", "", "Show only the SeldonDeployments with these `labels`")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	flags.BoolVar(&f.problems, "problems", false, "List only the SeldonDeployments that are not Available")
-	flags.BoolVar(&f.traffic, "traffic", false, "Count callers' requests for 5 seconds, and show their rate, errors and mean latency; --max-error-rate implies it")
+	flags.BoolVar(&f.traffic, "traffic", false, "Count callers' requests for 5 seconds, and show their rate, errors and mean latency")
 	flags.BoolVar(&f.noHeaders, "no-headers", false, "Do not print the table's column titles")
-	flags.Lookup("output").Usage = "The `format`: wide, json, yaml, name, jsonpath=… or go-template=…; for a wait, plain or json"
+	flags.Lookup("output").Usage = "The output `format`: wide, json, yaml, name, jsonpath=… or go-template=…. With -w or --follow: plain or json"
 	completeWith(cmd, "output", output.ReportFormats...)
 	return cmd
 }

@@ -27,15 +27,15 @@ type trafficFlags struct {
 func (f *trafficFlags) addTo(s *pflag.FlagSet, hasCallers bool) {
 	if !hasCallers {
 		s.Float64Var(&f.maxSlowdown, "max-slowdown", 0,
-			"Compare, and fail if the copy's median latency is more than this `factor` times the live model's, and 10 ms above it")
+			"Fail if the copy's median latency is more than this `factor` times the live model's, and at least 10 ms higher. Implies --compare")
 		return
 	}
 	s.StringVar(&f.maxErrorRate, "max-error-rate", "",
-		"Fail if more than this `percent` of callers' requests to the new pods get a server error, such as 1%; with --canary, the default is 0")
+		"Fail if more than this `percent` of callers' requests to the new pods get a server error, such as 1%. With --canary, the limit is 0 unless you give one")
 	s.IntVar(&f.minRequests, "min-requests", judge.DefaultMinRequests,
-		"The `number` of requests that callers must have sent to the new pods, for --max-error-rate or --canary to pass")
+		"The `number` of requests that callers must send to the new pods. With fewer, the wait ends as NoTraffic")
 	s.Float64Var(&f.maxSlowdown, "max-slowdown", 0,
-		"Fail if the new pods take more than this `factor` times as long to answer as the old pods, and 10 ms longer; measured on a copy, and on callers' requests")
+		"Fail if the new pods' latency is more than this `factor` times the old pods', and at least 10 ms higher. Applies to a copy's test requests and, with --max-error-rate or --canary, to callers' requests")
 }
 
 // limits returns the recorded ones, which may be nil, with the flags that were given. It returns nil if callers are not judged.

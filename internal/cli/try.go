@@ -18,23 +18,24 @@ import (
 	"example.com/kubectl-seldon/internal/trial"
 )
 
-const tryHelp = `Run the SeldonDeployments in the manifests as copies that no user can reach, test them, and remove them.
-Nothing that is live is changed. A copy has one replica of each pod, and its own ConfigMaps and Secrets from the
-manifests. It runs with the live model's other Secrets and its ServiceAccount, so try only what you trust.
-To release what passes, use apply --try-first.
+const tryHelp = `Run each SeldonDeployment in the manifests as a copy that no caller can reach, test the copy, and remove it.
+The live model is not changed. To apply a release after its copies have passed, use apply --try-first.
+
+A copy has one replica of each pod, and its own copies of the ConfigMaps and Secrets in the manifests.
+A copy runs with the live model's ServiceAccount and other Secrets, so try only code that you trust.
 
 ` + exitCodesHelp
 
-const tryExamples = `  # Does it start, and answer all of these?
+const tryExamples = `  # Check that the model starts, and answers every request in a file
   kubectl seldon try -f model.yaml --predict requests.jsonl
 
-  # How do its answers and its latency differ from the live model's?
+  # Compare its answers and its latency with the live model's
   kubectl seldon try -f model.yaml --predict requests.jsonl --compare
 
-  # Is a retrained model right as often as it must be, and where does it differ?
+  # Check the accuracy of a retrained model, and save the rows where it differs from the live model
   kubectl seldon try -f model.yaml --predict rows.csv --label-column churned --min-accuracy 95% --save-differences differences.jsonl
 
-  # How would the copy differ from the manifest?
+  # List how the copy would differ from the manifest
   kubectl seldon try -f model.yaml --dry-run`
 
 // tryFlags are those of try, and of apply --try-first.
@@ -46,12 +47,18 @@ type tryFlags struct {
 
 func (f *tryFlags) addTo(cmd *cobra.Command) {
 	f.set = pflag.NewFlagSet("trying", pflag.ContinueOnError)
-	f.set.BoolVar(&f.options.Compare, "compare", false, "Also send each request to a live pod, one at a time, and report how the copy's answers and latency differ")
-	f.set.String("max-changed", "", "Compare, and fail if more than this `percent` of the answers differ, such as 2%")
-	f.set.String("max-class-changed", "", "Compare, and fail if the class with the highest score differs in more than this `percent` of the rows, such as 2%")
-	f.set.StringVar(&f.minAccuracy, "min-accuracy", "", "Fail if the copy is right in less than this `percent` of the rows, such as 95%; needs --label-column")
-	f.set.StringVar(&f.differencesFile, "save-differences", "", "Compare, and write each request that fails or whose answers differ to this `file`, as JSON Lines")
-	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false, "Let a copy write to a claim or host path that the live pods have too")
+	f.set.BoolVar(&f.options.Compare, "compare", false,
+		"Also send each request to a live pod, and report how the copy's answers and latency differ from that pod's")
+	f.set.String("max-changed", "",
+		"Fail if more than this `percent` of the copy's answers differ from the live model's, such as 2%. Implies --compare")
+	f.set.String("max-class-changed", "",
+		"Fail if the copy predicts another class than the live model for more than this `percent` of the rows, such as 2%. Implies --compare")
+	f.set.StringVar(&f.minAccuracy, "min-accuracy", "",
+		"Fail if the copy predicts the label for less than this `percent` of the rows, such as 95%. Needs --label-column")
+	f.set.StringVar(&f.differencesFile, "save-differences", "",
+		"Write each request that fails, or that the copy and the live model answer differently, to this `file`, as JSON Lines. Implies --compare")
+	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false,
+		"Let a copy mount a writable volume that the live pods use too")
 	cmd.Flags().AddFlagSet(f.set)
 }
 
@@ -121,7 +128,7 @@ func (f *tryFlags) percent(flag, example string) (*float64, error) {
 func (c *command) tryCommand() *cobra.Command {
 	var f releaseFlags
 	cmd := &cobra.Command{
-		Use: "try (-f FILE | -k FOLDER) [--predict FILE] [--compare]", Short: "Test a release on a copy that no user can reach",
+		Use: "try (-f FILE | -k FOLDER) [--predict FILE] [--compare]", Short: "Test a release on a copy that no caller can reach",
 		Long: tryHelp, Example: tryExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := c.completeRelease(cmd, &f); err != nil {
@@ -135,7 +142,7 @@ func (c *command) tryCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, slices.Concat(tracker.Warnings(), predict.Warnings()))
-	cmd.Flags().Lookup("dry-run").Usage = "The `mode` of a dry run, which lists how the copy would differ: none, client, or server, which also has the API server check it"
+	cmd.Flags().Lookup("dry-run").Usage = "Create nothing, and list how the copy would differ from the manifest. The `mode` is none, client or server; server also has the API server check the copy"
 	return cmd
 }
 

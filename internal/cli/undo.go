@@ -28,7 +28,7 @@ the other predictors get its traffic.
 const undoExamples = `  # Roll back, and wait until that has finished
   kubectl seldon undo churn --wait
 
-  # What would a return to a revision in the history change?
+  # Preview a rollback to a revision that history lists
   kubectl seldon undo churn --to 5b6fb859df --dry-run`
 
 type undoFlags struct {
@@ -58,7 +58,7 @@ func (c *command) undoCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, tracker.Warnings())
-	c.addPredictorFlag(cmd, &f.predictor, "The `name` of the predictor, if the SeldonDeployment has several")
+	c.addPredictorFlag(cmd, &f.predictor, "The `name` of the predictor to roll back, or of a canary predictor to remove")
 	cmd.Flags().StringVar(&f.to, "to", "", "Roll back to the revision with this `hash`, as history lists it")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until the rollout has finished or failed")

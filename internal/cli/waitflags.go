@@ -40,27 +40,33 @@ func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
 		warnings = append(warnings, string(w))
 	}
 	s := pflag.NewFlagSet("waiting", pflag.ContinueOnError)
-	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, including the time to connect; 0 means no limit")
+	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, counted from the start of the command; 0 means no limit")
 	s.DurationVar(&f.stallTimeout, "stall-timeout", tracker.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
-	s.DurationVar(&f.debounce, "debounce", tracker.DefaultDebounce, "How long an error that may be temporary must last to fail the wait")
-	s.DurationVar(&f.stableFor, "stable-for", 0, "How long the rollout must stay Available before the wait ends")
-	s.Int32Var(&f.maxRestarts, "max-restarts", status.DefaultMaxRestarts, "How many restarts of a container make a crash loop")
-	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait on a failure; with false, keep waiting until a timeout")
+	s.DurationVar(&f.debounce, "debounce", tracker.DefaultDebounce,
+		"How long an error that may be temporary must last before the wait fails")
+	s.DurationVar(&f.stableFor, "stable-for", 0, "After the rollout, keep watching for this long, and pass only if the pods stay ready")
+	s.Int32Var(&f.maxRestarts, "max-restarts", status.DefaultMaxRestarts,
+		"The `number` of restarts of one container that counts as a crash loop")
+	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait at the first failure. With --fail-fast=false, keep waiting until a timeout")
 	s.BoolVar(&f.ignoreTerminating, "ignore-terminating", false, "Do not wait for old pods that are already shutting down")
-	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil, "Accept a difference at this `path`, as the messages print it; may be repeated")
-	s.StringSliceVar(&f.failOn, "fail-on", nil, "Turn these `warnings` into failures: "+strings.Join(warnings, ", "))
-	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, with the operator's own state")
+	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil,
+		"Do not wait for the field at this `path` to match the spec. Copy the path from the message that names the difference. May be repeated")
+	s.StringSliceVar(&f.failOn, "fail-on", nil,
+		"Fail on these `warnings`, before anything is written if possible: "+strings.Join(warnings, ", "))
+	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, including the state that the operator reports")
 	f.trafficFlags.addTo(s, cmd.Name() != "try")
 	f.replay = cmd.Name() == "replay"
 	if !f.replay {
 		s.BoolVar(&f.logs, "logs", false, "Stream the logs of new pods until they are ready")
-		s.StringVar(&f.traceFile, "trace-file", "", "Record the wait in this `file`, as gzipped JSON Lines, for replay")
+		s.StringVar(&f.traceFile, "trace-file", "", "Record the waits in this `file`, for kubectl seldon replay")
 		f.predictFlags.addTo(s)
 	}
 	cmd.Flags().AddFlagSet(s)
 	f.set = s
-	cmd.Flags().StringVarP(&f.format, "output", "o", "", "The `format` of a wait: plain or json; by default the live view on a terminal, else plain")
-	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false, "Do not mask the values of environment variables or other secrets, in the output or in a trace")
+	cmd.Flags().StringVarP(&f.format, "output", "o", "",
+		"The output `format`: plain or json. By default, a terminal gets the live view, and a pipe gets plain")
+	cmd.Flags().BoolVar(&f.showEnvValues, "show-env-values", false,
+		"Show the values of environment variables and other secrets, in the output and in a trace")
 	completeWith(cmd, "fail-on", warnings...)
 }
 
