@@ -19,7 +19,7 @@ rules:
   - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [list, watch]}
   # Ambassador's routes: the same.
   - {apiGroups: [getambassador.io], resources: [mappings], verbs: [list, watch]}
-  # Services: older Ambassador routes are kept in their annotations.
+  # Services: that they exist and select the pods. Older Ambassador routes are kept in their annotations.
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
 
   # Optional: without these, a failure takes longer to be certain, and is explained less well.

@@ -44,7 +44,8 @@ func (f *Findings) Warnings() []Warning {
 	var all []Warning
 	for _, forecast := range f.Forecasts {
 		for _, warning := range forecast.Warnings {
-			all = append(all, Warning{Key: forecast.Key, Warning: warning})
+			refuses := f.Request.Apply.Mode.RollsBack() && slices.Contains(forecast.Irreversible, warning)
+			all = append(all, Warning{Key: forecast.Key, Warning: warning, Refuses: refuses})
 		}
 	}
 	return append(all, f.objectWarnings...)

@@ -25,15 +25,14 @@ func front(s *scene.Scene, labels, selector string) *unstructured.Unstructured {
 
 func TestServiceInTheManifestsMustStillSelectThePods(t *testing.T) {
 	const byApp, byPredictor = "app: churn-main-0-classifier", "seldon-app: churn-main"
-	for name, c := range map[string]struct{ was, is, labels, says string }{
-		"the label changes":       {was: byApp, is: byApp, says: "it selects the label app=churn-main-0-classifier, and the pods have app=churn-main-0-scorer"},
-		"a mistyped selector":     {was: byPredictor, is: "seldon-app: churn-mian", says: "seldon-app=churn-mian"},
-		"a label that none has":   {was: byPredictor, is: byPredictor + ", tier: gold", says: "tier=gold, which the pods lack"},
-		"the operator deletes it": {was: byPredictor, is: byPredictor, labels: "seldon-deployment-id: churn", says: "the operator deletes Service front"},
-		"a label that stays":      {was: byPredictor, is: byPredictor},
-		"it follows the label":    {was: byApp, is: "app: churn-main-0-scorer"},
-		"it is someone else's":    {was: "app: shop", is: "app: shop"},
-		"it moves to other pods":  {was: byApp, is: "seldon-app: fraud-main"},
+	for name, c := range map[string]struct{ was, is, says string }{
+		"the label changes":      {was: byApp, is: byApp, says: "it selects the label app=churn-main-0-classifier, and the pods have app=churn-main-0-scorer"},
+		"a mistyped selector":    {was: byPredictor, is: "seldon-app: churn-mian", says: "seldon-app=churn-mian"},
+		"a label that none has":  {was: byPredictor, is: byPredictor + ", tier: gold", says: "tier=gold, which the pods lack"},
+		"a label that stays":     {was: byPredictor, is: byPredictor},
+		"it follows the label":   {was: byApp, is: "app: churn-main-0-scorer"},
+		"it is someone else's":   {was: "app: shop", is: "app: shop"},
+		"it moves to other pods": {was: byApp, is: "seldon-app: fraud-main"},
 	} {
 		for _, mayList := range []bool{true, false} {
 			t.Run(name, func(t *testing.T) {
@@ -42,7 +41,7 @@ func TestServiceInTheManifestsMustStillSelectThePods(t *testing.T) {
 					s.Refuse(http.StatusForbidden, "no", func(r fakeapi.Request) bool {
 						return !mayList && r.Resource == "services" && (r.Verb == "list" || r.Verb == "watch")
 					})
-					s.Apply(scene.Atomically(tracker.Options{}), front(s, c.labels, c.is), s.Manifest(renamed))
+					s.Apply(scene.Atomically(tracker.Options{}), front(s, "", c.is), s.Manifest(renamed))
 					if c.says == "" {
 						s.Gives(tracker.Available).Omits("NoEndpoints")
 						return
@@ -52,6 +51,16 @@ func TestServiceInTheManifestsMustStillSelectThePods(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestServiceThatTheOperatorWouldDeleteRefusesARollbackMode(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(front(s, "", "seldon-app: churn-main"), s.Manifest(scene.Model{}))
+		labelled, next := front(s, "seldon-deployment-id: churn", "seldon-app: churn-main"), s.Manifest(scene.Model{Image: "model:2"})
+		const says = "Failed NoEndpoints the operator deletes Service front"
+		s.Apply(scene.Atomically(tracker.Options{}), labelled, next).Gives(tracker.Failed).Says(says).Wrote(0)
+		s.Forget().Apply(scene.Waiting(tracker.Options{}), labelled, next).Gives(tracker.Failed).Says(says).HasImage("model:2")
+	})
 }
 
 func TestServiceThatIsDeletedDuringTheWaitFailsIt(t *testing.T) {

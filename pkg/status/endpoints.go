@@ -124,6 +124,14 @@ func (s selection) isCertain() bool {
 	return s.fromSpec && (s.missing != "" || !slices.ContainsFunc(s.rollouts, selectsTemplate))
 }
 
+// statusListsDeployments reports whether a rollback would be clean: the operator deletes only the Deployments that its status lists.
+func (ev *evaluation) statusListsDeployments() bool {
+	return !slices.ContainsFunc(ev.rollouts, func(r *rollout) bool {
+		_, listed := ev.current.Status.Deployments[r.view.Name]
+		return r.exists() && r.view.Counts.Wanted > 0 && !listed
+	})
+}
+
 func (ev *evaluation) awaitedEndpoints() (message, next string) {
 	for _, s := range ev.selections {
 		ready, _ := s.podLabels(true)
@@ -145,7 +153,7 @@ func (ev *evaluation) noEndpoints() []Problem {
 		if !complete || p.Message == "" || slices.ContainsFunc(all, func(other Problem) bool { return other.Key == p.Key }) {
 			continue
 		}
-		if isCertain {
+		if isCertain && ev.statusListsDeployments() {
 			p.Patience = AtOnce
 		}
 		p.Next = s.Fix

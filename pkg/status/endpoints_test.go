@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/describe"
 	"example.com/kubectl-seldon/pkg/status"
@@ -92,5 +93,23 @@ func TestGraphIsDownWhileAPartOfItIs(t *testing.T) {
 	s.Pods = slices.DeleteFunc(s.Pods, func(pod *corev1.Pod) bool { return !strings.Contains(pod.Name, "svc-orch") })
 	if got := status.Evaluate(*s, status.Options{}); !got.NotServing || got.Counts.Ready == 0 || len(describe.Serving(got)) > 0 {
 		t.Errorf("not serving: %t, with %+v", got.NotServing, got.Counts)
+	}
+}
+
+func TestWrongTemplateFailsOnceARollbackWouldBeClean(t *testing.T) {
+	for listed, want := range map[bool]status.Patience{true: status.AtOnce, false: status.OneDebounce} {
+		s := atRest(t, "1.17.1/create")
+		for _, pod := range s.Pods {
+			pod.Status.Conditions = nil
+		}
+		if !listed {
+			unstructured.RemoveNestedField(s.SeldonDeployment.Object, "status", "deploymentStatus")
+		}
+		front := status.Service{Name: "front", Selector: map[string]string{"tier": "gold"}}
+		s.Services = append(s.Services, front)
+		got := status.NewEvaluator(status.Origin{Before: *s, Services: []status.Service{front}}, status.Options{}).Evaluate(*s).Problems
+		if len(got) != 1 || got[0].Reason != status.NoEndpoints || got[0].Patience != want {
+			t.Errorf("listed: %t: %+v", listed, got)
+		}
 	}
 }

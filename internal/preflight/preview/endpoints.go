@@ -40,7 +40,9 @@ func (p *forecast) noEndpoints(services []status.Service) {
 		selector := sdep.ManifestSelector(service.Name, service.Selector)
 		p.warnOfEndpoints(service.Name, selector.Mismatch(p.nextLabels(func(*sdep.Workload) bool { return true })), selector.Fix)
 		cause, fix := drift.DeletesService(p.to, service.Name, service.DeploymentID, p.operator)
+		known := len(p.Warnings)
 		p.warnOfEndpoints(service.Name, cause, fix)
+		p.Irreversible = append(p.Irreversible, p.Warnings[known:]...) // a rollback creates no object
 	}
 }
 

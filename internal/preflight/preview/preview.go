@@ -53,6 +53,8 @@ type Preview struct {
 	Changes  []status.Change
 	Effects  []Effect
 	Warnings []status.Warning
+	// Irreversible has those of the Warnings whose harm no rollback would repair.
+	Irreversible []status.Warning
 	// Notes are advice that no gate takes.
 	Notes []string
 }
