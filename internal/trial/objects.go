@@ -146,19 +146,27 @@ func (b *batch) remove(ctx context.Context) {
 	removals.Wait()
 }
 
-// awaitGone keeps the release from having to compete with its own copies for room. The release goes on either way.
+// awaitGone gives the pods of the copies some time to go. The command goes on either way.
 func (b *batch) awaitGone(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, goneWithin)
 	defer cancel()
 	for _, c := range b.copies {
-		s, err := sdep.Decode(c.made.Model)
-		if err != nil {
-			continue
+		for _, selector := range c.podSelectors() {
+			_ = k8swait.PollUntilContextCancel(ctx, gonePollInterval, false, func(ctx context.Context) (bool, error) {
+				pods, err := b.client.Core.Pods(c.key().Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: 1})
+				return err == nil && len(pods.Items) == 0, err
+			})
 		}
-		ofCopy := metav1.ListOptions{LabelSelector: sdep.IDLabel + " in (" + strings.Join(s.IDs(), ",") + ")", Limit: 1}
-		_ = k8swait.PollUntilContextCancel(ctx, gonePollInterval, false, func(ctx context.Context) (bool, error) {
-			pods, err := b.client.Core.Pods(s.Namespace).List(ctx, ofCopy)
-			return err == nil && len(pods.Items) == 0, err
-		})
 	}
+}
+
+// podSelectors find the pods of a copy between them. A canary has the live model's labels.
+func (c *Copy) podSelectors() (selectors []string) {
+	if s, err := sdep.Decode(c.made.Model); err == nil {
+		selectors = append(selectors, sdep.IDLabel+" in ("+strings.Join(s.IDs(), ",")+")")
+	}
+	if len(c.seats) > 0 {
+		selectors = append(selectors, sdep.CanaryLabel+"="+c.trial.Copy)
+	}
+	return selectors
 }

@@ -55,13 +55,15 @@ func (r Run) Try(ctx context.Context, client *cluster.Client, out *report.Report
 		if err != nil {
 			return trials, err
 		}
-		if len(Failures(trials)) > 0 && (r.Stage == report.TryFirst || ctx.Err() != nil) {
-			break
-		}
-		if r.Stage == report.TryFirst {
+		hasFailed := len(Failures(trials)) > 0
+		// A release must not compete with its copies for room. And the pods of a canary keep their whole grace period.
+		if r.Stage == report.TryFirst && !hasFailed || slices.ContainsFunc(tried, (*report.Trial).IsOfCanary) {
 			bounded, cancel := r.Deadline.Bound(ctx)
 			b.awaitGone(bounded)
 			cancel()
+		}
+		if hasFailed && (r.Stage == report.TryFirst || ctx.Err() != nil) {
+			break
 		}
 		r.Deadline = r.Deadline.FromNow()
 	}
