@@ -82,11 +82,11 @@ func (c *command) completeRelease(cmd *cobra.Command, f *releaseFlags) (err erro
 	o.Validator = func() (validation.Schema, error) { return cmdutil.NewFactory(c.kube).Validator(o.Validation) }
 	switch {
 	case !f.given():
-		return errors.New("name a manifest, with -f or -k")
+		return errors.New("give the manifests with -f or -k")
 	case o.ForceConflicts && !o.ServerSide:
 		return errors.New("--force-conflicts needs --server-side")
 	case o.DryRun == cmdutil.DryRunClient && o.ServerSide:
-		return errors.New("--server-side goes with --dry-run=server, not client")
+		return errors.New("--server-side cannot be used with --dry-run=client: use --dry-run=server")
 	}
 	return f.validate()
 }
@@ -125,7 +125,7 @@ func (c *command) applyCommand() *cobra.Command {
 	f.set.BoolVar(&f.recreate, "recreate", false,
 		"Delete a Deployment whose selector the operator cannot change, so that the operator creates it again. The model is down meanwhile")
 	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false,
-		"Restart the pods that have read old values of a ConfigMap or Secret. Other workloads than SeldonDeployments also need --all-workloads")
+		"Restart the pods that have read old values of a ConfigMap or Secret. To restart Deployments, StatefulSets and DaemonSets too, add --all-workloads")
 	f.addAllWorkloads(cmd, f.set)
 	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other field managers")
 	return cmd
@@ -149,7 +149,7 @@ func (c *command) applyOptions(cmd *cobra.Command, f *applyFlags) (o rollout.App
 	case o.Apply.IsDryRun(): // it takes the pipeline's own flags
 		return o, nil
 	case f.format != "":
-		return o, errors.New("--output is for waiting, and needs --wait or --dry-run")
+		return o, errors.New("--output needs --wait or --dry-run")
 	}
 	return o, f.refuse("--wait", "fail-on")
 }

@@ -40,7 +40,7 @@ func (c *command) logsCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case o.Follow && o.Previous:
-				return errors.New("a previous run has ended, so there is nothing to follow")
+				return errors.New("--previous cannot be used with --follow: the previous container has stopped")
 			case tail < -1 || since < 0:
 				return errors.New("--tail and --since must not be negative")
 			}
@@ -58,7 +58,7 @@ func (c *command) logsCommand() *cobra.Command {
 	flags.BoolVarP(&o.Follow, "follow", "f", false, "Keep reading until interrupted, including from pods that start later")
 	flags.BoolVarP(&o.Previous, "previous", "p", false, "Show what each container logged before its last restart")
 	flags.Int64Var(&tail, "tail", -1, "Show only the last `n` lines of each container; -1 shows all")
-	flags.DurationVar(&since, "since", 0, "Show only the lines of this last span of time, such as 10m")
+	flags.DurationVar(&since, "since", 0, "Show only the lines that are newer than this, such as 10m")
 	flags.BoolVar(&o.AllContainers, "all-containers", false, "Also show the executor, the model initializers and sidecars")
 	flags.BoolVar(&showEnvValues, "show-env-values", false, "Do not mask secrets")
 	return cmd

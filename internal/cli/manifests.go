@@ -37,7 +37,7 @@ func (f *sourceFlags) given() bool { return len(f.Files) > 0 || f.Kustomize != "
 
 func (f *sourceFlags) validate() error {
 	if f.Kustomize != "" && (len(f.Files) > 0 || f.Recursive) {
-		return errors.New("-k goes with neither -f nor -R")
+		return errors.New("-k cannot be used with -f or -R")
 	}
 	return nil
 }

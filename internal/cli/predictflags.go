@@ -51,7 +51,7 @@ func (f *predictFlags) addTo(s *pflag.FlagSet) {
 func (f *predictFlags) requests(ctx context.Context, given *pflag.FlagSet) (predict.Requests, error) {
 	switch {
 	case len(f.requestFiles) == 0 && slices.ContainsFunc(predictFlagNames, given.Changed):
-		return nil, errors.New("the other --predict flags, and --label-column, need a request, with --predict")
+		return nil, errors.New("--label-column and the flags that start with --predict- need --predict FILE")
 	case len(f.requestFiles) == 0:
 		return nil, nil
 	case !(f.tolerance >= 0), f.answerTimeout <= 0: // NaN too

@@ -64,11 +64,11 @@ func (f *restartFlags) check(names []string) error {
 	}
 	switch {
 	case (len(names) == 0) == (strings.TrimSpace(f.selector) == ""):
-		return errors.New("name one SeldonDeployment or several, or else select them with -l")
+		return errors.New("give either the names of SeldonDeployments or -l")
 	case f.wait:
 		return nil
 	case f.format != "":
-		return errors.New("--output is for waiting, and needs --wait")
+		return errors.New("--output needs --wait")
 	}
 	return f.refuse("--wait")
 }

@@ -92,19 +92,19 @@ func (f *statusFlags) check() error {
 	}
 	switch named := len(f.names) > 0; {
 	case f.watch && f.follow:
-		return errors.New("-w ends and --follow does not: give one of them")
+		return errors.New("-w cannot be used with --follow: -w waits for a verdict, and --follow runs until you quit")
 	case (f.problems || f.noHeaders) && (f.watch || f.follow):
-		return errors.New("--problems and --no-headers are for the table, and go with neither -w nor --follow")
+		return errors.New("--problems and --no-headers cannot be used with -w or --follow")
 	case f.traffic && f.watch:
-		return errors.New("--traffic is for the table or the dashboard; with -w, pass --max-error-rate")
+		return errors.New("--traffic cannot be used with -w: to judge callers' requests in a wait, pass --max-error-rate")
 	case f.allWorkloads && !f.given():
-		return errors.New("--all-workloads is for manifests, and needs -f or -k")
+		return errors.New("--all-workloads needs manifests: pass -f or -k")
 	case named && f.selector != "", f.given() && (named || f.selector != "" || f.allNamespaces):
 		return errors.New("select SeldonDeployments in one way: by name, by manifest, or with -l")
 	case f.follow:
 		for _, name := range []string{"timeout", "stall-timeout", "fail-fast", "trace-file", "predict", "min-requests", "max-slowdown"} {
 			if f.set.Lookup(name).Changed {
-				return fmt.Errorf("--%s is for a wait that ends, and needs -w", name)
+				return fmt.Errorf("--%s needs -w", name)
 			}
 		}
 	case !f.watch:

@@ -76,13 +76,13 @@ func (f *tryFlags) complete(tries bool, waiting *waitFlags) (*trial.Options, err
 	limited := o.Limits.NeedComparison()
 	switch {
 	case !tries && (limited || o.Compare || o.AllowSharedStorage):
-		return nil, errors.New("comparing and --allow-shared-storage are for a copy, and need --try-first")
+		return nil, errors.New("--compare, its limits and --allow-shared-storage apply to a copy, so they need --try-first")
 	case !tries:
 		return nil, nil
 	case limited && !o.Compare && f.set.Changed("compare"):
-		return nil, errors.New("a limit on the comparison implies --compare")
+		return nil, errors.New("--compare=false cannot be used with a limit on the comparison")
 	case (limited || o.Compare) && len(waiting.requestFiles) == 0:
-		return nil, errors.New("comparing needs requests, with --predict")
+		return nil, errors.New("a comparison needs requests: pass --predict FILE")
 	}
 	return o, nil
 }
@@ -102,13 +102,13 @@ func (f *tryFlags) completeGates(tries bool, waiting *waitFlags) (err error) {
 	o.KeepFindings = f.set.Changed("save-differences")
 	switch least := o.Limits.MinAccuracy; {
 	case !tries && (least != nil || o.KeepFindings):
-		return errors.New("--min-accuracy and --save-differences are for a copy, and need --try-first")
+		return errors.New("--min-accuracy and --save-differences apply to a copy, so they need --try-first")
 	case least != nil && waiting.labelColumn == "":
 		return errors.New("--min-accuracy needs the right answers: name their column with --label-column")
 	case least != nil && *least > 0 && *least <= 1 && !strings.HasSuffix(f.minAccuracy, "%"): // nearly any model would pass
 		return fmt.Errorf("--min-accuracy takes a percentage: write %.6g%%, or %g%% if that is meant", 100**least, *least)
 	case o.KeepFindings && (f.differencesFile == "" || f.differencesFile == "-" || len(waiting.requestFiles) == 0):
-		return errors.New("--save-differences takes the name of a file, and needs requests, with --predict")
+		return errors.New("--save-differences needs the name of a file, and --predict FILE")
 	}
 	if o.KeepFindings && !f.set.Changed("compare") {
 		o.Compare = true

@@ -75,7 +75,7 @@ func (f *waitFlags) refuse(needs string, but ...string) error {
 	var err error
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && !slices.Contains(but, flag.Name) {
-			err = cmderror.New(status.Usage, "--%s is for waiting, and needs %s", flag.Name, needs)
+			err = cmderror.New(status.Usage, "--%s only applies to a wait, so it needs %s", flag.Name, needs)
 		}
 	})
 	return err

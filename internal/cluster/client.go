@@ -61,7 +61,7 @@ func Connect(config *rest.Config) (*Client, error) {
 		c.authorization, authorization = authorizationclient.NewForConfigAndClient(config, c.HTTP)
 	}
 	if err := errors.Join(err, core, apps, untyped, meta, authorization); err != nil {
-		return nil, cmderror.New(status.Usage, "the connection to %s is not set up right: %v", config.Host, err)
+		return nil, cmderror.New(status.Usage, "the connection to %s is misconfigured: %v", config.Host, err)
 	}
 	return c, nil
 }

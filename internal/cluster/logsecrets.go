@@ -73,7 +73,7 @@ func (c *Client) secretsOf(ctx context.Context, pod *corev1.Pod) ([]*unstructure
 		group.Go(func() error {
 			secret, err := client.Get(ctx, name, metav1.GetOptions{})
 			if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-				return fmt.Errorf("it may repeat Secret %s, which could not be read: %s", name, Cause(err))
+				return fmt.Errorf("the log may contain Secret %s, which could not be read for masking: %s", name, Cause(err))
 			}
 			secrets[i] = secret
 			return nil

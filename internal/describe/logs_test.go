@@ -24,7 +24,7 @@ func TestRestartReadsAsOne(t *testing.T) {
 	for change, want := range map[status.Change]string{
 		{Path: "spec." + sdep.RestartPath, To: "a"}:                    "restarted",
 		{Path: "spec.predictors[main]." + sdep.RestartPath, To: "a"}:   "main restarted",
-		{Path: "spec.predictors[main]." + sdep.RestartPath, From: "a"}: "main loses the mark of its last restart",
+		{Path: "spec.predictors[main]." + sdep.RestartPath, From: "a"}: "main loses the annotation from its last restart",
 	} {
 		if got := Change(change); got != want {
 			t.Errorf("%v gave %q", change.Path, got)

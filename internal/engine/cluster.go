@@ -116,11 +116,11 @@ func (c *Cluster) RequireProof(previous, next *unstructured.Unstructured, o stat
 		if cluster.IsDenied(unusable) {
 			refusal := cluster.Missing([]cluster.Need{{Verb: "list", Resource: resource, Namespace: key.Namespace}, {Verb: "watch", Resource: resource, Namespace: key.Namespace}})
 			refusal.Explained.Message = what + ", and " + refusal.Explained.Message
-			refusal.Explained.Next = "add that rule, or go on without this proof: --ignore-field " + path
+			refusal.Explained.Next = "add that rule, or skip this check with --ignore-field " + path
 			return refusal
 		} else if unusable != nil {
 			return cmderror.New(status.Unreachable, "%s, which the API server fails to list: %v", what, unusable).
-				Advise("try again later, or go on without this proof: --ignore-field %s", path)
+				Advise("try again later, or skip this check with --ignore-field %s", path)
 		}
 	}
 	return nil

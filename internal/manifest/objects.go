@@ -175,8 +175,8 @@ func SeldonDeployments(objects []Object, namespace Namespace) ([]Object, error) 
 		}
 		name := o.GetNamespace() + "/" + o.GetName()
 		if first, twice := sources[name]; twice {
-			return nil, cmderror.New(status.BadManifest, "%s: SeldonDeployment %s is there twice (the first is at %s)", o.Source, name, first).
-				Advise("remove or rename one: the second would supersede the first")
+			return nil, cmderror.New(status.BadManifest, "%s: SeldonDeployment %s is defined twice (first at %s)", o.Source, name, first).
+				Advise("remove or rename one: the second would overwrite the first")
 		}
 		sources[name], found = o.Source, append(found, o)
 	}

@@ -143,7 +143,7 @@ func (c treeCheck) checkKeys(mapping *syntax.Node) error {
 		case strings.HasPrefix(key.Value, "\u00a0"):
 			return c.errorAt(key, nonBreaking)
 		case repeated && key.Tag != "!!merge":
-			return c.errorAt(key, "%s is there twice, %d lines apart; is a --- missing?", c.describeKey(key.Value), key.Line-first)
+			return c.errorAt(key, "%s appears twice, %d lines apart; is a --- missing?", c.describeKey(key.Value), key.Line-first)
 		}
 		lines[key.Value] = key.Line
 	}

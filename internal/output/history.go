@@ -71,7 +71,7 @@ func (h History) lines(width int) []string {
 	for i, r := range h.Revisions {
 		lines = append(lines, rows[i+1])
 		if r.Return {
-			lines = append(lines, "  a return to this revision")
+			lines = append(lines, "  rolled back to this revision")
 		}
 		for _, change := range r.Changes {
 			lines = append(lines, "  "+describe.Change(change))

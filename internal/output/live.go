@@ -10,13 +10,13 @@ import (
 	"example.com/kubectl-seldon/internal/words"
 )
 
-// liveStates are the rows of the account of a release. What it left unchanged has none.
+// liveStates are the rows under "Live now". Objects that the release left unchanged have none.
 var liveStates = []struct {
 	state report.State
 	label string
 }{
 	{report.Restored, "restored"}, {report.NotApplied, "not applied"}, {report.Updated, "new"}, {report.Created, "new, created"},
-	{report.Superseded, "someone else's"}, {report.Unknown, "not known"},
+	{report.Superseded, "changed by someone else"}, {report.Unknown, "not known"},
 }
 
 // liveLines say which objects are new, and which are old.
@@ -38,7 +38,7 @@ func liveLines(live *report.Live, names *names) (lines []string) {
 		lines = append(lines, "still running with the new values: "+names.of(key))
 	}
 	for _, key := range live.NotRestored {
-		lines = append(lines, "not restored, since it was written after the serving pods started and before this run: "+names.of(key))
+		lines = append(lines, "changed before this run, after the serving pods had started, and so not restored: "+names.of(key))
 	}
 	if len(lines) == 0 {
 		lines = []string{"the apply changed nothing"}
@@ -60,7 +60,7 @@ func (e Ending) cause(names *names) string {
 	if e.Err != nil {
 		causes = append(causes, fmt.Sprintf("the command ended with an error (%s)", e.Err.Reason))
 	}
-	return cmp.Or(words.Some(causes, maxListed), "the command was cut short")
+	return cmp.Or(words.Some(causes, maxListed), "the command was interrupted")
 }
 
 // lastWord says why a release that could be rolled back has ended, and how much of it was.
@@ -95,5 +95,5 @@ func (e Ending) lastWord(names *names) string {
 	case live.HasNewVersions() || len(live.Failing) > 0:
 		return cause + "; only a part of the release was rolled back"
 	}
-	return cause + "; all that the release changed was rolled back, and what it created is still there"
+	return cause + "; every change was rolled back, but the objects that the release created still exist"
 }

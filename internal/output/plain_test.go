@@ -143,7 +143,7 @@ func TestTheLastLinesSayWhatIsLive(t *testing.T) {
 		{broken, report.Restored, "restored: configmap/settings, churn", ", and the rollback of churn ended as Failed (ImagePull)"},
 		{upgrade, report.Updated, "new: configmap/settings", "; only a part of the release was rolled back"},
 		{upgrade, report.Unknown, "not known: configmap/settings", "; only a part of the release was rolled back"},
-		{upgrade, report.Created, "new, created: configmap/settings", "; all that the release changed was rolled back, and what it created is still there"},
+		{upgrade, report.Created, "new, created: configmap/settings", "; every change was rolled back, but the objects that the release created still exist"},
 	} {
 		l := newLog(t)
 		e := play(l, crash)
@@ -168,7 +168,7 @@ func TestAClearedWarningDoesNotTrailASuccess(t *testing.T) {
 }
 
 func TestStalePodsThatHoldUpAWaitAreListedToFit(t *testing.T) {
-	pod := status.Pod{Name: "churn-main-0-classifier-5b6fb859df-2slbp", State: "Ready", Image: "registry.example/team/classifier:1.0", Stale: "its Deployment has left the spec"}
+	pod := status.Pod{Name: "churn-main-0-classifier-5b6fb859df-2slbp", State: "Ready", Image: "registry.example/team/classifier:1.0", Stale: "its Deployment is no longer in the spec"}
 	l := newLog(t)
 	l.Width = 80
 	l.Update(tracker.Update{Name: "churn", Reason: status.StalePods, Report: status.Report{StalePods: []status.Pod{pod}}, Transitions: []tracker.Transition{{Kind: tracker.Delayed}}})

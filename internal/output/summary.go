@@ -53,7 +53,7 @@ func explanation(r report.Result, now time.Time, width int) []string {
 	}
 	lines := slices.Concat(outage, causes(r), callerLines(r.Report.Traffic), oldPods(r.Result, now, width), remarks(r.Result))
 	if r.Outcome == tracker.Interrupted && r.Applied && r.Rollback == nil {
-		lines = append(lines, "The rollout goes on.")
+		lines = append(lines, "The rollout continues in the cluster.")
 	}
 	if r.Next != "" {
 		lines = append(lines, "Next: "+r.Next)
@@ -151,11 +151,19 @@ func unfinished(pods []status.Pod) []status.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p status.Pod) bool { return p.Finished })
 }
 
+func recoveries(flips []tracker.Flip) string {
+	longest := slices.MaxFunc(flips, func(a, b tracker.Flip) int { return cmp.Compare(a.Length, b.Length) })
+	length := words.Duration(longest.Length)
+	if len(flips) == 1 {
+		return fmt.Sprintf("The operator reported Failed for %s, then recovered.", length)
+	}
+	return fmt.Sprintf("The operator reported Failed %d times, for at most %s, and recovered each time.", len(flips), length)
+}
+
 func remarks(r tracker.Result) []string {
 	var lines []string
 	if len(r.Flips) > 0 {
-		longest := slices.MaxFunc(r.Flips, func(a, b tracker.Flip) int { return cmp.Compare(a.Length, b.Length) })
-		lines = append(lines, fmt.Sprintf("Debounced %s to Failed, for at most %s.", words.Count(len(r.Flips), "flip"), words.Duration(longest.Length)))
+		lines = append(lines, recoveries(r.Flips))
 	}
 	for _, w := range describe.Warnings(r.Warnings, r.Report) {
 		if w.Reason != r.Reason {

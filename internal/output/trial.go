@@ -69,7 +69,7 @@ func comparisonLines(t *report.Trial, name string) (lines []string) {
 func comparisonRows(c *predict.Comparison) []factRow {
 	return []factRow{
 		{true, "answers that differ", share(c.Differed, c.Compared)},
-		{c.LiveUnstable > 0, "of those, the live model varies in", strconv.Itoa(c.LiveUnstable)},
+		{c.LiveUnstable > 0, "of those, the live model's vary too", strconv.Itoa(c.LiveUnstable)},
 		{c.LiveUnstable > 0 || c.Changed != c.Differed, "changed beyond chance", share(c.Changed, c.Compared)},
 		{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
 		{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},

@@ -127,7 +127,7 @@ func (s *scorer) scoreOfValues() Score {
 	case s.numbers == 0 && !s.hasText:
 		return Score{NoAccuracy: "either the labels or the answers are text, and the others are numbers"}
 	case s.hasFractions && !s.hasText:
-		score = Score{NoAccuracy: "the labels or the answers are numbers with fractions, and so no classes"}
+		score = Score{NoAccuracy: "the labels or the answers are numbers with fractions, so they are not classes"}
 	}
 	if allNumbers && (s.hasFractions || len(s.labels) > maxClasses) {
 		score.MeanError = new(s.sumOfErrors / float64(s.numbers))

@@ -144,8 +144,8 @@ func (p *podClient) unanswered(c Check, err error) Answer {
 		failed.Fault = "the model refused the connection"
 	case errors.Is(err, cluster.ErrRefusedByPod):
 		return Answer{Outcome: status.PredictionUnreachable, Refused: true,
-			Fault: "it is Ready, but refuses a port-forward. " +
-				"So does a healthy pod under gVisor or Kata, or one that listens only on its own address"}
+			Fault: "the pod is Ready, but refuses a port-forward. " +
+				"A healthy pod does that too if it runs under gVisor or Kata, or listens only on its pod IP"}
 	default:
 		return c.unreachable("the port-forward broke", err)
 	}

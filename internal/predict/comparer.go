@@ -180,7 +180,7 @@ func (m *comparer) countCompared(r pairedRequest, ofCopy, ofLive judgedReply, re
 	m.Reshaped++
 	if m.Reshaped == 1 {
 		c := r.check
-		m.FirstReshaped = fmt.Sprintf("for %s, %s is %s, where the live one has %s",
+		m.FirstReshaped = fmt.Sprintf("for %s, %s is %s, and the live model's is %s",
 			r.name, c.place(reshaped), c.describe(reshaped.got), c.describe(reshaped.want))
 	}
 }

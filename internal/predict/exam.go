@@ -271,7 +271,7 @@ func (x *Exam) failure(f failures, c Check) Answer {
 		answer.Detail = strings.Join(f.lines, "\n")
 	}
 	if unsent := len(c.Cases) - x.Sent; unsent > 0 {
-		answer.Fault += fmt.Sprintf(", and it stopped answering with %d still to send", unsent)
+		answer.Fault += fmt.Sprintf(", and the model stopped answering with %d requests still to send", unsent)
 	}
 	return answer
 }

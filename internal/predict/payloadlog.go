@@ -124,5 +124,5 @@ func (l *payloadLog) note() string {
 	if len(passedOver) == 0 {
 		return ""
 	}
-	return "read " + words.Count(l.requests, "request") + " from the payload log, and passed over " + strings.Join(passedOver, " and ")
+	return "read " + words.Count(l.requests, "request") + " from the payload log, and skipped " + strings.Join(passedOver, " and ")
 }

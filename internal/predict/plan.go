@@ -140,7 +140,7 @@ func (c Checks) Suit(spec *unstructured.Unstructured, ignoreFields []string) err
 		return !asked
 	})
 	if skipped := preview.NeverCalled(s, ignoreFields); len(skipped) > 0 {
-		return cmderror.New(status.NeverCalled, "a good answer of %s would prove nothing: %s", s.Name, skipped[0].Message)
+		return cmderror.New(status.NeverCalled, "--predict would prove nothing about %s: %s", s.Name, skipped[0].Message)
 	}
 	return nil
 }

@@ -96,9 +96,9 @@ func ConfigWarnings(ctx context.Context, client *cluster.Client, s status.Snapsh
 			message := fmt.Sprintf("%s %s does not exist, so the next pod will not start%s", w.Kind, w.Name, storedRenameHint(ctx, client, w.Key))
 			all = append(all, status.Warning{Reason: status.MissingReference, Message: message})
 		case len(behind) > 0:
-			advice := "to give them to all: " + release.RestartCommand(model, o)
+			advice := "to give all pods the new values: " + release.RestartCommand(model, o)
 			if trust == Suspect || isAfterAFailure(s, o, w.Time) {
-				advice = "they may be what has failed, so restore the previous values before any restart"
+				advice = "the new values may be the cause of the failure, so restore the previous values before any restart"
 			}
 			message := fmt.Sprintf("%s, after %s had read it. The next pod gets the new values; %s",
 				w.Describe(client.Now()), words.Count(len(behind), "pod"), advice)

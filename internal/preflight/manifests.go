@@ -41,8 +41,8 @@ func (m Manifests) Awaited() (awaited, others []manifest.Object, err error) {
 			return nil, nil, err
 		}
 		if key := kube.KeyOf(object); slices.Contains(Keys(awaited), key) {
-			return nil, nil, cmderror.New(status.BadManifest, "%s: %s %s is there twice", object.Source, key.Kind, key).
-				Advise("remove or rename one: the second would supersede the first")
+			return nil, nil, cmderror.New(status.BadManifest, "%s: %s %s is defined twice", object.Source, key.Kind, key).
+				Advise("remove or rename one: the second would overwrite the first")
 		}
 		awaited = append(awaited, object)
 	}
@@ -67,7 +67,7 @@ func NotWaitedFor(others []manifest.Object) status.Warning {
 	for _, key := range Keys(others) {
 		names = append(names, key.Label())
 	}
-	return status.Warning{Reason: status.NotWaitedFor, Message: fmt.Sprintf("this does not wait for %s; pass --all-workloads if it should", words.Some(names, 10))}
+	return status.Warning{Reason: status.NotWaitedFor, Message: fmt.Sprintf("the command does not wait for %s; to include them, pass --all-workloads", words.Some(names, 10))}
 }
 
 // Keys returns those of the objects.

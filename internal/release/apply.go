@@ -88,7 +88,7 @@ func masked(o Outcome, masker *redact.Masker) Outcome {
 func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmderror.Error]) Outcome {
 	outcome := Outcome{Manifest: it.Object, Name: it.ref().String(), Write: Write{Ref: it.ref(), Manager: p.options.FieldManager}}
 	if earlier := gaveUp.Load(); earlier != nil || ctx.Err() != nil {
-		outcome.Err = cmderror.New(status.Unreachable, "%s: %s was not tried", it.Source, outcome.Name)
+		outcome.Err = cmderror.New(status.Unreachable, "%s: %s was not applied", it.Source, outcome.Name)
 		if earlier != nil {
 			outcome.Err.Reason = earlier.Reason
 		}

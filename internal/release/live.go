@@ -73,7 +73,7 @@ func (j *Journal) howToFinish(a Account, live *report.Live) []string {
 	}
 	goal := "To roll back the rest"
 	if !live.Has(report.Restored) {
-		goal = "To leave this spec"
+		goal = "To replace the failing spec"
 	}
 	switch {
 	case !undosSuffice:

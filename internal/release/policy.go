@@ -17,13 +17,13 @@ func whyNoRollback(r tracker.Result) string {
 	case r.Reason == status.NotApplied:
 		return "the cluster does not have this spec"
 	case r.Reason == status.NoTraffic:
-		return "too few requests from callers say nothing against the release"
+		return "too few requests from callers do not show that the release is bad"
 	case r.Reason == status.NoRoom:
-		return "a copy that finds no room says nothing against the model"
+		return "the copy could not be scheduled, which does not show that the model is bad"
 	case r.Reason == status.StalePods && blameless:
-		return "the new pods are ready, and it is not their fault that old ones are left"
+		return "the new pods are ready, and a rollback would not remove the old pods that are left"
 	case r.Unreachable > 0 && blameless && (r.Reason == status.NotStable || r.Reason == status.NotPredicted):
-		return "the pods are ready, and an outage took some of the time for checking them"
+		return "the pods are ready, but an outage left too little time to check them"
 	}
 	return ""
 }

@@ -46,7 +46,7 @@ func (p *Plan) Error(ctx context.Context, out *report.Reporter, outcomes []Outco
 		}
 	}
 	if ctx.Err() != nil {
-		out.Announce(kube.Key{}, strings.Join(append([]string{"The apply was cut short"}, account...), ". "))
+		out.Announce(kube.Key{}, strings.Join(append([]string{"The apply was interrupted"}, account...), ". "))
 		return ctx.Err()
 	}
 	first.Details = slices.Concat(details, account)

@@ -54,7 +54,7 @@ func ReplayedTrial(target tracker.Target, result Result) *Trial {
 }
 
 // NoRoom starts the message for a copy that the cluster, and not the model, kept from starting.
-const NoRoom = "the copy finds no room, which says nothing against the model: "
+const NoRoom = "the cluster has no room for the copy, so the model was not tested: "
 
 // asCopyOf shows a copy under the name of its model.
 func asCopyOf(model string, u tracker.Update) tracker.Update {

@@ -192,7 +192,7 @@ func expectedOf(request preflight.Request) []kube.Key {
 // notWaitedFor returns the results of an atomic release that is rolled back at once.
 func notWaitedFor(writes []release.Write) (results report.Results) {
 	for _, write := range writes {
-		result := report.Ended(write.Key, tracker.Progressing, "", "not waited for, since the release could not be applied whole")
+		result := report.Ended(write.Key, tracker.Progressing, "", "not waited for, since only a part of the release could be applied")
 		result.Applied = true
 		results = append(results, result)
 	}

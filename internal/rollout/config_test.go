@@ -58,7 +58,7 @@ func TestConfigChangedIsNotGivenForWhatThePodsWereWaitingFor(t *testing.T) {
 	})
 }
 
-func TestConfigGoesBackWithARestartThatFails(t *testing.T) {
+func TestConfigIsRolledBackWithARestartThatFails(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Put(settings(s, `{a: "1"}`))
 		another(s, "reader", readsKey("a"))

@@ -67,8 +67,8 @@ func (l *logReader) readAll(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if len(sources) == 0 {
-		return cmderror.New(status.NotFound, "no container of %s has such a log", l.o.Key.Name).
-			Advise("--all-containers has the initializers too; to see its pods: %s", l.seldon("status", l.o.Key))
+		return cmderror.New(status.NotFound, "no container of %s has a log to show", l.o.Key.Name).
+			Advise("--all-containers includes the initializers; to see the pods, run %s", l.seldon("status", l.o.Key))
 	}
 	var failures []string
 	masker := l.maskerFor(snapshot)

@@ -133,7 +133,7 @@ func TestReplacedPodsAreNotListedAfterARollback(t *testing.T) {
 	})
 }
 
-func TestStuckOldPodIsNoReasonToGoBack(t *testing.T) {
+func TestStuckOldPodIsNoReasonToRollBack(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Put(s.Object(`{apiVersion: v1, kind: Pod, metadata: {name: stuck, deletionTimestamp: "2000-01-01T00:00:00Z", labels: {seldon-deployment-id: churn},
 			ownerReferences: [{kind: ReplicaSet, name: gone, uid: gone, controller: true}]}}`))

@@ -131,7 +131,7 @@ func (s session) leaveFailedSpecs(ctx context.Context, found *preflight.Findings
 			s.warnOfLiveConfig(ctx, found, t.Model)
 			continue
 		}
-		result := report.Ended(t.Model, t.Result.Outcome, t.Result.Reason, "an earlier run has applied the spec with which its copy has failed")
+		result := report.Ended(t.Model, t.Result.Outcome, t.Result.Reason, "the copy has failed, and an earlier run has already applied the same spec")
 		result.Undo = release.UndoCommand(result.Result, found.Cluster.Store, s.judging())
 		results = append(results, result)
 		before[t.Model] = new(found.Cluster.Store.Snapshot(t.Model))

@@ -45,7 +45,7 @@ func (t *Tracker) judgeCanaries(u *Update, s status.Snapshot) {
 		t.end(u, TimedOut, status.CanaryLost, "pod "+lost+" was deleted, evicted or relabelled before its time was up", nil)
 	case !t.lasted(u, t.canary, t.options.StableFor, true), len(u.Problems) > 0:
 	case t.hasEnoughTraffic(u):
-		t.end(u, Available, "", "it has served callers for "+long+", within the limits", nil)
+		t.end(u, Available, "", "the canary has served callers for "+long+", within the limits", nil)
 	default:
 		t.endWithoutTraffic(u)
 	}

@@ -123,17 +123,17 @@ func (t *Tracker) outlook(u *Update, p Pending, ends bool) string {
 	case p.Due && t.options.Endless:
 		return ""
 	case tries.UnderWay && tries.Past:
-		return "that was before this wait, and a new try is under way"
+		return "this happened before the wait began, and a retry is under way"
 	case tries.Past && tries.Next.After(now):
-		return "that was before this wait; the next try is due in about " + words.Duration(tries.Next.Sub(now).Round(time.Second))
+		return "this happened before the wait began; the next retry is due in about " + words.Duration(tries.Next.Sub(now).Round(time.Second))
 	case tries.Past:
-		return "that was before this wait, so the next try decides"
+		return "this happened before the wait began, so the next retry decides"
 	case !ends || p.Patience <= status.AtOnce:
 		return ""
 	case tries.Needed && tries.LongestGap > shortestGap && !p.Fails.IsZero():
-		return "a failure unless the next try succeeds, which is due within " + words.Duration(p.Fails.Sub(u.Time))
+		return "the wait fails if the next retry does, which is due within " + words.Duration(p.Fails.Sub(u.Time))
 	}
-	return "a failure if it lasts " + words.Duration(t.patience(p.Problem))
+	return "the wait fails if this lasts " + words.Duration(t.patience(p.Problem))
 }
 
 func (t *Tracker) clear(u *Update, e *episode) {
@@ -144,7 +144,7 @@ func (t *Tracker) clear(u *Update, e *episode) {
 	}
 	flip := Flip{At: max(u.Elapsed-length, 0), Length: length, Cause: cmp.Or(t.timeline.failure, e.problem.Message)}
 	t.timeline.flips = append(t.timeline.flips, flip)
-	u.add(Flipped, "", fmt.Sprintf("the operator's Failed cleared after %s (debounced): %s", words.Duration(length), flip.Cause))
+	u.add(Flipped, "", fmt.Sprintf("the operator reported Failed for %s, then recovered: %s", words.Duration(length), flip.Cause))
 }
 
 // weighWarnings collects the warnings, and returns the first that was asked to be a failure.
@@ -164,7 +164,7 @@ func (t *Tracker) weighWarnings(u *Update) (failure *status.Problem) {
 			t.timeline.once(u, Warned, w.Reason, w.Message)
 		}
 		if failsOn(w.Reason) && failure == nil {
-			failure = &status.Problem{Reason: w.Reason, Message: w.Message, Details: []string{"This warning was asked to be a failure."}}
+			failure = &status.Problem{Reason: w.Reason, Message: w.Message, Details: []string{"This warning is a failure because of --fail-on."}}
 		}
 	}
 	return failure
@@ -186,7 +186,7 @@ func restarting(report status.Report, now time.Time) []status.Warning {
 		crashed := func(pod status.Pod) bool { return pod.Ready && pod.Stale == "" && now.Sub(pod.LastCrash) < recentCrash }
 		if d.CarriesSpec && slices.ContainsFunc(d.ReplicaSets, func(rs status.ReplicaSet) bool { return slices.ContainsFunc(rs.Pods, crashed) }) {
 			all = append(all, status.Warning{Reason: status.Restarting,
-				Message: fmt.Sprintf("a pod of %s is Ready now, but has restarted again and again in the last minutes", d.Name)})
+				Message: fmt.Sprintf("a pod of %s is Ready now, but has restarted several times in the last 10 minutes", d.Name)})
 		}
 	}
 	return all

@@ -40,7 +40,7 @@ func (t *Tracker) awaitsOperator(u *Update) bool {
 	u.Reason, u.Message = status.NotReconciled, "the pods match the spec, but the operator has not shown that it has read the last change"
 	if operator.Doubt != "" {
 		t.stable = stability{} // these may be the old pods, and the wait for the operator can stall
-		u.Message += fmt.Sprintf(": %s (--ignore-field %s waives this proof)", operator.Doubt, drift.ObservedPath)
+		u.Message += fmt.Sprintf(": %s (--ignore-field %s skips this check)", operator.Doubt, drift.ObservedPath)
 		u.Report.Next = "check that the operator is running, or pass --ignore-field " + drift.ObservedPath
 	}
 	return true
@@ -73,5 +73,5 @@ func (t *Tracker) refusesUnreadableShift() bool {
 func (t *Tracker) refuseShift(u *Update) {
 	kind := u.Report.UnreadableShift
 	t.end(u, Error, status.Forbidden, fmt.Sprintf("a change to traffic shows only in %ss, which may not be read", kind), nil)
-	u.Result.Next = fmt.Sprintf("allow list and watch on %ss, or go on without this proof: --ignore-field traffic", strings.ToLower(kind))
+	u.Result.Next = fmt.Sprintf("allow list and watch on %ss, or skip this check with --ignore-field traffic", strings.ToLower(kind))
 }

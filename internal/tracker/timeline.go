@@ -217,7 +217,7 @@ func (l *timeline) cleared(u *Update, p status.Problem) {
 func (l *timeline) connection(u *Update, was, is string) {
 	switch {
 	case was == "" && is != "":
-		u.add(ConnectionChanged, status.Unreachable, is+"; nothing is decided meanwhile")
+		u.add(ConnectionChanged, status.Unreachable, is+"; the wait is paused until the connection is back")
 	case was != "" && is == "":
 		u.add(ConnectionChanged, "", "the API server answers again")
 	}

@@ -54,7 +54,7 @@ func parseCounters(text []byte) (Counters, error) {
 		}
 	}
 	if sum := counters.Started + counters.Seconds + counters.BucketSeconds + counters.BucketSquares; math.IsNaN(sum) || math.IsInf(sum, 0) {
-		return Counters{}, errors.New("they have a value that is no number")
+		return Counters{}, errors.New("they have a value that is not a number")
 	}
 	return counters, nil
 }

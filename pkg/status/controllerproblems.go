@@ -71,7 +71,7 @@ func podsForbidden(g *podGroup) []Problem {
 	switch room := g.quotaRoom(p.Details[0]); {
 	case room == hasRoom:
 		p.Patience, p.Message = Never, "new pods were refused, but the quota has room again"
-		p.Next = "wait for the controller's next try, which may be up to 17 minutes away"
+		p.Next = "wait for the controller's next retry, which may be up to 17 minutes away"
 	case g.snapshot.PodsMoving: // quota comes free as other rollouts finish
 		p.Patience = Never
 	case room == isFull:

@@ -15,7 +15,7 @@ func (ev *evaluation) countPods(r *rollout) {
 	leaving := ""
 	switch {
 	case r.workload == nil:
-		leaving = "its Deployment has left the spec"
+		leaving = "its Deployment is no longer in the spec"
 	case r.view.Deleting:
 		leaving = "its Deployment is being recreated"
 	}

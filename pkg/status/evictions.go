@@ -78,7 +78,7 @@ func (g *podGroup) describeEviction(pod *corev1.Pod) Problem {
 	case refusedByKubelet:
 		p.Message = "the kubelet refuses new pods (" + pod.Status.Reason + ")"
 	default:
-		p.Message = "a new pod had to make room on its node"
+		p.Message = "a new pod was evicted to make room on its node"
 	}
 	return p
 }

@@ -43,7 +43,7 @@ func (ev *evaluation) operatorBlocked(r *rollout) []Problem {
 	var undone []string
 	for _, other := range ev.rollouts {
 		if other.workload == nil && other.exists() {
-			undone = append(undone, "Deployment "+other.view.Name+" has left the spec, and is not deleted")
+			undone = append(undone, "Deployment "+other.view.Name+" is no longer in the spec, but is not being deleted")
 		}
 	}
 	for _, d := range ev.routeDrift {
@@ -54,7 +54,7 @@ func (ev *evaluation) operatorBlocked(r *rollout) []Problem {
 		return nil
 	}
 	return []Problem{{Reason: OperatorBlocked, Patience: OneDebounce, Since: ev.report.SpecWrite.Time, Details: undone,
-		Message: "a Deployment at zero replicas keeps the operator from its last step",
+		Message: "a Deployment at zero replicas keeps the operator from finishing the rollout",
 		Next:    "give " + r.view.Name + " at least one replica, or take its predictor out of the spec"}}
 }
 
@@ -66,7 +66,7 @@ func (ev *evaluation) operatorFailure() []Problem {
 	if status.State != sdep.StateFailed {
 		return nil
 	}
-	p := Problem{Reason: OperatorError, Key: string(OperatorError), Patience: OneDebounce, Message: "the operator says Failed",
+	p := Problem{Reason: OperatorError, Key: string(OperatorError), Patience: OneDebounce, Message: "the operator reports Failed",
 		Details: []string{cmp.Or(status.Description, "it gives no reason")}, Next: ev.kubectl("describe sdep %s", ev.current.Name)}
 	p.Since = drift.StatusWrite(ev.current.source).Time
 	// Without managedFields, only an apply that changed nothing says that no one has just fixed the spec.
@@ -74,12 +74,12 @@ func (ev *evaluation) operatorFailure() []Problem {
 	aboutThisSpec := ev.evidence.statusIsCurrent || !timed && ev.origin.Applied != nil && !ev.Changed()
 	if timed && !aboutThisSpec && !ev.evidence.failureIsCurrent && !ev.Changed() {
 		p.Patience, p.Since = SixDebounces, ev.report.SpecWrite.Time
-		p.Message = "the operator says Failed, perhaps of an earlier spec"
+		p.Message = "the operator reports Failed, perhaps for an earlier spec"
 	}
 	says := func(text string) bool { return strings.Contains(status.Description, text) }
 	switch {
 	case ev.Changed() && !ev.evidence.reacted:
-		p.Patience, p.Message = Never, "the operator says Failed, but has not seen this spec yet"
+		p.Patience, p.Message = Never, "the operator reports Failed, but has not seen this spec yet"
 	case says("the object has been modified"):
 		p.Patience, p.Details = Never, []string{"a write conflict, which the operator retries"}
 	case says("being deleted") && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.view.Deleting }):
@@ -87,7 +87,7 @@ func (ev *evaluation) operatorFailure() []Problem {
 	case says("spec.selector") && says("field is immutable"):
 		ev.selectorImmutable(&p, aboutThisSpec)
 	case says("is invalid") && aboutThisSpec && slices.ContainsFunc(ev.rollouts, (*rollout).lacksSpec):
-		p.Patience, p.Message = AtOnce, "the API server refuses what the operator makes of this spec"
+		p.Patience, p.Message = AtOnce, "the API server refuses the objects that the operator makes from this spec"
 		p.Next = "correct that field in the manifest, and apply it again"
 	}
 	return []Problem{p}

@@ -66,7 +66,7 @@ func (ev *evaluation) unproven(object, path string) bool {
 	case ev.options.ignores(path):
 		return false
 	case ev.acceptsUnproven:
-		ev.note(fmt.Sprintf("%s: the operator has left %s as it was, so that is taken to be what this spec gives", object, path))
+		ev.note(fmt.Sprintf("%s: the operator has left %s unchanged, so the present value is taken to match this spec", object, path))
 		return false
 	}
 	ev.report.Unproven = append(ev.report.Unproven, Drift{Object: object, Path: path})

@@ -212,7 +212,7 @@ type Change struct {
 func (c Change) String() string {
 	switch where, isRestart := strings.CutSuffix(c.Path, sdep.RestartPath); {
 	case isRestart && c.To == "":
-		return strings.TrimRight(cmp.Or(where, "spec"), ". ") + " loses the mark of its last restart"
+		return strings.TrimRight(cmp.Or(where, "spec"), ". ") + " loses the annotation from its last restart"
 	case isRestart:
 		return strings.TrimSpace(strings.TrimRight(strings.TrimSuffix(where, "spec."), ". ") + " restarted")
 	case c.From+c.To == fieldpath.Elided && c.From == "":

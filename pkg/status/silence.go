@@ -79,7 +79,7 @@ func (w specWrite) excuseForNoEvent(s Snapshot) string {
 	}
 	// Events are dated by the operator's clock, and some clusters keep them in an etcd with resource versions of its own.
 	if slices.ContainsFunc(all, w.cannotOrder) {
-		return "its last event does not settle that"
+		return "its last event may be about an earlier change"
 	}
 	return ""
 }

@@ -86,8 +86,8 @@ func (ev *evaluation) awaitedDeployments() (message, next string) {
 		}
 	}
 	if unproven := ev.report.Unproven; len(unproven) > 0 {
-		return fmt.Sprintf("%s: %s is as it was before the apply", unproven[0].Object, unproven[0].Path),
-			fmt.Sprintf("if it is to stay so, pass --ignore-field '%s'", unproven[0].Path)
+		return fmt.Sprintf("%s: %s has not changed since the apply", unproven[0].Object, unproven[0].Path),
+			fmt.Sprintf("if that is expected, pass --ignore-field '%s'", unproven[0].Path)
 	}
 	return "", ""
 }
@@ -168,7 +168,7 @@ func (ev *evaluation) awaitedLastStep() (message, next string) {
 	for _, r := range ev.rollouts {
 		// A deletion ends only with its last pod, which --ignore-terminating does not wait for.
 		if r.workload == nil && (r.exists() || !ev.options.IgnoreTerminating) {
-			return fmt.Sprintf("Deployment %s has left the spec, and is still there", r.view.Name), cmp.Or(ev.undeletedAdvice(), next)
+			return fmt.Sprintf("Deployment %s is no longer in the spec, but still exists", r.view.Name), cmp.Or(ev.undeletedAdvice(), next)
 		}
 	}
 	if len(ev.routeDrift) > 0 {
@@ -187,7 +187,7 @@ func (ev *evaluation) awaitedState() (message, next string) {
 	case state != sdep.StateFailed && ev.atZero() != nil:
 		return "", "" // the operator never calls a Deployment without pods ready
 	default:
-		return "the operator still says " + state, next
+		return "the operator still reports " + state, next
 	}
 }
 
@@ -203,5 +203,5 @@ func (ev *evaluation) silence(awaited Reason) string {
 	if id := ev.current.Labels[sdep.ControllerIDLabel]; id != "" {
 		return fmt.Sprintf("%s: the label %s=%s hands it to an operator with that CONTROLLER_ID, and none seems to be running", what, sdep.ControllerIDLabel, id)
 	}
-	return fmt.Sprintf("%s: it may be down or busy, watch another namespace, or be turned away by a %s label on the namespace", what, sdep.ControllerIDLabel)
+	return fmt.Sprintf("%s: it may be down or busy, watch another namespace, or ignore this namespace because of its %s label", what, sdep.ControllerIDLabel)
 }

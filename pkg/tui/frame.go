@@ -43,7 +43,7 @@ func (f frame) shown(total, limit int) int {
 func (f frame) folded(what string) line {
 	how := "f unfolds"
 	if f.static {
-		how = "a pipe gets all"
+		how = "pipe the output to see all"
 	}
 	return faint.Text(fmt.Sprintf("%s %s (%s)", layout.Ellipsis, what, how))
 }

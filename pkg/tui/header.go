@@ -122,7 +122,7 @@ func operatorSays(r *rollout) line {
 		text = join(text, plain.Text("; "+words.OldPods(counts.Old, counts.Updated)))
 	}
 	if r.flips > 0 {
-		text = join(text, spaces(gutter), markFlip.prefix(), caution.Text(words.Count(r.flips, "flip")+" debounced"))
+		text = join(text, spaces(gutter), markFlip.prefix(), caution.Text(words.Count(r.flips, "error")+" cleared"))
 	}
 	return text
 }

@@ -2,7 +2,7 @@ package tui
 
 // help fits the smallest screen that is supported, 60 by 15.
 func help(quitRollsBack bool) []line {
-	quit := "stop watching; the rollout goes on"
+	quit := "stop watching; the rollout continues"
 	if quitRollsBack {
 		quit = "roll the release back, and stop watching"
 	}
@@ -22,8 +22,8 @@ func help(quitRollsBack bool) []line {
 	meaning := func(m mark, text string) line { return join(spaces(2), m.prefix(), plain.Text(text)).Pad(24) }
 	return append(lines, nil,
 		join(meaning(markGood, "ready, on this spec"), meaning(markOld, "old: runs another spec")),
-		join(meaning(markBusy, "on its way"), meaning(markWarning, "worth a look")),
-		join(meaning(markBad, "failing"), meaning(markFlip, "a Failed given time to clear")),
+		join(meaning(markBusy, "in progress"), meaning(markWarning, "warning")),
+		join(meaning(markBad, "failing"), meaning(markFlip, "the operator reports Failed")),
 		join(spaces(2), good.Text("■■"), plain.Text(" ready  "), busy.Text("□□"), plain.Text(" updated, not ready  "), faint.Text("··"), plain.Text(" still to come")),
 	)
 }

@@ -131,7 +131,7 @@ func TestAFlipOutlastsNewerEntries(t *testing.T) {
 	v := watch(until(t, "1.2.1/memory", finished)...)
 	for _, size := range sizes {
 		view := strings.Join(strings.Fields(v.sized(size[0], size[1]).screen()), " ")
-		if !strings.Contains(view, "cleared after 1s (debounced): Operation cannot be fulfilled") {
+		if !strings.Contains(view, "Failed for 1s, then recovered: Operation cannot be fulfilled") {
 			t.Errorf("no flip with its length and cause:\n%s", v.screen())
 		}
 	}

@@ -53,7 +53,7 @@ func (f frame) debouncing(r *rollout) []line {
 		case r.Outage != "":
 			lasted, fate = p.Lasted, plain.Text("paused by the outage")
 		case p.Fails.IsZero():
-			fate = plain.Text("debounced, with no deadline")
+			fate = plain.Text("may still clear; no deadline")
 		default:
 			fate = join(bad.Text("fails in "+f.countdown(p)), plain.Text(" unless it clears"))
 		}

@@ -145,7 +145,7 @@ func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {
 	case stale:
 		title = join(title, caution.Text("old"))
 	case !d.CarriesSpec:
-		title = join(title, caution.Text("old"), faint.Text("  not given this spec yet"))
+		title = join(title, caution.Text("old"), faint.Text("  not updated to this spec yet"))
 	default:
 		title = join(title, good.Text("current"))
 	}

@@ -82,7 +82,7 @@ func TestKindMayBeDefinedInTheSameManifests(t *testing.T) {
 		exits(0).says("gauge.example.com/a created")
 }
 
-func TestExportedDeploymentGoesBack(t *testing.T) {
+func TestExportedDeploymentIsRolledBack(t *testing.T) {
 	u := newUser(t)
 	for _, tag := range []string{"1", "2"} {
 		u.seldon("apply", "--atomic", "-f", u.manifest(workload("Deployment", tag))).exits(0)

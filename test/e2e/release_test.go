@@ -99,7 +99,7 @@ func TestWorkloadOfAModelsNameIsRolledBackByItself(t *testing.T) {
 	}
 }
 
-func TestChangedSettingsRestartTheirReadersAndGoBackWithThem(t *testing.T) {
+func TestChangedSettingsRestartTheirReadersAndAreRolledBackWithThem(t *testing.T) {
 	for _, mode := range []string{"--server-side=false", "--server-side"} {
 		t.Run(mode, func(t *testing.T) {
 			u := newUser(t)

@@ -37,7 +37,7 @@ func TestBusyOperatorsOldStatusAndFlipAreSeenThrough(t *testing.T) {
 	u.steer(standin.Delay, "2s")
 	u.steer(standin.Flip, "1s")
 	u.seldon("apply", "--wait", "--verbose", "-f", u.manifest(model{tag: "2"})).exits(0).
-		says("the operator says Available, but its 1 pod is old", "Failed cleared after", "Debounced 1 flip")
+		says("the operator says Available, but its 1 pod is old", "then recovered: ", "The operator reported Failed for")
 	u.onlyRuns("2", 1)
 }
 

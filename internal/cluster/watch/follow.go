@@ -125,7 +125,7 @@ func (f *Follower) sender(ctx context.Context, s *stream) func(message) {
 
 // pollInstead gives up on watches for the rest of the wait.
 func (f *Follower) pollInstead(why string) {
-	f.polling = why + "; carrying on by listing"
+	f.polling = why + "; polling instead"
 	held := slices.ContainsFunc(f.streams, func(s *stream) bool { return s.check.pending() && s.check.holds })
 	for _, s := range f.where((*stream).inUse) {
 		f.start(s, true)
@@ -154,7 +154,7 @@ func (f *Follower) receive(m message) {
 		f.silence.heard(now)
 		s.advance(m.bookmark)
 	case errors.Is(m.err, errEndedAtOnce):
-		f.pollInstead("something between here and the API server ends each watch at once")
+		f.pollInstead("a proxy between here and the API server seems to close each watch at once")
 	case s.importance == explanatory && apierrors.IsForbidden(m.err):
 		s.stop()
 		s.unusable = m.err

@@ -84,7 +84,7 @@ func (f *Follower) concludeChecks(now time.Time) (due time.Time) {
 		case now.Sub(c.answered) < catchUp:
 			due = kube.Earlier(due, c.answered.Add(catchUp))
 		default:
-			f.pollInstead("a fresh read shows what the watches never delivered, so something between here and the API server buffers them")
+			f.pollInstead("a list shows changes that the watches never delivered, so a proxy between here and the API server seems to buffer them")
 		}
 	}
 	return due

@@ -141,7 +141,7 @@ func (c *comparison) noteAdmission(changed []fieldpath.Difference) {
 		paths = append(paths, d.Path)
 	}
 	if len(paths) > 0 {
-		c.notes = append(c.notes, "the operator asked for this spec, and admission then changed "+strings.Join(paths, ", "))
+		c.notes = append(c.notes, "the operator wrote this spec, and an admission webhook then changed "+strings.Join(paths, ", "))
 	}
 }
 

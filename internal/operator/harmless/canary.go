@@ -61,7 +61,7 @@ func (s Surroundings) LabelCanary(own labels.Set, live *corev1.PodTemplateSpec) 
 	}
 	for _, service := range s.Services {
 		if !isCounted(service) && !s.leave(service.Selection, canary, own) {
-			return CanaryLabels{}, fmt.Errorf("%s would send it requests that pass the executor by, and so are not counted", service.Owner)
+			return CanaryLabels{}, fmt.Errorf("%s would send the canary requests that bypass the executor, and so are not counted", service.Owner)
 		}
 	}
 	joining := sets.New(sdep.PredictorLabel)
@@ -99,7 +99,7 @@ func (s Surroundings) leave(selection Selection, canary, own labels.Set) bool {
 func (s Surroundings) RequireSamePolicies(own, live labels.Set) error {
 	for _, policy := range s.Policies {
 		if policy.Matches(own) != policy.Matches(live) {
-			return fmt.Errorf("%s would not treat it as it treats the live pods (it selects %s)", policy.Owner, policy.Selector)
+			return fmt.Errorf("%s would treat the canary differently from the live pods (it selects %s)", policy.Owner, policy.Selector)
 		}
 	}
 	return nil

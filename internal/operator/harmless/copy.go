@@ -179,7 +179,7 @@ func (m maker) stripForTests() {
 	}
 	m.each(pods, func(path string, pod fields) {
 		pod["terminationGracePeriodSeconds"] = int64(1)
-		m.note("", path+".terminationGracePeriodSeconds", "set to 1, so that it is gone at once")
+		m.note("", path+".terminationGracePeriodSeconds", "set to 1, so that the copy stops at once")
 	})
 }
 

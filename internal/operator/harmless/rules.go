@@ -118,7 +118,7 @@ func (m maker) leaveSelectors() error {
 			return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == key && !r.Matches(labels.Set{}) })
 		}
 		if !m.remove(removal{"no label that " + owner + " selects", podLabels, askedFor}) {
-			return fmt.Errorf("%s would select its pods (%s), and no label of yours can be dropped to prevent that", owner, cmp.Or(selector.String(), "it selects all"))
+			return fmt.Errorf("%s would select its pods (%s), and removing your own labels from the copy does not prevent that", owner, cmp.Or(selector.String(), "it selects all"))
 		}
 		return m.leaveSelectors() // the operator's default for a label may match another
 	}

@@ -33,12 +33,12 @@ func (e *GoneError) Error() string {
 		subject = "predictor " + e.Predictor
 	}
 	if e.Hash == "" {
-		return subject + " has no earlier revision: it has not changed, or its old ReplicaSets are gone"
+		return subject + " has no earlier revision: it has never changed, or its old ReplicaSets have been deleted"
 	}
 	return fmt.Sprintf("%s has no revision %q: the hash is wrong, or its ReplicaSet is gone", subject, e.Hash)
 }
 
-// A LeftError says that the revision before was left by going back, and so may be a release that failed.
+// A LeftError says that the revision before was rolled back, and so may be a release that failed.
 type LeftError struct {
 	Predictor, Hash string
 	// Serving is set if it has a ready pod.

@@ -60,9 +60,9 @@ type Preview struct {
 }
 
 var headlines = map[Action]string{
-	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", Return: "a return to pods that still run",
+	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", Return: "a rollback to pods that are still running",
 	MayRoll: "perhaps a rolling update", Roll: "a rolling update", Restart: "a restart",
-	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a recreation, which takes the model down",
+	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a Deployment is recreated, which takes the model down",
 }
 
 // Headline sums up the effects.
@@ -197,7 +197,7 @@ func (p *forecast) workload(w *sdep.Workload) {
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
 	case differs:
 		if running := p.stillRunning(w, d); running != nil {
-			p.add(Return, d.Name, "goes back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
+			p.add(Return, d.Name, "is rolled back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
 		} else {
 			p.add(Roll, d.Name, "replaces its %s", pods(d))
 		}

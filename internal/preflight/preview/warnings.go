@@ -137,7 +137,7 @@ func removedServices(from, to *sdep.SeldonDeployment) (all []status.Warning) {
 		}
 		warn(from.ServiceName(&p), advice)
 		if p.HasExplainer() {
-			warn(from.ExplainerName(&p), "It is that of the explainer of predictor "+p.Name)
+			warn(from.ExplainerName(&p), "The Service belongs to the explainer of predictor "+p.Name)
 		}
 	}
 	return all

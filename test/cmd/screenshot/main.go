@@ -32,7 +32,7 @@ var (
 )
 
 // moment is what the screen shows when the picture is taken.
-var moment = []string{"2/3 ready, 3 updated, 2 old", "Terminating", "(debounced)"}
+var moment = []string{"2/3 ready, 3 updated, 2 old", "Terminating", "then recovered"}
 
 func main() {
 	path := flag.String("o", "rollout.svg", "the file to write")
