@@ -27,9 +27,9 @@ const exitCodesHelp = `Exit codes:
   0         Available
   1         Error: a bad flag or manifest, a missing permission, or no connection
   3         Failed: the spec does not work
-  4         TimedOut, or Progressing from a one-shot status
-  5         Superseded: the SeldonDeployment was deleted, or someone else changed its spec
-  128 + N   interrupted by signal N (129, 130 or 143); the rollout goes on, unless it is --atomic
+  4         TimedOut, or Progressing from status without -w
+  5         Superseded: someone else changed or deleted a part of the release
+  128 + N   interrupted by signal N (129, 130 or 143); without --atomic, the rollout continues
 If several SeldonDeployments end differently, the code is the first of 1, 3, 5 and 4 that applies.`
 
 const exitError = 1

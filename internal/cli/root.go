@@ -46,7 +46,8 @@ type command struct {
 
 const rootHelp = `Apply a Seldon Core v1 SeldonDeployment, and wait until its rollout has finished.
 
-Exit code 0 means that every pod runs the spec that was applied, and that no old pod is left.
+Exit code 0 means that every pod runs the spec that was applied, that callers can reach those pods,
+and that no old pod is left.
 
 ` + exitCodesHelp
 

@@ -105,7 +105,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		"{{- if .Values.enabled }}\n" + clean + "{{- end }}\n":        "line 1: a {{ }} template",
 		replace("churn", `"{{ .Release.Name }}"`):                     "metadata: a {{ }} template",
 		replace("gs://models/1", "{{ .Values.uri }}"):                 "the modelUri of classifier: a {{ }} template",
-		clean + clean:                                 `line 14: the key "apiVersion" is there twice`,
+		clean + clean:                                 `line 14: the key "apiVersion" appears twice`,
 		`{"kind": "A", "kind": "B"}`:                  `duplicate field "kind"`,
 		"{\n\"kind\": \"A\"\n\"apiVersion\": \"v1\"}": "line 3: it is not valid JSON",
 		asJSON(t)[:40]:                                "the JSON ends too early",
@@ -156,10 +156,10 @@ func TestErrorsDoNotQuoteASecret(t *testing.T) {
 		secret + "!!int SECRET":          "!! tag",
 		secret + "{[SECRET]: a}":         "a key is null, a list or a map",
 		secret + "a\n  ~: SECRET":        "a key is null, a list or a map",
-		secret + "{SECRET,SECRET}":       "line 5: the key on this line is there twice",
+		secret + "{SECRET,SECRET}":       "line 5: the key on this line appears twice",
 		secret + "@SECRET":               "line 5: it is not valid YAML: found character that cannot start any token",
 		secret + "[SECRET":               "did not find expected ',' or ']'",
-		secret + "a\n" + secret + "b":    `the key "apiVersion" is there twice`,
+		secret + "a\n" + secret + "b":    `the key "apiVersion" appears twice`,
 		`{"stringData": {"a": "b"SECRET`: "line 1: it is not valid JSON: there is an unexpected character after object key:value pair",
 	} {
 		_, err := Parse("m.yaml", []byte(text))

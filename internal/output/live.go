@@ -15,7 +15,7 @@ var liveStates = []struct {
 	state report.State
 	label string
 }{
-	{report.Restored, "restored"}, {report.NotApplied, "not applied"}, {report.Updated, "new"}, {report.Created, "new, created"},
+	{report.Restored, "restored"}, {report.NotApplied, "not applied"}, {report.Updated, "new"}, {report.Created, "created"},
 	{report.Superseded, "changed by someone else"}, {report.Unknown, "not known"},
 }
 

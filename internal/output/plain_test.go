@@ -143,7 +143,7 @@ func TestTheLastLinesSayWhatIsLive(t *testing.T) {
 		{broken, report.Restored, "restored: configmap/settings, churn", ", and the rollback of churn ended as Failed (ImagePull)"},
 		{upgrade, report.Updated, "new: configmap/settings", "; only a part of the release was rolled back"},
 		{upgrade, report.Unknown, "not known: configmap/settings", "; only a part of the release was rolled back"},
-		{upgrade, report.Created, "new, created: configmap/settings", "; every change was rolled back, but the objects that the release created still exist"},
+		{upgrade, report.Created, "created: configmap/settings", "; every change was rolled back, but the objects that the release created still exist"},
 	} {
 		l := newLog(t)
 		e := play(l, crash)

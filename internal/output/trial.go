@@ -69,15 +69,15 @@ func comparisonLines(t *report.Trial, name string) (lines []string) {
 func comparisonRows(c *predict.Comparison) []factRow {
 	return []factRow{
 		{true, "answers that differ", share(c.Differed, c.Compared)},
-		{c.LiveUnstable > 0, "of those, the live model's vary too", strconv.Itoa(c.LiveUnstable)},
+		{c.LiveUnstable > 0, "of those, live answers vary too", strconv.Itoa(c.LiveUnstable)},
 		{c.LiveUnstable > 0 || c.Changed != c.Differed, "changed beyond chance", share(c.Changed, c.Compared)},
 		{c.Largest > 0, "largest difference", fmt.Sprintf("%.4g (%s)", c.Largest, c.LargestAt)},
-		{c.Rows > 0, "rows with another top class", share(c.TopChanged, c.Rows)},
+		{c.Rows > 0, "rows with a different class", share(c.TopChanged, c.Rows)},
 		{c.ClassesChanged() != c.TopChanged, "of those, beyond chance", share(c.ClassesChanged(), c.Rows)},
 		{c.LiveFailed > 0, "left out: the live model fails", namedCount(c.LiveFailed, c.LiveFailedAt)},
 		{c.BothFailed > 0, "of those, the copy fails too", namedCount(c.BothFailed, c.BothFailedAt)},
-		{true, "median latency", words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
-		{true, "99th percentile", words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
+		{true, "median latency", "copy " + words.Latency(c.New.Median) + ", live " + words.Latency(c.Live.Median)},
+		{true, "99th percentile", "copy " + words.Latency(c.New.P99) + ", live " + words.Latency(c.Live.P99)},
 	}
 }
 
@@ -86,7 +86,7 @@ func accuracyRows(a *predict.Accuracy) []factRow {
 		if a.Live == nil {
 			return describe(a.New)
 		}
-		return describe(a.New) + ", live " + describe(*a.Live)
+		return "copy " + describe(a.New) + ", live " + describe(*a.Live)
 	}
 	accuracy := func(s predict.Score) string {
 		if s.NoAccuracy != "" {

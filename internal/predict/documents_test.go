@@ -111,7 +111,7 @@ func TestPayloadLog(t *testing.T) {
 	if got := namesAndTexts(log); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	if len(log.Notes) != 1 || !strings.HasSuffix(log.Notes[0], "passed over 2 other events and 1 request to later nodes of the graph") {
+	if len(log.Notes) != 1 || !strings.HasSuffix(log.Notes[0], "skipped 2 other events and 1 request to later nodes of the graph") {
 		t.Errorf("got %q", log.Notes)
 	}
 	response := event("inference.response", `"data": {}`)

@@ -101,7 +101,7 @@ func TestExamCountsAndNamesItsFailures(t *testing.T) {
 	if lines := strings.Count(got.Detail, "\n") + 1; lines != maxNamed {
 		t.Errorf("%d are named", lines)
 	}
-	want(t, newExam(t, 50, except(irisAnswer, "hang up", 2, 3, 4), nil).run(t), status.PredictionWrong, "stopped answering with 46 still to send", "line 2")
+	want(t, newExam(t, 50, except(irisAnswer, "hang up", 2, 3, 4), nil).run(t), status.PredictionWrong, "stopped answering with 46 requests still to send", "line 2")
 }
 
 func TestExamStartsAgainForAModelThatWarmsUp(t *testing.T) {

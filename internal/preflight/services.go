@@ -57,7 +57,7 @@ func (m Manifests) ServicesOf(ctx context.Context, client *cluster.Client, next 
 	}
 	model, err := sdep.Decode(next)
 	if err != nil {
-		return nil, nil // the preview and the wait report it
+		return nil, nil //nolint:nilerr // the preview and the wait report a spec that cannot be read
 	}
 	before, after := labelsBefore(next, now), labelsOfModel(model)
 	var own []status.Service
@@ -126,10 +126,12 @@ func storedSelector(ctx context.Context, client *cluster.Client, key kube.Key, n
 		return cmp.Or(now.Service(key.Name), &status.Service{}).Selector, nil
 	}
 	stored, err := release.RefOf(key).Get(ctx, client, cluster.IsTransient)
-	if err != nil && !apierrors.IsForbidden(err) {
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, nil
+	case err != nil:
 		return nil, cmp.Or(ctx.Err(), error(client.Explain(err)))
-	}
-	if err != nil || stored == nil {
+	case stored == nil:
 		return nil, nil
 	}
 	return store.ServiceOf(stored).Selector, nil

@@ -8,8 +8,8 @@ import (
 
 	"example.com/kubectl-seldon/internal/fieldpath"
 	"example.com/kubectl-seldon/internal/redact"
-	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 func TestEveryQuoteOfAnUpdateIsMaskedInACopy(t *testing.T) {

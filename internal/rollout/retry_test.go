@@ -209,7 +209,7 @@ func checkAccount(s *scene.Scene, value string) {
 		"settings": s.All("configmaps")[0].Object["data"].(map[string]any)["a"] == "crash",
 	}
 	if s.Live == nil { // only a copy has failed
-		saysSo := strings.Contains(s.Shown.String(), "an earlier run has applied") || strings.Contains(s.Shown.String(), "ConfigMap settings was written")
+		saysSo := strings.Contains(s.Shown.String(), "an earlier run has already applied") || strings.Contains(s.Shown.String(), "ConfigMap settings was written")
 		if (isBad["churn"] || isBad["settings"]) && !saysSo {
 			s.T.Errorf("nothing says that the failing release is live: %v\n%s", isBad, &s.Shown)
 		}

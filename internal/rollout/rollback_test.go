@@ -137,7 +137,7 @@ func TestStuckOldPodIsNoReasonToRollBack(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Put(s.Object(`{apiVersion: v1, kind: Pod, metadata: {name: stuck, deletionTimestamp: "2000-01-01T00:00:00Z", labels: {seldon-deployment-id: churn},
 			ownerReferences: [{kind: ReplicaSet, name: gone, uid: gone, controller: true}]}}`))
-		s.Apply(scene.Atomically(tracker.Options{Timeout: time.Minute})).Gives(tracker.TimedOut).Says("StalePods", "not their fault").Wrote(1)
+		s.Apply(scene.Atomically(tracker.Options{Timeout: time.Minute})).Gives(tracker.TimedOut).Says("StalePods", "a rollback would not remove the old pods").Wrote(1)
 		if s.Results[0].Undo != "" {
 			t.Errorf("the advice is %s", s.Results[0].Undo)
 		}

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/test/scene"
 	"example.com/kubectl-seldon/test/tracetest"
 )

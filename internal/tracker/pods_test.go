@@ -75,13 +75,13 @@ func TestBackOffFromBeforeTheWaitNeedsAnotherTry(t *testing.T) {
 		from, to time.Duration
 		says     string
 	}{
-		{"crash-loop", 144, nil, status.CrashLoop, 39 * time.Second, 42 * time.Second, "the next try is due in about 3"},
-		{"model-missing", 112, nil, status.ModelDownload, 39 * time.Second, 41 * time.Second, "the next try is due in about 2"},
-		{"out-of-memory", 151, nil, status.OutOfMemory, 46 * time.Second, 47 * time.Second, "a new try is under way"},
-		{"image-missing", 125, nil, status.ImagePull, 30 * time.Second, 31 * time.Second, "before this wait"},
-		{"secret-missing", 121, nil, status.ContainerConfig, 24 * time.Second, 26 * time.Second, "if it lasts 20s"},
-		{"secret-missing", 121, withoutEvents, status.ContainerConfig, 35 * time.Second, 35 * time.Second, "if it lasts 20s"},
-		{"evicted-again", 190, nil, status.PodsEvicted, 12 * time.Second, 13 * time.Second, "before this wait"},
+		{"crash-loop", 144, nil, status.CrashLoop, 39 * time.Second, 42 * time.Second, "the next retry is due in about 3"},
+		{"model-missing", 112, nil, status.ModelDownload, 39 * time.Second, 41 * time.Second, "the next retry is due in about 2"},
+		{"out-of-memory", 151, nil, status.OutOfMemory, 46 * time.Second, 47 * time.Second, "a retry is under way"},
+		{"image-missing", 125, nil, status.ImagePull, 30 * time.Second, 31 * time.Second, "before the wait began"},
+		{"secret-missing", 121, nil, status.ContainerConfig, 24 * time.Second, 26 * time.Second, "if this lasts 20s"},
+		{"secret-missing", 121, withoutEvents, status.ContainerConfig, 35 * time.Second, 35 * time.Second, "if this lasts 20s"},
+		{"evicted-again", 190, nil, status.PodsEvicted, 12 * time.Second, 13 * time.Second, "before the wait began"},
 	} {
 		s := lateWait(t, "real-node/"+c.trace, c.line, tracker.Options{}, c.change)
 		if u := s.last; u.Reason != c.reason || u.Elapsed < c.from || u.Elapsed > c.to || !strings.Contains(fmt.Sprint(s.told), c.says) {

@@ -187,7 +187,7 @@ func TestOldValueHoldsUntilTheOperatorHasRunAndTheDebounceHasPassed(t *testing.T
 
 	ran := edited(t, after, int64(7), "status", "replicas")
 	r := newStory(t, target, &before, tracker.Options{}).at(0, after).at(time.Minute, ran).ended(tracker.Available, "", 80*time.Second)
-	if len(r.Report.Notes) != 1 || !strings.Contains(r.Report.Notes[0], ".image as it was") {
+	if len(r.Report.Notes) != 1 || !strings.Contains(r.Report.Notes[0], ".image unchanged") {
 		t.Errorf("notes = %v", r.Report.Notes)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"example.com/kubectl-seldon/pkg/status"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A plain is a workload named cache, at rest on image 2 with two pods. Only the object of its kind is used.

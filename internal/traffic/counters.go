@@ -96,7 +96,7 @@ const maxCount = 1 << 48
 
 func requestsIn(series *dto.Metric) status.Requests {
 	histogram := series.GetHistogram()
-	count := int(min(histogram.GetSampleCount(), maxCount))
+	count := int(min(histogram.GetSampleCount(), maxCount)) //nolint:gosec // min bounds it
 	switch code := label(series, "code"); {
 	case code == "OK", strings.HasPrefix(code, "2"), strings.HasPrefix(code, "3"):
 		return goodRequests(count, histogram)

@@ -111,7 +111,7 @@ func runsExecutor(w *sdep.Workload) bool { return w.HasExecutor || w.Role == sde
 
 // share says how much of a predictor's traffic the canary gets.
 func (s *seat) share() string {
-	return fmt.Sprintf("beside %s of Service %s, so with about %.0f%% of its new connections",
+	return fmt.Sprintf("beside %s of Service %s, where it gets about %.0f%% of new connections",
 		words.Count(s.livePods, "live pod"), s.service, 100/float64(s.livePods+1))
 }
 

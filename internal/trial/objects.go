@@ -105,7 +105,7 @@ func (b *batch) createCopy(ctx context.Context, c *Copy) (stored *unstructured.U
 
 // keep has a lease renewed until the batch is removed.
 func (b *batch) keep(ctx context.Context, c *Copy, l *lease) {
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx)) //nolint:gosec // remove calls stop
 	b.stopKeeping = append(b.stopKeeping, stop)
 	wontExpire := func(why string) {
 		b.warn(c, LeftBehind, "%s. If this command is killed, remove the copy with: %s", why, b.removal(l))

@@ -110,7 +110,7 @@ func (ev *evaluation) selectorImmutable(p *Problem, aboutThisSpec bool) {
 	r := ev.rollouts[i]
 	p.Reason, p.Predictor, p.Deployment = SelectorImmutable, r.view.Predictor, name
 	p.Message = "this spec changes the Deployment's selector, and that field is immutable"
-	p.Details = []string{"Deleting the Deployment lets the operator create it again. The model is down until its new pods are ready."}
+	p.Details = []string{"Deleting the Deployment lets the operator create it again. If you delete it, the model will be down until its new pods are ready."}
 	p.Next = ev.kubectl("delete deployment %s", name) + " (or apply again with --recreate)"
 	if aboutThisSpec && !r.view.CarriesSpec {
 		p.Patience = AtOnce

@@ -174,7 +174,7 @@ func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, no
 	return awaiting{reason: NotPredicted, message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))}, nil
 }
 
-// howAsked says what the answers do and do not prove, as " (1 of 20 requests was sent)", or is empty.
+// howAsked says what the answers do and do not prove, as " (only 1 of 20 requests is sent to each pod)", or is empty.
 func howAsked(all ...Prediction) string {
 	var facts []string
 	add := func(holds bool, fact string) {
@@ -183,7 +183,7 @@ func howAsked(all ...Prediction) string {
 		}
 	}
 	for _, p := range all {
-		add(p.OneOf > 0, fmt.Sprintf("1 of %d requests was sent", p.OneOf))
+		add(p.OneOf > 0, fmt.Sprintf("only 1 of %d requests is sent to each pod", p.OneOf))
 		add(p.OverGRPC, "asked over gRPC")
 		add(p.WhyREST != "", "REST was used in place of gRPC, since "+p.WhyREST)
 	}

@@ -191,13 +191,13 @@ func (d Drift) String() string {
 	case d.Want == "" && d.Got == fieldpath.Hidden:
 		return d.Path + " has a value that the spec does not ask for"
 	case d.Got == "":
-		return fmt.Sprintf("%s is missing (the spec asks for %s)", d.Path, d.Want)
+		return fmt.Sprintf("%s is missing, but the spec asks for %s", d.Path, d.Want)
 	case d.Want == "":
 		return fmt.Sprintf("%s is %s, which the spec does not ask for", d.Path, d.Got)
 	case d.Want == d.Got: // both are masked
 		return d.Path + " has another value than in the spec"
 	default:
-		return fmt.Sprintf("%s is %s, the spec asks for %s", d.Path, d.Got, d.Want)
+		return fmt.Sprintf("%s is %s, but the spec asks for %s", d.Path, d.Got, d.Want)
 	}
 }
 

@@ -40,7 +40,7 @@ type (
 	// A Target says what to wait for: a Namespace and a Name, and perhaps the spec, as Applied or as Manifest.
 	// With neither, the wait follows whichever spec is the newest.
 	Target = tracker.Target
-	// A Request, as a Target's Predict, is one for a prediction that each new pod must answer well.
+	// A Request is a test request that each new pod must answer well. Set it as a Target's Predict.
 	Request = tracker.Request
 	// A Result is how a wait ended: its Outcome, Reason and Message, the Problem behind a failure, and the last Report.
 	Result = tracker.Result

@@ -12,7 +12,7 @@ func compileErrors(t *testing.T, file string) string {
 	t.Helper()
 	path, err := filepath.Abs(file)
 	must(t, err)
-	return strings.TrimSpace(execute(t, sourceRoot(t), "go", "list", "-e", "-export", "-f", "{{with .Error}}{{.}}{{end}}", path))
+	return strings.TrimSpace(runGo(t, sourceRoot(t), "list", "-e", "-export", "-f", "{{with .Error}}{{.}}{{end}}", path))
 }
 
 // The promise covers the Go names that examples/go and the manual show, and so is checked by programs that use those.

@@ -34,11 +34,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// execute returns a command's standard output, and fails the test if the command fails.
-func execute(t *testing.T, dir, program string, args ...string) string {
+// runGo returns the go command's standard output, and fails the test if the command fails.
+func runGo(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd := exec.CommandContext(t.Context(), "go", args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -85,7 +85,7 @@ func keeps(t *testing.T, name string, facts []string) {
 func TestTheProgramKeepsItsInterface(t *testing.T) {
 	t.Parallel()
 	p := plugin{filepath.Join(t.TempDir(), "kubectl-seldon"), t.TempDir()}
-	execute(t, sourceRoot(t), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", p.path, "./cmd/seldonctl")
+	runGo(t, sourceRoot(t), "build", "-buildvcs=false", "-ldflags=-s -w", "-o", p.path, "./cmd/seldonctl")
 	for name, describe := range map[string]func(*testing.T, plugin) []string{
 		"flags": describeCommands, "json": describeJSON, "columns": describeColumns, "exit-codes": describeExitCodes,
 	} {

@@ -33,13 +33,13 @@ func TestArchitectureListsEveryPackage(t *testing.T) {
 
 func TestTheBinaryIsBuiltOnTheSpecifiedPackages(t *testing.T) {
 	root := tracetest.Root(t)
-	imports := execute(t, root, "go", "list", "-deps", "-f", `{{if and .Module .Module.Main}}{{join .Imports "\n"}}{{end}}`, "./cmd/seldonctl")
+	imports := runGo(t, root, "list", "-deps", "-f", `{{if and .Module .Module.Main}}{{join .Imports "\n"}}{{end}}`, "./cmd/seldonctl")
 	for _, module := range []string{"github.com/spf13/cobra", "k8s.io/client-go", "k8s.io/cli-runtime", "charm.land/bubbletea/v2", "charm.land/lipgloss/v2"} {
 		if !strings.Contains(imports, module) {
 			t.Errorf("the plugin's own code no longer imports %s", module)
 		}
 	}
-	if verdict := execute(t, root, "go", "list", "-deps", "./pkg/status"); strings.Contains(verdict, "spdy") || strings.Contains(verdict, "k8s.io/kubectl") {
+	if verdict := runGo(t, root, "list", "-deps", "./pkg/status"); strings.Contains(verdict, "spdy") || strings.Contains(verdict, "k8s.io/kubectl") {
 		t.Error("pkg/status does no I/O, and must not pull in kubectl or the port-forward stack")
 	}
 }

@@ -58,7 +58,7 @@ func TestAtomicReleaseComesBackWhole(t *testing.T) {
 			}
 			u.onlyRuns("1", 3)
 			u.seldon("undo", "churn").exits(1).says("was itself rolled back", "--to")
-			u.seldon("history", "churn").exits(0).says("reverted", "a return to this revision").omits("<unknown>")
+			u.seldon("history", "churn").exits(0).says("reverted", "rolled back to this revision").omits("<unknown>")
 		})
 	}
 }
@@ -68,7 +68,7 @@ func TestRefusedObjectTakesAnAtomicReleaseBack(t *testing.T) {
 	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {a: %s}}`
 	u.deploy(model{}, fmt.Sprintf(settings, "a", "old"))
 	u.seldon("apply", "--atomic", "-f", u.manifest(model{tag: "2"}, fmt.Sprintf(settings, "a", "new"), fmt.Sprintf(settings, "b", "new"), fmt.Sprintf(settings, "c", "1"))).
-		exits(1).says("restored: configmap/a\n", "not applied: configmap/c, churn\n", "kubectl delete configmap/b -n", "what it created is still there")
+		exits(1).says("restored: configmap/a\n", "not applied: configmap/c, churn\n", "kubectl delete configmap/b -n", "the objects that the release created still exist")
 	if got := u.get("configmap/a", "{.data.a}"); got != "old" {
 		t.Errorf("the value is %s", got)
 	}

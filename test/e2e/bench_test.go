@@ -198,7 +198,7 @@ func BenchmarkRecovery(b *testing.B) {
 		outages++
 		p.intercept(func(w http.ResponseWriter, _ *http.Request) bool { return refuse(w, 503, "ServiceUnavailable") })
 		p.reset()
-		u.until("it notices", func() bool { return strings.Count(running.output(), "nothing is decided") == outages })
+		u.until("it notices", func() bool { return strings.Count(running.output(), "the wait is paused") == outages })
 		start := time.Now()
 		p.heal()
 		u.until("it carries on", func() bool { return strings.Count(running.output(), "answers again") == outages })

@@ -41,7 +41,7 @@ func TestAPIServerRestartIsRiddenOut(t *testing.T) {
 	u.deploy(model{})
 	p := u.start("apply", "--wait", "-f", u.manifest(model{tag: "2", replicas: 2})).prints("PodsNotReady")
 	u.must(box.Kill(sandbox.APIServer))
-	p.prints("nothing is decided meanwhile")
+	p.prints("the wait is paused")
 	u.must(box.Restart(t.Context(), sandbox.APIServer))
 	p.prints("answers again")
 	// The cluster's own controllers back off for much longer.
@@ -85,7 +85,7 @@ func TestBrokenWatchesAreRiddenOut(t *testing.T) {
 			p.reset()
 			u.until("it has met the fault twice", func() bool { return faults.Load() >= 2 })
 			if c.shown {
-				running.prints("nothing is decided meanwhile")
+				running.prints("the wait is paused")
 				release()
 				u.seldon("status", "-w", "churn").exits(0)
 				if !running.running() {

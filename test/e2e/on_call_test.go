@@ -55,7 +55,7 @@ func TestLogs(t *testing.T) {
 		t.Errorf("got %s", all)
 	}
 	u.seldon("logs", "churn", "--all-containers", "--predictor=main", "--since=1h", "--show-env-values").exits(0).says("seldon-container-engine │", "model.joblib")
-	u.seldon("logs", "churn", "--previous").exits(1).says("no container of churn has such a log")
+	u.seldon("logs", "churn", "--previous").exits(1).says("no container of churn has a log to show")
 	u.seldon("logs", "churn", "--predictor=canary").exits(1).says(`no predictor "canary"`)
 	u.allowed(`{apiGroups: [machinelearning.seldon.io, apps, ""], resources: [seldondeployments, deployments, replicasets, pods], verbs: [list, watch]}`).
 		seldon("logs", "churn").exits(1).says("get pods/log")

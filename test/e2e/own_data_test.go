@@ -21,7 +21,7 @@ func TestTryScoresLabelledRows(t *testing.T) {
 	try("1", "--min-accuracy=95%", "--label-column=").exits(1).says("--label-column")
 	try("1", "--min-accuracy=75%").exits(0).says("75% (3 of 4)").omits("live 75")
 	u.seldon("apply", "--wait", "--predict", rows, "--label-column=churned", "-f", u.manifest(model{})).exits(0).says("1 of 4 requests")
-	try("sim-wrongpredict", "--min-accuracy=75%", "--compare").exits(3).says("(LowAccuracy)", "25% (1 of 4), live 75% (3 of 4)")
+	try("sim-wrongpredict", "--min-accuracy=75%", "--compare").exits(3).says("(LowAccuracy)", "copy 25% (1 of 4), live 75% (3 of 4)")
 
 	// A gate that cannot be measured is the command's fault, and not the model's.
 	words := u.file("words.csv", "age,churned\n31,yes\n")

@@ -91,7 +91,7 @@ func TestSupersededExits5(t *testing.T) {
 func TestSignalsLeaveTheRolloutGoing(t *testing.T) {
 	u := newUser(t)
 	file := u.manifest(model{tag: "sim-unready"})
-	u.start("apply", "--wait", "-f", file).prints("PodsNotReady").signal(syscall.SIGINT).wait().exits(130).says("Interrupted", "The rollout goes on")
+	u.start("apply", "--wait", "-f", file).prints("PodsNotReady").signal(syscall.SIGINT).wait().exits(130).says("Interrupted", "The rollout continues")
 	r := u.start("apply", "--wait", "-o", "json", "-f", file).prints("PodsNotReady").signal(syscall.SIGTERM).wait().exits(143)
 	if got := r.results(); len(got) != 1 || got[0].Outcome != "Interrupted" || got[0].ExitCode != 143 {
 		t.Errorf("results = %+v", got)
@@ -138,7 +138,7 @@ func TestTrafficShiftWaitsForTheRoutes(t *testing.T) {
 	u := newUser(t)
 	u.deploy(canary(10))
 	u.steer(standin.Paused, "true")
-	p := u.start("apply", "--wait", "--verbose", "-f", u.manifest(canary(50))).prints("traffic[churn-canary] is 10%, the spec asks for 50%")
+	p := u.start("apply", "--wait", "--verbose", "-f", u.manifest(canary(50))).prints("traffic[churn-canary] is 10%, but the spec asks for 50%")
 	u.steer(standin.Paused, "")
 	p.wait().exits(0)
 	if got := u.get("virtualservice/churn", "{.spec.http[0].route[1].weight}"); got != "50" {

@@ -161,7 +161,7 @@ func (c *controllers) statusOf(pod *corev1.Pod) corev1.PodStatus {
 		state.State.Running = &corev1.ContainerStateRunning{StartedAt: created}
 		if strings.Contains(container.Image+pod.Annotations[ReadAnnotation], "crash") && container.Name != sdep.ExecutorContainer {
 			crashed := metav1.NewTime(created.Add(age.Truncate(crashEvery)))
-			state.Ready, state.RestartCount = false, int32(age/crashEvery) //nolint:gosec // no test runs that long
+			state.Ready, state.RestartCount = false, int32(age/crashEvery)
 			state.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
 			state.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", StartedAt: crashed, FinishedAt: crashed}
 			c.nextChange = kube.Earlier(c.nextChange, crashed.Add(crashEvery))

@@ -35,17 +35,20 @@ func (s *Scene) Call(predictors ...string) *Callers {
 	s.T.Cleanup(calling.Wait)
 	calling.Go(func() {
 		const perSecond = 10
+		// Calls fall between the moments at which pods change and counters are read, so that the counts are the same in every run.
+		pause := time.Millisecond
 		for turn := 0; ; turn += perSecond {
+			select {
+			case <-s.T.Context().Done():
+				return
+			case <-time.After(pause):
+				pause = time.Second
+			}
 			for _, predictor := range predictors {
 				pods := s.Behind(s.Key.Name + "-" + predictor)
 				for i := 0; i < perSecond && len(pods) > 0; i++ {
 					c.Send(pods[(turn+i)%len(pods)])
 				}
-			}
-			select {
-			case <-s.T.Context().Done():
-				return
-			case <-time.After(time.Second):
 			}
 		}
 	})

@@ -20,12 +20,12 @@ import (
 	"example.com/kubectl-seldon/test/scene"
 )
 
-const outage = "nothing is decided"
+const outage = "the wait is paused"
 
 func TestWatchThatEndsCleanlyIsResumedWithoutAList(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{CutAfter: 2 * time.Second})
-		s.Apply(scene.WithRollback(tracker.Options{StableFor: 20 * time.Second})).Gives(tracker.Available).Omits(outage, "by listing")
+		s.Apply(scene.WithRollback(tracker.Options{StableFor: 20 * time.Second})).Gives(tracker.Available).Omits(outage, "polling instead")
 		models := func(name string) int {
 			return s.Count(func(r fakeapi.Request) bool { return r.Verb == name && r.Resource == "seldondeployments" })
 		}
@@ -39,7 +39,7 @@ func TestWatchThatEndsCleanlyIsResumedWithoutAList(t *testing.T) {
 func TestBufferedWatchesAreFoundOutLongBeforeTheTimeout(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true})
-		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("buffers them", "by listing").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("seems to buffer them", "polling instead").Wrote(1)
 		if took := s.Results[0].Elapsed; took > 20*time.Second {
 			t.Errorf("it took %s", took)
 		}
@@ -51,7 +51,7 @@ func TestNoTimeoutEndsAWaitWithoutAFreshRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 				time.AfterFunc(4500*time.Millisecond, func() { s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true}) })
-				s.Apply(scene.WithRollback(o)).Gives(tracker.Available).Says("buffers them").Wrote(1)
+				s.Apply(scene.WithRollback(o)).Gives(tracker.Available).Says("seems to buffer them").Wrote(1)
 			})
 		})
 	}
@@ -60,11 +60,11 @@ func TestNoTimeoutEndsAWaitWithoutAFreshRead(t *testing.T) {
 func TestWatchesThatNeverWorkGiveWayToLists(t *testing.T) {
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true, CutAfter: time.Millisecond})
-		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("ends each watch at once")
+		s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("close each watch at once")
 	})
 	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 		s.Refuse(http.StatusBadGateway, "no streams here", scene.Verb("watch"))
-		s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute})).Gives(tracker.Available).Says("by listing").Wrote(1)
+		s.Apply(scene.WithRollback(tracker.Options{Timeout: time.Minute})).Gives(tracker.Available).Says("polling instead").Wrote(1)
 	})
 }
 
@@ -73,7 +73,7 @@ func TestListingResumesSoonAfterAnOutage(t *testing.T) {
 		scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
 			s.SetWatchFaults(fakeapi.WatchFaults{Buffer: true, CutAfter: time.Millisecond})
 			s.Refuse(http.StatusServiceUnavailable, "down", scene.During(3*time.Second, ends, scene.Everything))
-			s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("by listing", outage)
+			s.Apply(scene.WithRollback(tracker.Options{})).Gives(tracker.Available).Says("polling instead", outage)
 			if late := s.Results[0].Elapsed - ends; late > time.Second {
 				t.Errorf("it ended %s after the outage", late)
 			}
@@ -230,7 +230,7 @@ func TestWatchesThatBreakInTurnGiveWayToLists(t *testing.T) {
 		ctx, cancel := context.WithTimeout(s.T.Context(), 10*time.Minute)
 		defer cancel()
 		o := scene.WithRollback(tracker.Options{Timeout: time.Minute})
-		s.ApplyUntil(ctx, o).Gives(tracker.Available).Says("keep breaking", "by listing")
+		s.ApplyUntil(ctx, o).Gives(tracker.Available).Says("keep breaking", "polling instead")
 	})
 }
 

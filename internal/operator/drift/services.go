@@ -14,7 +14,7 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// EndpointsPath, among the ignored fields, waives the check that Services select the pods.
+// EndpointsPath is the ignored field that turns off the check that Services select the pods.
 const EndpointsPath = "endpoints"
 
 // EndpointsOf returns the path that waives that check for one Service.

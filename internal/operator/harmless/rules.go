@@ -29,7 +29,7 @@ var (
 // Summaries that several rules share.
 const (
 	onePod      = "1 replica"
-	noRoute     = "no route"
+	noRoute     = "no traffic"
 	lowPriority = "no priority over the live pods"
 )
 
