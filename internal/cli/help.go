@@ -23,7 +23,7 @@ var flagGroups = []struct {
 		"save-differences predict-tolerance predict-timeout predict-path allow-shared-storage"},
 	{"Traffic", "canary traffic max-error-rate min-requests"},
 	{"Rolling back", "atomic rollback-on-failure"},
-	{"Output", "output no-headers logs verbose trace-file speed show-env-values"},
+	{"Output", "output no-headers logs verbose trace-file speed show-env-values help"},
 }
 
 // usageTemplate is cobra's, with the flags in groups and without the connection flags, which would bury a verb's own.

@@ -21,7 +21,12 @@ var errorLine = regexp.MustCompile(`(?i)error|exception|traceback|panic`)
 // logOfFailedNode goes by the logs of a graph's nodes, since the executor passes an error on without saying whose it is.
 // A log that has the answer's message is the one; failing that, one with an error, and then that of the named container.
 func logOfFailedNode(named cluster.Container, s status.Snapshot, p status.Problem, read func(cluster.Container) []string) []string {
-	suspects := append([]cluster.Container{named}, slices.DeleteFunc(graphContainers(s, p.Predictor), func(c cluster.Container) bool { return c == named })...)
+	others, isCanary := canaryContainers(s, p.Pod)
+	if !isCanary {
+		others = graphContainers(s, p.Predictor)
+	}
+	others = slices.DeleteFunc(others, func(c cluster.Container) bool { return c == named })
+	suspects := append([]cluster.Container{named}, others...)
 	suspects = suspects[:min(len(suspects), maxSuspects)]
 	logs := make([][]string, len(suspects))
 	var group sync.WaitGroup
@@ -41,6 +46,22 @@ func logOfFailedNode(named cluster.Container, s status.Snapshot, p status.Proble
 		}
 	}
 	return logs[0]
+}
+
+// canaryContainers lists those beside the executor, if the pod is a canary. The live pods' logs say nothing about a canary.
+func canaryContainers(s status.Snapshot, name string) (all []cluster.Container, isCanary bool) {
+	for _, pod := range s.Pods {
+		if pod.Name != name || pod.Labels[sdep.CanaryLabel] == "" {
+			continue
+		}
+		for _, c := range pod.Spec.Containers {
+			if c.Name != sdep.ExecutorContainer {
+				all = append(all, cluster.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: c.Name})
+			}
+		}
+		return all, true
+	}
+	return nil, false
 }
 
 // graphContainers lists the nodes of a predictor, in its up-to-date pods.

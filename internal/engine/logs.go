@@ -4,11 +4,8 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/kube"
-	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/redact"
 	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
@@ -24,7 +21,7 @@ func ClusterLogs(client *cluster.Client, masker *redact.Masker) LogReader {
 			return client.LastLogs(ctx, c, p.PreviousLogs, masker.With(s.SeldonDeployment, s.Workload))
 		}
 		named := cluster.Container{Namespace: key.Namespace, Pod: p.Pod, Name: p.Container}
-		if p.Reason == status.BadPrediction || p.Reason == status.ErrorRate && !isCanary(s, p.Pod) {
+		if p.Reason == status.BadPrediction || p.Reason == status.ErrorRate {
 			return logOfFailedNode(named, s, p, read)
 		}
 		return read(named)
@@ -116,9 +113,4 @@ func (l *loop) fetchLogs(w *oneWait, p status.Problem, then func()) {
 			then()
 		})
 	})
-}
-
-// isCanary reports whether a pod is a copy's. The rest of its graph is then not in the Snapshot.
-func isCanary(s status.Snapshot, name string) bool {
-	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == name && pod.Labels[sdep.CanaryLabel] != "" })
 }

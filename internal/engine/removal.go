@@ -14,7 +14,7 @@ import (
 const removalTime = 3 * time.Second
 
 // awaitRemoval gives deleted pods that have stopped the time to disappear. They bear on no verdict,
-// but whoever lists the pods right after a rollback would take them for the release that was undone.
+// but whoever lists the pods right after the command would take them for pods that still run.
 func awaitRemoval(ctx context.Context, source Source, keys []kube.Key) {
 	lingers := func(key kube.Key) bool {
 		return slices.ContainsFunc(source.Objects().Snapshot(key).Pods, func(pod *corev1.Pod) bool {

@@ -17,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // Config is how the manifests' ConfigMaps and Secrets stand to those in the cluster.
@@ -61,7 +62,7 @@ func (f *Findings) readConfig(ctx context.Context, client *cluster.Client, out *
 	for _, namespace := range sets.List(namespaces) {
 		errs = append(errs, f.findBystanders(ctx, client, namespace))
 	}
-	if !r.RestartOnConfigChange {
+	if !r.RestartOnConfigChange && !slices.Contains(r.Rules.FailOn, status.ConfigChanged) {
 		errs = slices.DeleteFunc(errs, cluster.IsDenied)
 	}
 	return cluster.JoinDenials(errs...)

@@ -27,8 +27,8 @@ type Forecast struct {
 	preview.Preview
 	// Services are those in the manifests that must select its pods.
 	Services []status.Service
-	// StaleConfig has the ConfigMaps and Secrets whose old values some of its pods would keep.
-	StaleConfig []release.StaleConfig
+	// Stale has the ConfigMaps and Secrets whose old values some of its pods would keep.
+	Stale release.StaleReader
 }
 
 // mergedSpecs returns what the apply would make of each model, without asking the server to work that out.

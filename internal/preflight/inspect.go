@@ -21,6 +21,7 @@ import (
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/tracker"
+	"example.com/kubectl-seldon/pkg/status"
 )
 
 // A Request is a release to inspect.
@@ -49,6 +50,13 @@ const (
 // waits reports whether the manifests will really be waited for, which they are not in a dry run.
 func (r Request) waits() bool { return r.Apply.Mode.Waits() && !r.Apply.IsDryRun() }
 
+// needsRunningModels reports whether the Deployments and pods must be read. A gate that has not seen them has not passed.
+func (r Request) needsRunningModels() bool {
+	needsOnlyManifests := []status.Reason{status.StaleExport, status.NotWaitedFor, status.MissingReference, status.NeverCalled}
+	hasGate := slices.ContainsFunc(r.Rules.FailOn, func(w status.Reason) bool { return !slices.Contains(needsOnlyManifests, w) })
+	return r.waits() || r.Apply.DryRun == cmdutil.DryRunServer || hasGate
+}
+
 // Findings are how the cluster stands, and what a release would do to it.
 type Findings struct {
 	Request Request
@@ -76,12 +84,32 @@ func (f *Findings) IsAwaited(key kube.Key) bool {
 	return slices.ContainsFunc(f.Awaited, func(o manifest.Object) bool { return kube.KeyOf(o) == key })
 }
 
-// IsLiveAlready reports whether the cluster has the release's spec of a model, and its values for all that the model reads.
-func (f *Findings) IsLiveAlready(model kube.Key) bool {
-	return slices.ContainsFunc(f.Forecasts, func(forecast Forecast) bool {
-		changedConfig := f.Config.changesReadThrough(model.Namespace, podconfig.OfObject(forecast.Next))
-		return forecast.Key == model && f.Stored(model) != nil && len(forecast.Changes)+len(changedConfig) == 0
-	})
+// IsLiveAlready reports whether the cluster has the release's spec of a model or workload, and its values for all that it reads.
+func (f *Findings) IsLiveAlready(key kube.Key) bool {
+	i := slices.IndexFunc(f.Forecasts, func(forecast Forecast) bool { return forecast.Key == key })
+	if i < 0 || f.Stored(key) == nil {
+		return false
+	}
+	forecast := f.Forecasts[i]
+	changedConfig := f.Config.changesReadThrough(key.Namespace, podconfig.OfObject(forecast.Next))
+	return len(forecast.Changes)+len(changedConfig) == 0 && (key.IsModel() || !f.mayChangeTemplate(forecast))
+}
+
+// LiveAlready returns the part of the release that an earlier run has written.
+func (f *Findings) LiveAlready() release.Stored {
+	stored := release.Stored{Before: map[kube.Key]*status.Snapshot{}}
+	for _, key := range Keys(f.Awaited) {
+		if key.Kind != kube.Job && f.IsLiveAlready(key) {
+			stored.Before[key] = new(f.Cluster.Store.Snapshot(key))
+		}
+	}
+	for _, object := range f.Request.Objects {
+		config := f.Config.stored[kube.KeyOf(object)]
+		if config != nil && len(f.Config.changedKeys(config, object.Unstructured)) == 0 {
+			stored.Config = append(stored.Config, config)
+		}
+	}
+	return stored
 }
 
 // Inspect returns an error if the release cannot be made at all. It names all the missing rights at once.
@@ -149,7 +177,7 @@ func (f *Findings) readCluster(ctx context.Context, client *cluster.Client, out 
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	if cluster.IsDenied(unread) && !r.waits() && r.Apply.DryRun != cmdutil.DryRunServer {
+	if cluster.IsDenied(unread) && !r.needsRunningModels() {
 		unread = nil // a plain apply needs no more rights than kubectl's
 	}
 	var stored []*unstructured.Unstructured
@@ -199,8 +227,8 @@ func (f *Findings) Release() release.Release {
 		r.Awaited[key] = f.Stored(key)
 	}
 	for _, forecast := range f.Forecasts {
-		if f.Request.RestartOnConfigChange && len(forecast.StaleConfig) > 0 {
-			r.Restarts = append(r.Restarts, release.StaleReader{Key: forecast.Key, Reads: forecast.StaleConfig})
+		if f.Request.RestartOnConfigChange && len(forecast.Stale.Reads) > 0 {
+			r.Restarts = append(r.Restarts, forecast.Stale)
 		}
 	}
 	return r

@@ -157,7 +157,7 @@ func (m Manifests) selectsOthers(ctx context.Context, client *cluster.Client, se
 	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
 		owner := ptr.Deref(metav1.GetControllerOfNoCopy(&pod), metav1.OwnerReference{})
 		isOwn := slices.ContainsFunc(now.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == owner.UID })
-		return !isOwn && kube.IsActive(&pod) && owner.Kind != kube.Job
+		return !isOwn && kube.IsActive(&pod) && owner.Kind != kube.Job && pod.Labels[sdep.CanaryLabel] == ""
 	}), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -26,13 +27,13 @@ import (
 func (f *Findings) addStaleConfig(ctx context.Context, client *cluster.Client) error {
 	errs := make([]error, len(f.Forecasts))
 	inParallel(f.Forecasts, func(i int, forecast Forecast) {
-		f.Forecasts[i].StaleConfig, errs[i] = f.staleConfigOf(ctx, client, forecast)
+		f.Forecasts[i].Stale, errs[i] = f.staleConfigOf(ctx, client, forecast)
 	})
 	for i := range f.Forecasts {
 		forecast := &f.Forecasts[i]
-		config := release.DescribeConfig(forecast.StaleConfig)
+		config := release.DescribeConfig(forecast.Stale.Reads)
 		switch {
-		case len(forecast.StaleConfig) == 0:
+		case len(forecast.Stale.Reads) == 0:
 		case f.Request.RestartOnConfigChange:
 			effect := preview.Effect{Action: preview.Restart, Message: "its pods are restarted, so that they read " + config}
 			forecast.Effects = append(forecast.Effects, effect)
@@ -45,31 +46,37 @@ func (f *Findings) addStaleConfig(ctx context.Context, client *cluster.Client) e
 	return cmp.Or(errs...)
 }
 
-func (f *Findings) staleConfigOf(ctx context.Context, client *cluster.Client, forecast Forecast) ([]release.StaleConfig, error) {
-	var stale []release.StaleConfig
-	add := func(config release.StaleConfig) {
-		if !slices.ContainsFunc(stale, func(known release.StaleConfig) bool { return known.Key == config.Key }) {
-			stale = append(stale, config)
-		}
-	}
+func (f *Findings) staleConfigOf(ctx context.Context, client *cluster.Client, forecast Forecast) (release.StaleReader, error) {
+	reader := release.StaleReader{Key: forecast.Key}
 	for _, group := range f.podsThatStay(forecast) {
-		for _, config := range f.Config.changesReadThrough(forecast.Key.Namespace, group.references) {
-			add(config)
-		}
-		if len(group.pods) == 0 || !f.IsAwaited(forecast.Key) || !f.Request.Apply.Mode.Waits() {
-			continue
-		}
-		writes, err := ConfigWrites(ctx, client, forecast.Key.Namespace, f.readAtStart(forecast.Key.Namespace, group.references))
+		stale, err := f.staleConfigOfGroup(ctx, client, forecast.Key, group)
 		if err != nil {
-			return nil, err
+			return reader, err
 		}
-		for _, write := range writes {
-			if slices.ContainsFunc(group.pods, write.isAfterStartOf) {
-				add(release.StaleConfig{Key: write.Key})
+		if len(stale) > 0 && group.onlyWith != nil {
+			reader.OnlyWith = append(reader.OnlyWith, group.onlyWith)
+		}
+		for _, config := range stale {
+			if !slices.ContainsFunc(reader.Reads, func(known release.StaleConfig) bool { return known.Key == config.Key }) {
+				reader.Reads = append(reader.Reads, config)
 			}
 		}
 	}
-	return stale, nil
+	return reader, nil
+}
+
+func (f *Findings) staleConfigOfGroup(ctx context.Context, client *cluster.Client, key kube.Key, group podGroup) ([]release.StaleConfig, error) {
+	stale := f.Config.changesReadThrough(key.Namespace, group.references)
+	if len(group.pods) == 0 || !f.IsAwaited(key) || !f.Request.Apply.Mode.Waits() {
+		return stale, nil
+	}
+	writes, err := ConfigWrites(ctx, client, key.Namespace, f.readAtStart(key.Namespace, group.references))
+	for _, write := range writes {
+		if slices.ContainsFunc(group.pods, write.isAfterStartOf) {
+			stale = append(stale, release.StaleConfig{Key: write.Key})
+		}
+	}
+	return stale, err
 }
 
 // readAtStart leaves out mounted files, which the kubelet keeps up to date, unless they are in the manifests:
@@ -80,13 +87,16 @@ func (f *Findings) readAtStart(namespace string, references []podconfig.Referenc
 	})
 }
 
-// A podGroup is the up-to-date pods of one Deployment or other workload, and what they read.
+// A podGroup is the pods of one template, and what they read.
 type podGroup struct {
 	references []podconfig.Reference
 	pods       []*corev1.Pod
+	// onlyWith is that template, if the pods stay only in case the write leaves the workload with it.
+	onlyWith *corev1.PodTemplateSpec
 }
 
-// podsThatStay leaves out the Deployments whose pods the release replaces anyway.
+// podsThatStay leaves out the Deployments whose pods the release replaces anyway. It also leaves out the pods of older
+// templates, so that a restart which is under way is not made again, unless the release returns to such a template.
 func (f *Findings) podsThatStay(forecast Forecast) (groups []podGroup) {
 	if !forecast.Key.IsModel() {
 		return f.workloadPodsThatStay(forecast)
@@ -96,12 +106,19 @@ func (f *Findings) podsThatStay(forecast Forecast) (groups []podGroup) {
 		return nil // it has no pods to speak of
 	}
 	for _, w := range spec.Workloads() {
-		isReplaced := slices.ContainsFunc(forecast.Effects, func(e preview.Effect) bool {
-			return w.Is(e.Deployment) && e.Action >= preview.Roll
-		})
-		if references := podconfig.Of(w); !isReplaced && len(references) > 0 {
-			groups = append(groups, podGroup{references, f.upToDatePods(forecast.Key, w.Is)})
+		var isReplaced, returns bool
+		for _, e := range forecast.Effects {
+			isReplaced = isReplaced || w.Is(e.Deployment) && e.Action >= preview.Roll
+			returns = returns || w.Is(e.Deployment) && e.Action == preview.Return
 		}
+		references := podconfig.Of(w)
+		if isReplaced || len(references) == 0 {
+			continue
+		}
+		pods := f.podsWhere(forecast.Key, func(deployment string, pod status.Pod) bool {
+			return w.Is(deployment) && (pod.Stale == "" || returns)
+		})
+		groups = append(groups, podGroup{references: references, pods: pods})
 	}
 	return groups
 }
@@ -111,20 +128,39 @@ func (f *Findings) workloadPodsThatStay(forecast Forecast) []podGroup {
 	if forecast.Key.Kind == kube.Job || stored == nil {
 		return nil
 	}
-	differences, _ := status.CompareManifest(forecast.Next, stored, status.Options{}) // the apply reports a spec that cannot be read
-	if slices.ContainsFunc(differences, func(d status.Drift) bool { return strings.HasPrefix(d.Path, "spec.template") }) {
+	current := podGroup{references: podconfig.OfObject(forecast.Next)}
+	current.pods = f.podsWhere(forecast.Key, func(_ string, pod status.Pod) bool { return pod.Stale == "" })
+	if !f.mayChangeTemplate(forecast) {
+		return []podGroup{current}
+	}
+	if !f.Request.RestartOnConfigChange || f.Request.Apply.IsDryRun() {
 		return nil
 	}
-	pods := f.upToDatePods(forecast.Key, func(string) bool { return true })
-	return []podGroup{{podconfig.OfObject(forecast.Next), pods}}
+	// Only the write shows whether the pods stay: it keeps another manager's variable, and a webhook may undo its change.
+	current.onlyWith = release.PodTemplate(stored)
+	groups := []podGroup{current}
+	snapshot := f.Cluster.Store.Snapshot(forecast.Key)
+	for _, rs := range snapshot.ReplicaSets {
+		isOthers := func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, rs) }
+		if pods := slices.DeleteFunc(slices.Clone(snapshot.Pods), isOthers); len(pods) > 0 {
+			groups = append(groups, podGroup{current.references, pods, &rs.Spec.Template})
+		}
+	}
+	return groups
 }
 
-// upToDatePods leaves out the pods of older templates, so that a restart which is under way is not made again.
-func (f *Findings) upToDatePods(key kube.Key, isOfDeployment func(name string) bool) []*corev1.Pod {
+// mayChangeTemplate is about a plain workload that exists.
+func (f *Findings) mayChangeTemplate(forecast Forecast) bool {
+	// The apply reports a spec that cannot be read.
+	differences, _ := status.CompareManifest(forecast.Next, f.Stored(forecast.Key), status.Options{})
+	return slices.ContainsFunc(differences, func(d status.Drift) bool { return strings.HasPrefix(d.Path, "spec.template") })
+}
+
+func (f *Findings) podsWhere(key kube.Key, matches func(deployment string, pod status.Pod) bool) []*corev1.Pod {
 	snapshot := f.Cluster.Store.Snapshot(key)
 	names := sets.New[string]()
 	for d, pod := range describe.Pods(status.Evaluate(snapshot, f.Request.Rules.Options)) {
-		if isOfDeployment(d.Name) && pod.Stale == "" {
+		if matches(d.Name, pod) {
 			names.Insert(pod.Name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
 	"example.com/kubectl-seldon/internal/podconfig"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/pkg/status"
@@ -52,10 +53,22 @@ func NewJournal(outcomes []Outcome) *Journal {
 	return j
 }
 
-// JournalOfStored is for a release that found its models in the cluster already, as these Snapshots have them, and
-// wrote nothing. A model that has changed since, or cannot be read, is left alone by a rollback.
-func JournalOfStored(ctx context.Context, client *cluster.Client, manager string, before map[kube.Key]*status.Snapshot) *Journal {
-	j := &Journal{}
+// A Stored is the part of a release that was in the cluster already.
+type Stored struct {
+	// Config has its ConfigMaps and Secrets, and Before has its models and workloads.
+	Config []*unstructured.Unstructured
+	Before map[kube.Key]*status.Snapshot
+}
+
+// JournalOfStored is for a release that wrote nothing. A model or workload that has changed since, or cannot be read,
+// is left alone by a rollback.
+func JournalOfStored(ctx context.Context, client *cluster.Client, manager string, stored Stored) *Journal {
+	j, before := &Journal{}, stored.Before
+	for _, config := range stored.Config {
+		ref := RefOf(kube.KeyOf(config))
+		j.entry(ref).manifest = config
+		j.Add(Write{Ref: ref, Manager: manager, Before: config, After: config})
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(before), kube.Key.Compare) {
 		ref := RefOf(key)
 		// A Snapshot has only a summary of who owns which field.
@@ -63,13 +76,20 @@ func JournalOfStored(ctx context.Context, client *cluster.Client, manager string
 		switch {
 		case err != nil:
 			j.entry(ref).Why = client.Explain(err)
-		case whole == nil || !SameSpec(whole, before[key].SeldonDeployment):
+		case whole == nil || !isAsSeen(whole, before[key]):
 			j.Supersede(key)
 		default:
 			j.Add(Write{Ref: ref, Manager: manager, Before: whole, After: whole})
 		}
 	}
 	return j
+}
+
+func isAsSeen(object *unstructured.Unstructured, seen *status.Snapshot) bool {
+	if seen.Workload != nil {
+		return drift.SameTemplate(PodTemplate(object), PodTemplate(seen.Workload))
+	}
+	return SameSpec(object, seen.SeldonDeployment)
 }
 
 func (j *Journal) entry(ref Ref) *Entry {

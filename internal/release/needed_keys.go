@@ -30,6 +30,7 @@ func (r *Reversal) keepNeededKeys(ctx context.Context) {
 		if !s.wanted || len(added) == 0 {
 			continue
 		}
+		s.keptKeys = nil
 		if _, listed := readers[s.Namespace]; !listed {
 			readers[s.Namespace] = r.readersThatStay(ctx, s.Namespace)
 		}

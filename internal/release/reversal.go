@@ -55,12 +55,15 @@ func (j *Journal) Reverse(ctx context.Context, client *cluster.Client, failed []
 			}
 		}
 	}
+	// Whoever has changed a workload or its settings since builds on this release, and may need any part of it.
+	// The wait may have seen that already, and otherwise the checks find it.
+	whole = whole && !slices.ContainsFunc(r.steps, (*step).isOverwrittenConfig)
 	r.want(failed, whole)
 	r.keepNeededKeys(ctx)
 	r.each(func(s *step) { s.check(ctx, client) })
-	// Whoever has changed a workload or its settings since builds on this release, and may need any part of it.
-	if slices.ContainsFunc(r.steps, (*step).isHotfix) {
+	if whole && slices.ContainsFunc(r.steps, (*step).isHotfix) {
 		r.want(failed, false)
+		r.keepNeededKeys(ctx)
 	}
 	for r.holdTogether() { // each round may hold back more
 	}
@@ -112,6 +115,8 @@ func (s *step) read(ctx context.Context, client *cluster.Client) {
 		s.State, s.Why = report.Superseded, s.superseded(s.live)
 	}
 }
+
+func (s *step) isOverwrittenConfig() bool { return !s.RunsPods() && s.State == report.Superseded }
 
 func (s *step) isHotfix() bool {
 	return s.RunsPods() && s.live != nil && (s.State == report.Superseded || slices.ContainsFunc(s.reads, func(config *step) bool {

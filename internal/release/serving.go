@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -52,11 +53,24 @@ func findServing(stored *unstructured.Unstructured, snapshot status.Snapshot, o 
 	if stored.GetKind() == kube.Deployment {
 		return servingDeployment(stored, snapshot)
 	}
-	if !sdep.Is(stored) || snapshot.SeldonDeployment == nil {
+	if !sdep.Is(stored) {
+		return nil, whyNotRecovered(snapshot, o)
+	}
+	if snapshot.SeldonDeployment == nil {
 		return nil, nil
 	}
 	snapshot.SeldonDeployment = stored
 	return revision.RecoverServing(snapshot, o)
+}
+
+// whyNotRecovered returns an error if an old pod of a StatefulSet or DaemonSet is ready. Their old templates are in
+// ControllerRevisions, which the plugin's Roles do not let it read.
+func whyNotRecovered(snapshot status.Snapshot, o status.Options) error {
+	if !slices.ContainsFunc(status.Evaluate(snapshot, o).StalePods, func(pod status.Pod) bool { return pod.Ready }) {
+		return nil
+	}
+	key := kube.KeyOf(snapshot.Workload)
+	return errors.New("its template must be restored with: " + o.Kubectl("rollout undo "+key.Label(), key.Namespace))
 }
 
 // servingDeployment takes the template of the old ReplicaSet with the most ready pods, as kubectl rollout undo would.

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/operator/drift"
+	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/report"
 	"example.com/kubectl-seldon/internal/words"
 	"example.com/kubectl-seldon/pkg/status"
@@ -31,6 +34,27 @@ type Release struct {
 type StaleReader struct {
 	kube.Key
 	Reads []StaleConfig
+	// OnlyWith, if set, has the templates of those pods. If the apply gives the workload any other, they are replaced anyway.
+	OnlyWith []*corev1.PodTemplateSpec
+}
+
+// isReplacedBy reports whether one of the writes makes a restart needless.
+func (r StaleReader) isReplacedBy(writes []Write) bool {
+	if len(r.OnlyWith) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(writes, func(w Write) bool {
+		isKept := func(template *corev1.PodTemplateSpec) bool { return drift.SameTemplate(template, PodTemplate(w.After)) }
+		return w.Key == r.Key && slices.ContainsFunc(r.OnlyWith, isKept)
+	})
+}
+
+// PodTemplate returns that of a plain workload as the API server has stored it.
+func PodTemplate(workload *unstructured.Unstructured) *corev1.PodTemplateSpec {
+	fields, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template")
+	var template corev1.PodTemplateSpec
+	_ = sdep.Convert(fields, &template) // the API server has checked it
+	return &template
 }
 
 // A StaleConfig is a ConfigMap or Secret that has other values than some pods have read.
@@ -82,7 +106,7 @@ func (r Release) Write(ctx context.Context, out *report.Reporter) Written {
 			isWritten := func(o Outcome) bool { return o.Key == config.Key && o.Err == nil }
 			return len(config.Keys) > 0 && !slices.ContainsFunc(outcomes, isWritten)
 		})
-		if len(reader.Reads) > 0 {
+		if len(reader.Reads) > 0 && !reader.isReplacedBy(written.Rollouts) {
 			r.restart(ctx, out, reader, &written)
 		}
 	}

@@ -83,7 +83,8 @@ func (s session) apply(ctx context.Context, request preflight.Request, tryFirst 
 		return summary, err
 	}
 
-	released, err := s.release(ctx, found, checks{predictionsAfter(summary.Trials, found.Predictions), releaseGates(found, tryFirst, summary.Trials)}, deadline)
+	required := checks{predictionsAfter(summary.Trials, found.Predictions), trafficChecks(found, tryFirst, summary.Trials)}
+	released, err := s.release(ctx, found, required, deadline)
 	released.Trials, released.Results = summary.Trials, released.Results.WithWarnings(warnings)
 	return released, err
 }
@@ -91,7 +92,7 @@ func (s session) apply(ctx context.Context, request preflight.Request, tryFirst 
 // checks are what the pods of a release must pass, beyond getting ready.
 type checks struct {
 	predictions predict.Plan
-	traffic     func(model kube.Key) tracker.TrafficGate
+	traffic     func(model kube.Key) waiter.TrafficCheck
 }
 
 // release writes, waits and rolls back, as far as the mode goes.

@@ -91,6 +91,85 @@ func TestWithNoLivePodOrNoChangeThereIsNoCanary(t *testing.T) {
 	})
 }
 
+func TestNewPredictorBesideACanaryNeedsRequestsOfItsOwn(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(image(s, "model:1")).Call("main")
+		next := s.Manifest(scene.Model{Image: "model:2", Predictor: "traffic: 90"})
+		addCanary(s, next, "model:2")
+		s.Apply(withCanaryFor(time.Minute), next).Gives(tracker.TimedOut).Says("serves as a canary", "predictor canary gets no canary", "NoTraffic")
+	})
+}
+
+func TestJobThatCallersHaveFailedFailsAgain(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(image(s, "model:picky")).Call("main")
+		s.Apply(withCanaryFor(time.Minute), image(s, "model:picky")).Gives(tracker.Failed).Says("ErrorRate").Wrote(0)
+	})
+}
+
+func TestCanaryThatCannotBeJudgedDoesNotGoOnServing(t *testing.T) {
+	isCanary := func(pod string) bool { return strings.Contains(pod, "-try-") }
+	for name, pods := range map[string]func(string) bool{
+		"the canary":    isCanary,
+		"the live pods": func(pod string) bool { return !isCanary(pod) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene.Simulate(t, func(s *scene.Scene) {
+				callers, start := s.Released(image(s, "model:1")).Call("main"), time.Now()
+				time.AfterFunc(30*time.Second, func() { callers.CutOff(pods) })
+				leftNoCopy(s.Apply(withCanaryFor(time.Hour), image(s, "model:2")).Gives(tracker.TimedOut).Says("Unreachable").HasImage("model:1"))
+				if took := time.Since(start); took > 2*time.Minute {
+					s.T.Errorf("it served for %s", took)
+				}
+			})
+		})
+	}
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(image(s, "model:1")).Call("main").CutOff(isCanary)
+		leftNoCopy(s.Apply(withCanaryFor(time.Hour), image(s, "model:2")).Fails(status.Unreachable).Omits("serves as a canary"))
+	})
+}
+
+func TestErrorsCountThatCameWhileTheCanaryCouldNotBeRead(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		callers := s.Released(image(s, "model:1")).Call("main")
+		whileCanaryServes(s, func(*unstructured.Unstructured) {
+			<-time.After(10 * time.Second)
+			callers.CutOff(func(pod string) bool { return strings.Contains(pod, "-try-") })
+			<-time.After(2 * time.Second)
+			for _, pod := range s.Behind("churn-main") {
+				pod.Spec.Containers[0].Image = "model:picky"
+				for i := 0; i < 50 && pod.Labels[sdep.CanaryLabel] != ""; i++ {
+					callers.Send(pod)
+				}
+			}
+			<-time.After(2 * time.Second)
+			callers.CutOff(nil)
+		})
+		s.Apply(withCanaryFor(time.Minute), image(s, "model:2")).Gives(tracker.Failed).Says("ErrorRate", "50 server errors")
+	})
+}
+
+func TestCanaryLeavesBudgetsAloneAndIsTakenOutOfEveryService(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		model := scene.Model{Predictor: "labels: {team: risk, tier: gold}"}
+		s.Released(s.Manifest(model)).Call("main")
+		s.Put(s.Object(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {matchLabels: {tier: gold}}}}`))
+		s.Put(s.Object(`{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {team: risk}, ports: [{port: 8000, targetPort: 8000}]}}`))
+		var labels []map[string]string
+		s.OnWrite(func(r fakeapi.Request, written *unstructured.Unstructured) {
+			if r.Resource == "pods" {
+				labels = append(labels, written.GetLabels())
+			}
+		})
+		model.Image = "model:2"
+		s.Apply(withCanaryFor(time.Minute), s.Manifest(model)).Gives(tracker.Available)
+		if in, out := labels[0], labels[1]; in["tier"] != "" || in["team"] != "risk" || out["team"] != "" || out[sdep.PredictorLabel] != "" {
+			s.T.Errorf("it served with %v, and was left with %v", in, out)
+		}
+	})
+}
+
 func TestSignalTakesTheCanaryOutFirst(t *testing.T) {
 	scene.Simulate(t, func(s *scene.Scene) {
 		s.Released(image(s, "model:1")).Call("main")
@@ -195,7 +274,8 @@ func TestCanaryThatCouldNotServeAsTheLivePodsDoIsRefused(t *testing.T) {
 		"a policy on another pod of the graph": {around: []string{networkPolicy(`{podSelector: {matchLabels: {seldon-deployment-id: churn}}}`)}, spec: separate, says: "NetworkPolicy guard"},
 		"a Service that passes the executor by": {says: "Service direct", around: []string{
 			`{apiVersion: v1, kind: Service, metadata: {name: direct}, spec: {selector: {seldon-app: churn-main}, ports: [{port: 9000}]}}`}},
-		"another protocol": {next: "protocol: v2", says: "speaks the v2 protocol"},
+		"a policy on the executor's pod of a graph": {around: []string{networkPolicy(`{podSelector: {matchLabels: {seldon-app: churn-main}}}`)}, spec: separate},
+		"another protocol":                          {next: "protocol: v2", says: "speaks the v2 protocol"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scene.Simulate(t, func(s *scene.Scene) {

@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"example.com/kubectl-seldon/internal/rollout"
 	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/pkg/status"
+	"example.com/kubectl-seldon/test/fakeapi"
 	"example.com/kubectl-seldon/test/scene"
 )
 
@@ -126,6 +128,24 @@ func TestEveryWarningRefusesBeforeTheFirstWriteInEveryMode(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+func TestTryChecksTheGatesOfTheRelease(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(settings(s, `{a: "1"}`), s.Manifest(scene.Model{Container: scene.ReadsSettings}))
+		o := rollout.TryOptions{Manifests: foreseeable[status.Recreate](s)}
+		s.Ended(rollout.Try(s.T.Context(), s.Command(scene.Options{}.FailingOn(status.Recreate)), o)).Gives(tracker.Failed).Says("Recreate").Wrote(0)
+	})
+}
+
+func TestGateThatMayNotLookHasNotPassed(t *testing.T) {
+	for warning, resource := range map[status.Reason]string{status.Recreate: "deployments", status.ConfigChanged: "configmaps"} {
+		scene.Simulate(t, func(s *scene.Scene) {
+			s.Released(settings(s, `{a: "1"}`), s.Manifest(scene.Model{Container: scene.ReadsSettings}))
+			s.Refuse(http.StatusForbidden, "no", func(r fakeapi.Request) bool { return r.Resource == resource && !r.IsWrite() })
+			s.Apply(scene.Options{}.FailingOn(warning).Of(foreseeable[warning](s))).Fails(status.Forbidden).Wrote(0)
 		})
 	}
 }

@@ -140,6 +140,85 @@ func TestHotfixOfTheSettingsDuringTheWaitSupersedesIt(t *testing.T) {
 	})
 }
 
+func TestRollbackLeavesAnotherPipelinesRolloutOfARestartedModel(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		fraud := func(image string) *unstructured.Unstructured {
+			return s.Manifest(scene.Model{Name: "fraud", Image: image, Container: scene.ReadsSettings})
+		}
+		s.Released(settings(s, `{a: "1"}`), reader(s, "model:1"), fraud("model:1"))
+		s.ApplyAs("another-pipeline", fraud("model:2"))
+		<-time.After(time.Second)
+		ctx, signal := context.WithTimeout(s.T.Context(), time.Second)
+		defer signal()
+		s.ApplyUntil(ctx, scene.Atomically(tracker.Options{}), settings(s, `{a: "2"}`), reader(s, "model:2")).HasImage("model:1")
+		if image := scene.Container(s.All("seldondeployments")[1])["image"]; image != "model:2" {
+			s.T.Errorf("the other pipeline's model has %s:\n%s", image, &s.Shown)
+		}
+	})
+}
+
+func TestWorkloadIsRestartedIfTheApplyLeavesItsPods(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(settings(s, `{a: "1"}`), cache(s, "cache:1", ""))
+		s.ApplyAs("on-call", cache(s, "cache:1", "hostname: debug"))
+		<-time.After(time.Minute)
+		o := scene.Atomically(tracker.Options{})
+		s.Apply(o, settings(s, `{a: "2"}`), cache(s, "cache:1", "")).Gives(tracker.Available).Runs("cache:1 map[a:2]")
+		s.Forget().Apply(o, settings(s, `{a: "3"}`), cache(s, "cache:2", "")).Gives(tracker.Available).Omits("restarting").Runs("cache:2 map[a:3]")
+	})
+}
+
+func TestReturnToPodsThatStillServeGivesThemTheSettings(t *testing.T) {
+	for name, object := range map[string]func(s *scene.Scene, image string) *unstructured.Unstructured{
+		"model":      reader,
+		"Deployment": func(s *scene.Scene, image string) *unstructured.Unstructured { return cache(s, image, "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene.Simulate(t, func(s *scene.Scene) {
+				diedAfterWriting(s.Released(settings(s, `{a: "1"}`), object(s, "model:1")), settings(s, `{a: "2"}`), object(s, "model:crash"))
+				s.Apply(scene.Atomically(tracker.Options{}), settings(s, `{a: "2"}`), object(s, "model:1")).Gives(tracker.Available).Runs("model:1 map[a:2]")
+			})
+		})
+	}
+}
+
+func TestHotfixDuringTheTryOfASecondRunIsNotRolledBack(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		next := []*unstructured.Unstructured{settings(s, `{a: crash}`), reader(s, "model:2")}
+		diedAfterWriting(s.Released(settings(s, `{a: "1"}`), reader(s, "model:1")), next...)
+		time.AfterFunc(time.Second, func() { s.ApplyAs("on-call", settings(s, `{a: fixed}`)) })
+		s.Apply(scene.Atomically(tracker.Options{}).TryingFirst(), next...).Says("Superseded", "ConfigMap settings").HasImage("model:2")
+	})
+}
+
+func TestHotfixOfUnchangedSettingsKeepsTheirReader(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		fraud := func(image string) *unstructured.Unstructured {
+			return s.Manifest(scene.Model{Name: "fraud", Image: image})
+		}
+		s.Released(settings(s, `{a: "1"}`), reader(s, "model:1"), fraud("model:1"))
+		time.AfterFunc(time.Second, func() { s.ApplyAs("on-call", settings(s, `{a: fixed}`)) })
+		s.Apply(scene.Atomically(tracker.Options{StableFor: time.Minute}), settings(s, `{a: "1"}`), reader(s, "model:2"), fraud("model:crash"))
+		s.Gives(tracker.Superseded, tracker.Failed).HasImage("model:2")
+	})
+}
+
+func TestRollbackBesideAHotfixKeepsAKeyThatTheRestNeeds(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		other := func(image string) *unstructured.Unstructured {
+			return s.Manifest(scene.Model{Name: "other", Image: image})
+		}
+		fraud := s.Manifest(scene.Model{Name: "fraud"})
+		s.Released(settings(s, `{a: "1"}`), reader(s, "model:1"), fraud, other("model:1"))
+		readsKey("b")(fraud)
+		time.AfterFunc(time.Second, func() { s.ApplyAs("on-call", other("model:fixed")) })
+		s.Apply(scene.Atomically(tracker.Options{}), settings(s, `{a: "1", b: "2"}`), reader(s, "model:crash"), fraud, other("model:2")).HasImage("model:1")
+		if data := fmt.Sprint(s.All("configmaps")[0].Object["data"]); data != "map[a:1 b:2]" {
+			s.T.Errorf("the ConfigMap has %s:\n%s", data, &s.Shown)
+		}
+	})
+}
+
 // A killed command makes no further request, and so no rollback. The same job is then run again.
 func TestReleaseThatIsKilledAtAnyWriteCanBeRunAgain(t *testing.T) {
 	seeds := 22
@@ -148,6 +227,7 @@ func TestReleaseThatIsKilledAtAnyWriteCanBeRunAgain(t *testing.T) {
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			for write, killed := 1, true; killed; write++ {
 				scene.Simulate(t, func(s *scene.Scene) { killed = killAndRunAgain(s, rand.New(rand.NewPCG(uint64(seed), 0)), write) })
 			}
@@ -161,10 +241,14 @@ func killAndRunAgain(s *scene.Scene, random *rand.Rand, write int) (killed bool)
 	value, image, cacheImage := oneOf("old", "new", "new", "crash"), oneOf("model:1", "model:2", "model:crash"), oneOf("cache:1", "cache:2")
 	next := []*unstructured.Unstructured{settings(s, "{a: "+value+"}"), reader(s, image), cache(s, cacheImage, "")}
 	o := scene.Atomically(tracker.Options{})
-	if random.IntN(3) == 0 {
-		o = o.TryingFirst()
-	}
 	o.Apply.ServerSide = random.IntN(2) == 0
+	again := o
+	switch random.IntN(4) {
+	case 0:
+		o, again = o.TryingFirst(), o.TryingFirst()
+	case 1: // as if the first run's copy had passed by luck
+		again = o.TryingFirst()
+	}
 	pause := time.Duration(random.IntN(3)) * 20 * time.Second
 	s.Apply(o, settings(s, "{a: old}"), reader(s, "model:1"), cache(s, "cache:1", "")).Gives(tracker.Available, tracker.Available)
 	<-time.After(time.Minute)
@@ -190,7 +274,7 @@ func killAndRunAgain(s *scene.Scene, random *rand.Rand, write int) (killed bool)
 	<-time.After(pause + time.Second)
 
 	fmt.Fprintln(&s.Forget().Shown, "killed at write", write, "and run again after", pause)
-	s.Apply(o, next...)
+	s.Apply(again, next...)
 	if isGood := !strings.Contains(value+image, "crash"); isGood {
 		s.Gives(tracker.Available, tracker.Available).Runs(cacheImage+" map[a:"+value+"]", image+" map[a:"+value+"]")
 		return killed

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,7 +42,10 @@ func (s session) rollBack(ctx context.Context, r failedRelease) report.Summary {
 	summary := report.Summary{Results: r.ending.Results}
 	choice := release.Choose(s.out, r.found.Request.Apply.Mode, r.ending)
 	var newValues []report.Notice
-	r.journal.StartFromServing(s.out, r.before, choice, s.judging())
+	// An unfinished rollout of a model that was only restarted is someone else's release.
+	ours := maps.Clone(r.before)
+	maps.DeleteFunc(ours, func(key kube.Key, _ *status.Snapshot) bool { return !r.found.IsAwaited(key) })
+	r.journal.StartFromServing(s.out, ours, choice, s.judging())
 	for _, key := range choice.Superseded {
 		r.journal.Supersede(changedByOthers(*summary.Results.Find(key), r.found.Cluster.Store))
 	}

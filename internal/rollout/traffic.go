@@ -44,14 +44,16 @@ func (s session) requireCounters(ctx context.Context, specs ...*unstructured.Uns
 }
 
 // withTraffic has the callers of each model in a Job judged, if there are limits for them.
-func (s session) withTraffic(job waiter.Job, gateOf func(kube.Key) tracker.TrafficGate) waiter.Job {
+func (s session) withTraffic(job waiter.Job, checkOf func(kube.Key) waiter.TrafficCheck) waiter.Job {
 	if s.Waiting.Rules.Traffic == nil {
 		return job
 	}
-	return job.WithTraffic(s.Counters, gateOf)
+	return job.WithTraffic(s.Counters, checkOf)
 }
 
-func alwaysRequired(kube.Key) tracker.TrafficGate { return tracker.TrafficRequired }
+func alwaysRequired(kube.Key) waiter.TrafficCheck {
+	return waiter.TrafficCheck{Gate: tracker.TrafficRequired}
+}
 
 // releasedSpecs returns those of all that a release writes or restarts, and then waits for.
 func releasedSpecs(found *preflight.Findings) (specs []*unstructured.Unstructured) {
@@ -63,20 +65,40 @@ func releasedSpecs(found *preflight.Findings) (specs []*unstructured.Unstructure
 	return specs
 }
 
-// releaseGates returns the gate of each model in a release. With --canary, its rollout needs no traffic of its own if
-// a canary has passed, if nothing changes, or if nothing serves and so has callers.
-func releaseGates(found *preflight.Findings, tryFirst *trial.Options, trials []*report.Trial) func(kube.Key) tracker.TrafficGate {
-	gates := map[kube.Key]tracker.TrafficGate{}
+// trafficChecks returns how the callers of each model in a release are judged.
+func trafficChecks(found *preflight.Findings, tryFirst *trial.Options, trials []*report.Trial) func(kube.Key) waiter.TrafficCheck {
+	checks := map[kube.Key]waiter.TrafficCheck{}
 	for _, spec := range releasedSpecs(found) {
 		model := kube.KeyOf(spec)
-		hadCanary := slices.ContainsFunc(trials, func(t *report.Trial) bool { return t.Model == model && t.IsOfCanary() })
-		isServing := slices.ContainsFunc(found.Cluster.Store.Snapshot(model).Pods, kube.IsReady)
-		gates[model] = tracker.TrafficRequired
-		if tryFirst != nil && tryFirst.Canary > 0 && (hadCanary || !isServing || found.IsLiveAlready(model)) {
-			gates[model] = tracker.TrafficWatched
+		checks[model] = alwaysRequired(model)
+		if tryFirst != nil && tryFirst.Canary > 0 {
+			checks[model] = checkAfterCanary(found, model, trials)
 		}
 	}
-	return func(model kube.Key) tracker.TrafficGate { return gates[model] }
+	return func(model kube.Key) waiter.TrafficCheck { return checks[model] }
+}
+
+// checkAfterCanary is for a release with --canary. Its rollout needs requests of its own only for what no canary has tried.
+func checkAfterCanary(found *preflight.Findings, model kube.Key, trials []*report.Trial) waiter.TrafficCheck {
+	check := waiter.TrafficCheck{Gate: tracker.TrafficRequired}
+	var copied, served []string
+	for _, t := range trials {
+		switch {
+		case t.Model != model:
+		case t.IsOfCanary():
+			served, check.Canary = t.Predictors, t.Result.Report.Traffic
+		default:
+			copied = t.Predictors
+		}
+	}
+	hasCallers := slices.ContainsFunc(found.Cluster.Store.Snapshot(model).Pods, kube.IsReady)
+	switch {
+	case !hasCallers, len(served) > 0 && len(served) == len(copied):
+		check.Gate = tracker.TrafficWatched
+	case len(copied) == 0 && found.IsLiveAlready(model): // the same job may have failed on it before
+		check.Gate = tracker.TrafficSampled
+	}
+	return check
 }
 
 // withPresentTraffic has a status or a dashboard count the callers of all its models.

@@ -22,6 +22,8 @@ func image(s *scene.Scene, name string) *unstructured.Unstructured {
 	return s.Manifest(scene.Model{Image: name})
 }
 
+func anyPod(string) bool { return true }
+
 func limited(stableFor time.Duration) scene.Options {
 	return scene.Atomically(tracker.Options{StableFor: stableFor}).MaxErrorRate(0.01)
 }
@@ -63,7 +65,7 @@ func TestTooLittleTrafficIsNoPassAndNoReasonToRollBack(t *testing.T) {
 func TestCountersThatCannotBeReadAreNoPassAndNoReasonToRollBack(t *testing.T) {
 	scene.Simulate(t, func(s *scene.Scene) {
 		callers := s.Released(image(s, "model:1")).Call("main")
-		time.AfterFunc(30*time.Second, func() { callers.Unreadable.Store(true) })
+		time.AfterFunc(30*time.Second, func() { callers.CutOff(anyPod) })
 		s.Apply(limited(time.Minute), image(s, "model:2")).Gives(tracker.TimedOut).Says("Unreachable", "the tunnel broke").HasImage("model:2")
 	})
 }
@@ -96,6 +98,28 @@ func TestNewPredictorIsComparedWithTheBusiest(t *testing.T) {
 			s.Apply(limited(30*time.Second), next).Gives(want).Says("main, for comparison: ")
 		})
 	}
+}
+
+func TestPredictorThatTakesOverAllTrafficIsHeldToTheLimit(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		callers := s.Released(image(s, "model:1")).Call("main", "canary")
+		next := s.Manifest(scene.Model{Predictor: "traffic: 0"})
+		addCanary(s, next, "model:picky")
+		next.Object["spec"].(map[string]any)["predictors"].([]any)[1].(map[string]any)["traffic"] = int64(100)
+		time.AfterFunc(2500*time.Millisecond, func() { callers.Leave("main") })
+		s.Apply(limited(time.Minute), next).Gives(tracker.Failed).Says("ErrorRate").Runs("model:1")
+	})
+}
+
+func TestStatusThatCannotCountIsNoPass(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(image(s, "model:picky")).Call("main").CutOff(anyPod)
+		all := rollout.StatusOptions{Selection: rollout.Selection{Namespace: s.Key.Namespace}}
+		fleet, err := rollout.Status(s.T.Context(), s.Command(limited(0)), all, false)
+		if rows := fleet.Problems().Rows; err != nil || len(rows) != 1 || rows[0].Reason != status.Unreachable {
+			s.T.Errorf("got %+v and %v", rows, err)
+		}
+	})
 }
 
 func TestModelWithNoCountersIsRefusedBeforeAnyWrite(t *testing.T) {

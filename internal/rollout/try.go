@@ -11,10 +11,8 @@ import (
 	"example.com/kubectl-seldon/internal/preflight"
 	"example.com/kubectl-seldon/internal/release"
 	"example.com/kubectl-seldon/internal/report"
-	"example.com/kubectl-seldon/internal/tracker"
 	"example.com/kubectl-seldon/internal/trial"
 	"example.com/kubectl-seldon/internal/waiter"
-	"example.com/kubectl-seldon/pkg/status"
 )
 
 // TryOptions are those of Try.
@@ -45,6 +43,9 @@ func (s session) try(ctx context.Context, request preflight.Request, o trial.Opt
 	found, err := s.inspect(ctx, request)
 	if err != nil {
 		return summary, s.whileReading(err)
+	}
+	if summary.Results = found.Refusals(s.out); len(summary.Results) > 0 {
+		return summary, nil
 	}
 	copies, err := s.planCopies(ctx, found, o)
 	if err != nil {
@@ -82,7 +83,7 @@ func (s session) tryFirst(ctx context.Context, found *preflight.Findings, o tria
 	if err != nil || len(summary.Results) == 0 {
 		return summary, err
 	}
-	return s.leaveFailedSpecs(ctx, found, summary), nil
+	return s.afterFailedCopies(ctx, found, summary)
 }
 
 func (s session) planCopies(ctx context.Context, found *preflight.Findings, o trial.Options) ([]*trial.Copy, error) {
@@ -116,43 +117,4 @@ func predictionsAfter(trials []*report.Trial, planned predict.Plan) predict.Plan
 		}
 	}
 	return plan
-}
-
-// leaveFailedSpecs is for a copy that has failed with a spec which is live already, since an earlier run has written it.
-// That run would have rolled it back, so this one does, if its mode says so. Otherwise it says that the spec is live.
-func (s session) leaveFailedSpecs(ctx context.Context, found *preflight.Findings, summary report.Summary) report.Summary {
-	var results report.Results
-	before := map[kube.Key]*status.Snapshot{}
-	for _, t := range summary.Trials {
-		if !release.CallsForRollback(t.Result.Result) || t.IsOfCanary() && t.Result.Outcome != tracker.Failed {
-			continue
-		}
-		if !found.IsLiveAlready(t.Model) {
-			s.warnOfLiveConfig(ctx, found, t.Model)
-			continue
-		}
-		result := report.Ended(t.Model, t.Result.Outcome, t.Result.Reason, "the copy has failed, and an earlier run has already applied the same spec")
-		result.Undo = release.UndoCommand(result.Result, found.Cluster.Store, s.judging())
-		results = append(results, result)
-		before[t.Model] = new(found.Cluster.Store.Snapshot(t.Model))
-	}
-	if len(results) == 0 {
-		return summary
-	}
-	summary.Results = summary.Results.With(results...)
-	if !found.Request.Apply.Mode.RollsBack() {
-		return summary
-	}
-	journal := release.JournalOfStored(ctx, s.Client, found.Request.Apply.FieldManager, before)
-	running := release.RunningContainers(found.Cluster.Store, found.Watched)
-	ended := s.rollBack(ctx, failedRelease{found, journal, before, running, release.Ending{Results: results, Signalled: ctx.Err() != nil}})
-	ended.Results, ended.Trials = summary.Results.With(ended.Results...), summary.Trials
-	return ended
-}
-
-// warnOfLiveConfig is for a copy that has failed, perhaps on settings that an earlier run has written already.
-func (s session) warnOfLiveConfig(ctx context.Context, found *preflight.Findings, model kube.Key) {
-	for _, w := range preflight.ConfigWarnings(ctx, s.Client, found.Cluster.Store.Snapshot(model), s.judging(), preflight.Suspect) {
-		s.out.Warn(model, w)
-	}
 }

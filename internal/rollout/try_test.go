@@ -184,6 +184,29 @@ func TestLimitFailsIfNoRequestIsForThePredictorThatChanges(t *testing.T) {
 	})
 }
 
+func TestNewPredictorIsComparedWithTheLiveOneThatHasTheMostTraffic(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(withCanary(s, "model:2"))
+		for asked, want := range map[string]string{"canary": "canary", "renamed": "main"} {
+			pod, err := predict.FindLivePod(s.T.Context(), s.Client(), s.Key, asked)
+			if err != nil || pod.Predictor != want || !strings.HasPrefix(pod.Pod, "churn-"+want) {
+				s.T.Errorf("%s is compared with %+v: %v", asked, pod, err)
+			}
+		}
+	})
+}
+
+func TestCopyThatMayDriveTheLiveAutoscalerIsNotScraped(t *testing.T) {
+	scene.Play(t, scene.Upgrade, func(s *scene.Scene) {
+		model := scene.Model{Name: "scaled", Component: "kedaSpec: {triggers: [{type: prometheus}]}"}
+		s.Put(s.Manifest(model))
+		model.Image = "model:2"
+		o := scene.Options{}.TryingFirst().DryRun(cmdutil.DryRunClient)
+		o.Requests = predict.Requests{"": request}
+		s.Apply(o, s.Manifest(model)).Says("SharedMetrics", "prometheus.io/scrape set to false")
+	})
+}
+
 // addCanary gives a manifest a second predictor, with a tenth of the traffic.
 func addCanary(s *scene.Scene, manifest *unstructured.Unstructured, image string) {
 	predictors := func(model *unstructured.Unstructured) []any {

@@ -37,12 +37,15 @@ func (t *Tracker) judgeCanaries(u *Update, s status.Snapshot) {
 	long := words.Duration(t.options.StableFor)
 	u.Outcome, u.Reason, u.Message = Progressing, status.CanaryServing, "serving callers for "+long
 	t.canary.set(true, t.watched)
+	t.unjudged.set(s.Traffic != nil && s.Traffic.Fault != "", t.watched)
 	failure := t.weighProblems(u, s)
 	switch {
 	case failure != nil:
 		t.end(u, Failed, failure.Reason, failure.Message, failure)
 	case lost != "":
 		t.end(u, TimedOut, status.CanaryLost, "pod "+lost+" was deleted, evicted or relabelled before its time was up", nil)
+	case t.lasted(u, t.unjudged, t.options.Debounce, true): // it must not go on serving unseen
+		t.end(u, TimedOut, status.Unreachable, s.Traffic.Fault, nil)
 	case !t.lasted(u, t.canary, t.options.StableFor, true), len(u.Problems) > 0:
 	case t.hasEnoughTraffic(u):
 		t.end(u, Available, "", "the canary has served callers for "+long+", within the limits", nil)

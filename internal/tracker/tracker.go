@@ -41,12 +41,14 @@ type Tracker struct {
 	problems map[string]*episode
 	// These are when, by that clock, each condition began. Settling is that time alone will settle Report.Unproven.
 	settling, silent, refusing, gone since
-	// canary is since when the canaries have served, and unread since when callers' counts have been lacking at its end.
-	canary, unread since
-	stable         stability
-	sawOldPods     bool
-	unreachable    time.Duration
-	reconciling    time.Duration
+	// canary is since when the canaries have served, and unjudged since when their counters could not be read.
+	canary, unjudged since
+	// unread is since when callers' counts have been lacking at the end of the wait.
+	unread      since
+	stable      stability
+	sawOldPods  bool
+	unreachable time.Duration
+	reconciling time.Duration
 }
 
 // since is the start of a condition, if it holds.

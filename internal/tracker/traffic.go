@@ -1,6 +1,9 @@
 package tracker
 
-import "example.com/kubectl-seldon/pkg/status"
+import (
+	"example.com/kubectl-seldon/internal/traffic/judge"
+	"example.com/kubectl-seldon/pkg/status"
+)
 
 // A TrafficGate says what callers' requests mean for one wait. Traces store these values.
 type TrafficGate string
@@ -9,6 +12,8 @@ type TrafficGate string
 const (
 	// TrafficWatched fails on evidence against the new pods, and passes without any.
 	TrafficWatched TrafficGate = "watched"
+	// TrafficSampled also needs the callers to have been counted for a few seconds, however few they are.
+	TrafficSampled TrafficGate = "sampled"
 	// TrafficRequired also needs enough requests to pass.
 	TrafficRequired TrafficGate = "required"
 )
@@ -20,19 +25,23 @@ func (t *Tracker) evaluate(s status.Snapshot) status.Report {
 		report.Notes = append(report.Notes, s.Traffic.Fault)
 	}
 	problems := t.trafficProblems(s)
-	if len(problems) == 0 {
-		return report
-	}
 	report.Problems = append(report.Problems, problems...)
-	if report.Available {
+	switch {
+	case !report.Available:
+	case len(problems) > 0:
 		report.Available, report.Awaiting, report.Message = false, problems[0].Reason, problems[0].Message
+	case t.oneShot && t.options.Traffic != nil && s.Traffic != nil && s.Traffic.Fault != "": // a wait tries again
+		report.Available, report.Awaiting, report.Message = false, status.Unreachable, s.Traffic.Fault
 	}
 	return report
 }
 
 func (t *Tracker) trafficProblems(s status.Snapshot) []status.Problem {
-	if t.options.Traffic == nil {
+	switch {
+	case t.options.Traffic == nil:
 		return nil
+	case t.oneShot || t.options.Endless:
+		return t.options.Traffic.PresentProblems(s.Traffic)
 	}
 	return t.options.Traffic.Problems(s.Traffic)
 }
@@ -40,10 +49,15 @@ func (t *Tracker) trafficProblems(s status.Snapshot) []status.Problem {
 // awaitsTraffic is for a rollout that would pass otherwise. It keeps the wait open, or ends it, if too few requests have
 // been counted, and reports whether it has. Callers get the debounce to make up the number, if --stable-for was shorter.
 func (t *Tracker) awaitsTraffic(u *Update) bool {
-	if t.target.Traffic != TrafficRequired || t.options.Traffic == nil || t.hasEnoughTraffic(u) {
+	isGated := t.target.Traffic == TrafficRequired || t.target.Traffic == TrafficSampled
+	if !isGated || t.options.Traffic == nil || t.hasEnoughTraffic(u) {
 		return false
 	}
-	if until := t.stable.since.Add(t.options.Debounce); u.Time.Before(until) {
+	patience := t.options.Debounce
+	if t.target.Traffic == TrafficSampled {
+		patience += judge.ShortSample
+	}
+	if until := t.stable.since.Add(patience); u.Time.Before(until) {
 		u.Reason, u.Message = status.NoTraffic, u.Message+"; waiting for callers' requests"
 		t.decideAt(u, until)
 		return true
@@ -54,7 +68,12 @@ func (t *Tracker) awaitsTraffic(u *Update) bool {
 
 func (t *Tracker) hasEnoughTraffic(u *Update) bool {
 	traffic := u.Report.Traffic
-	enough := traffic != nil && traffic.Fault == "" && t.options.Traffic.Shortfall(traffic) == ""
+	enough := traffic != nil && traffic.Fault == ""
+	if t.target.Traffic == TrafficSampled {
+		enough = enough && traffic.Duration >= judge.ShortSample
+	} else {
+		enough = enough && t.options.Traffic.Shortfall(traffic) == ""
+	}
 	t.unread.set(t.unread.holds && !enough, t.watched)
 	return enough
 }

@@ -21,6 +21,8 @@ type Pod struct {
 	// Container is the one whose log most likely explains an error.
 	Container string
 	isNew     bool
+	// hasAnswered is set once the pod has answered the plugin's own request.
+	hasAnswered bool
 }
 
 // sides says, for one look at a model, which pods are compared with which.
@@ -44,18 +46,17 @@ func servingPods(now status.Report, s status.Snapshot) (all []Pod) {
 		watched[pod.Name] = pod
 	}
 	for d, pod := range describe.Pods(now) {
-		isAsked := slices.ContainsFunc(now.Predictions, func(p status.Prediction) bool {
-			return p.Pod == pod.Name && p.Outcome != status.PredictionGood
-		})
+		asked := slices.IndexFunc(now.Predictions, func(p status.Prediction) bool { return p.Pod == pod.Name })
+		isBeingAsked := asked >= 0 && now.Predictions[asked].Outcome != status.PredictionGood
 		template := kube.TemplateOf(watched[pod.Name], s.ReplicaSets)
-		if !pod.Ready || pod.Terminating || isAsked || template == nil {
+		if !pod.Ready || pod.Terminating || isBeingAsked || template == nil {
 			continue
 		}
 		endpoint, hasExecutor := sdep.MetricsEndpointOf(watched[pod.Name], template)
 		if !hasExecutor {
 			continue
 		}
-		serving := Pod{MetricsEndpoint: endpoint, Predictor: d.Predictor, isNew: pod.Stale == ""}
+		serving := Pod{MetricsEndpoint: endpoint, Predictor: d.Predictor, isNew: pod.Stale == "", hasAnswered: asked >= 0}
 		if w := sdep.Find(workloads, d.Name); w != nil {
 			entrypoint, _ := sdep.EntrypointOf(w, &template.Spec, pod.Name)
 			serving.Container = entrypoint.Container
@@ -97,6 +98,11 @@ func (s sides) busiestOther(of status.Predictor) string {
 		return ""
 	}
 	return busiest.Name
+}
+
+// hasNoWeight reports whether the routes are to send a predictor nothing, as after a switch from blue to green.
+func (s sides) hasNoWeight(predictor string) bool {
+	return slices.ContainsFunc(s.predictors, func(p status.Predictor) bool { return p.Name == predictor && p.Traffic == 0 })
 }
 
 func (s sides) where(matches func(Pod) bool) []Pod {

@@ -27,7 +27,7 @@ type world struct {
 
 func always(pods int) func(int) int { return func(int) int { return pods } }
 
-// run returns whether the release was stopped, and how many errors callers had from its pods until then.
+// run returns whether the release was stopped or, at the end, did not pass, and how many errors callers had from its pods until then.
 func (w world) run(random *rand.Rand) (stopped bool, errors int) {
 	const seconds, oldFails = 300, 0.005
 	s := sides{predictors: []status.Predictor{{Name: "main"}}, changed: sets.New("main"), pods: make([]Pod, 10)}
@@ -56,7 +56,8 @@ func (w world) run(random *rand.Rand) (stopped bool, errors int) {
 			return true, counts.predictors["main"].New.ServerErrors
 		}
 	}
-	return false, 0
+	isUndecided := judge.Limits{MinRequests: judge.DefaultMinRequests}.Shortfall(counts.sample(s, time.Time{})) != ""
+	return isUndecided, counts.predictors["main"].New.ServerErrors
 }
 
 func TestFalseAlarmsAndMisses(t *testing.T) {
@@ -73,6 +74,7 @@ func TestFalseAlarmsAndMisses(t *testing.T) {
 		"as good, a tenth of 50 a second":        {world{50, always(1), 0.005, 0}, 0, 0.005},
 		"as good, half of 50 a second":           {world{50, always(5), 0.005, 0}, 0, 0.005},
 		"as good, a tenth of 5 a second":         {world{5, always(1), 0.005, 0}, 0, 0.005},
+		"as good, half of 5 a second":            {world{5, always(5), 0.005, 0}, 0, 0.005},
 		"as good, through a shared outage":       {world{50, always(3), 0.005, 6}, 0, 0.005},
 		"as good, an outage while pods roll out": {world{50, growing, 0.005, 6}, 0, 0.005},
 		"fails 10% of 5 a second":                {world{10, always(5), 0.1, 0}, 0.99, 1},
@@ -94,5 +96,18 @@ func TestFalseAlarmsAndMisses(t *testing.T) {
 				t.Fail()
 			}
 		})
+	}
+}
+
+func TestRolloutKnowsTheUsualErrorsFromItsCanary(t *testing.T) {
+	s := sides{predictors: []status.Predictor{{Name: "main"}}, changed: sets.New("main"), pods: []Pod{{Predictor: "main", isNew: true}}}
+	usual := status.Requests{Total: 2000, ServerErrors: 10}
+	for want, canary := range []*status.Traffic{{Predictors: []status.PredictorTraffic{{Predictor: "main", Old: usual, OldPredictor: "main"}}}, nil} {
+		counts := newTally(time.Time{})
+		counts.startWith(canary)
+		counts.add(s, round{"": usual}, true)
+		if problems := (judge.Limits{}).Problems(counts.sample(s, time.Time{})); len(problems) != want {
+			t.Errorf("after %+v: %v", canary, problems)
+		}
 	}
 }

@@ -14,10 +14,37 @@ type tally struct {
 	predictors map[string]*status.PredictorTraffic
 	// errors are by new pod, and has every pod that has counted as new.
 	errors map[string]int
+	// held has, by predictor, what one side got while the other could not be read. It counts once both are read again,
+	// since errors that both sides have would look like one side's own.
+	held map[string]status.Overlap
 }
 
 func newTally(since time.Time) *tally {
-	return &tally{since: since, predictors: map[string]*status.PredictorTraffic{}, errors: map[string]int{}}
+	return &tally{
+		since: since, predictors: map[string]*status.PredictorTraffic{},
+		errors: map[string]int{}, held: map[string]status.Overlap{},
+	}
+}
+
+// startWith takes over what the old pods got in an earlier wait, which may be nil. A rollout alone often sees them
+// too briefly to learn how many errors are usual.
+func (t *tally) startWith(earlier *status.Traffic) {
+	if earlier == nil {
+		return
+	}
+	for _, p := range earlier.Predictors {
+		t.predictors[p.Predictor] = &status.PredictorTraffic{Predictor: p.Predictor, Old: p.Old, OldPredictor: p.OldPredictor}
+	}
+}
+
+// holdsBackNewPods reports whether requests to new pods cannot be judged for want of the old pods' counts.
+func (t *tally) holdsBackNewPods() bool {
+	for _, held := range t.held {
+		if held.New.Total > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // A round has what each pod has got since the round before. It lacks the pods that were not read in both.
@@ -53,14 +80,20 @@ func (t *tally) add(s sides, r round, compares bool) {
 		newPods := s.where(func(pod Pod) bool { return pod.isNew && pod.Predictor == p.Name })
 		newRequests, newRead := r.sum(newPods)
 		oldRequests, oldRead := r.sum(oldPods)
-		if len(oldPods) > 0 && oldRead == 0 {
-			continue // errors that both sides have would look like the new pods' own
-		}
-		counts.New, counts.Old = counts.New.Plus(newRequests), counts.Old.Plus(oldRequests)
-		if newRead > 0 && oldRead > 0 {
-			addOverlap(counts, status.Overlap{Tenths: 10 * newRead / (newRead + oldRead), New: newRequests, Old: oldRequests})
-		}
 		t.noteWorstPod(counts, newPods, r)
+		got := t.held[p.Name]
+		got.New, got.Old = got.New.Plus(newRequests), got.Old.Plus(oldRequests)
+		if len(oldPods) > 0 && oldRead == 0 || len(newPods) > 0 && newRead == 0 {
+			t.held[p.Name] = got
+			continue
+		}
+		delete(t.held, p.Name)
+		counts.New, counts.Old = counts.New.Plus(got.New), counts.Old.Plus(got.Old)
+		hasHandedOver := got.Old.Total == 0 && s.hasNoWeight(counts.OldPredictor) && p.Traffic > 0
+		if newRead > 0 && oldRead > 0 && !hasHandedOver {
+			got.Tenths = 10 * newRead / (newRead + oldRead)
+			addOverlap(counts, got)
+		}
 	}
 }
 

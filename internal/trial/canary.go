@@ -64,6 +64,13 @@ func (r Run) serveCanaries(ctx context.Context, b *batch, copies *store.Store) (
 		return nil, waiter.During("reading the live models, for their canaries", waiter.OutOfTime, err)
 	}
 
+	for _, c := range canaries {
+		defer r.Counters.Forget(c.counted.MetricsEndpoint)
+		if err := c.requireCounters(bounded, r.Counters); err != nil {
+			return nil, waiter.During("reading the canaries' metrics", waiter.OutOfTime, err)
+		}
+	}
+
 	var leaving sync.WaitGroup
 	takeOut := func(model kube.Key) {
 		for _, c := range canaries {
@@ -85,11 +92,29 @@ func (r Run) serveCanaries(ctx context.Context, b *batch, copies *store.Store) (
 	return b.canaryTrials(waiter.Run(ctx, b.client, b.out, waiting, job)), nil
 }
 
+// requireCounters keeps a pod that could not be judged from getting callers.
+func (c *canary) requireCounters(ctx context.Context, counters traffic.Source) error {
+	err := cluster.Retry(ctx, func(error) bool { return true }, func() error {
+		_, err := counters.Read(ctx, c.counted.MetricsEndpoint)
+		return err
+	})
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return cmderror.New(status.Unreachable, "pod %s cannot be a canary, since its executor's metrics cannot be read: %s",
+		c.pod.Name, words.Line(err.Error()))
+}
+
 // pickCanaries finds the ready executor's pod for each seat.
 func (b *batch) pickCanaries(copies *store.Store) (all []*canary, err error) {
 	for _, c := range b.copies {
 		if len(c.seats) == 0 {
 			b.out.Announce(c.trial.Model, whyNoCanary)
+		}
+		for _, predictor := range c.trial.Predictors {
+			if len(c.seats) > 0 && !slices.Contains(c.seatedPredictors(), predictor) {
+				b.out.Announce(c.trial.Model, "predictor "+predictor+" gets no canary, since it has no live pod")
+			}
 		}
 		for _, s := range c.seats {
 			picked, err := c.pick(s, copies.Snapshot(c.key()))
@@ -159,7 +184,7 @@ func (b *batch) canaryTrials(results report.Results) (trials []*report.Trial) {
 	for _, c := range b.copies {
 		model := c.trial.Model
 		if result := results.Find(kube.Key{Kind: kube.Canary, Namespace: model.Namespace, Name: model.Name}); result != nil {
-			trials = append(trials, &report.Trial{Model: model, Copy: c.trial.Copy, Predictors: c.trial.Predictors, Result: result})
+			trials = append(trials, &report.Trial{Model: model, Copy: c.trial.Copy, Predictors: c.seatedPredictors(), Result: result})
 		}
 	}
 	return trials

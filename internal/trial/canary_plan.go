@@ -50,6 +50,13 @@ func findSeats(now status.Snapshot, next *sdep.SeldonDeployment, predictors []st
 	return seats
 }
 
+func (c *Copy) seatedPredictors() (names []string) {
+	for _, s := range c.seats {
+		names = append(names, s.predictor)
+	}
+	return names
+}
+
 // planCanaries works out the labels of each seat. It refuses a copy that could not serve as the live pods do.
 func (c *Copy) planCanaries(ctx context.Context, client *cluster.Client, next *sdep.SeldonDeployment, stored *unstructured.Unstructured) error {
 	live, liveErr := sdep.Decode(stored)
@@ -74,7 +81,7 @@ func (c *Copy) planCanaries(ctx context.Context, client *cluster.Client, next *s
 
 func (c *Copy) noCanary(why error) error {
 	return cmderror.New(Unsafe, "a canary of %s would not be safe: %v", c.trial.Model.Name, why).
-		Advise("leave out --canary, and judge the rollout itself with --max-error-rate and --stable-for")
+		Advise("leave out --canary, and check the rollout itself with --max-error-rate and --stable-for")
 }
 
 func (s *seat) requireSameProtocol(next *sdep.SeldonDeployment) error {
@@ -98,7 +105,7 @@ func (s *seat) planLabels(surroundings harmless.Surroundings, own, next *sdep.Se
 		if runsExecutor(w) {
 			s.labels, err = surroundings.LabelCanary(w.PodLabels(), s.live)
 		} else {
-			err = surroundings.RequireSamePolicies(w.PodLabels(), released[i].PodLabels())
+			err = surroundings.RequireSamePolicies(w.TemplateLabels(), released[i].TemplateLabels())
 		}
 		if err != nil {
 			return err

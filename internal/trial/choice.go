@@ -76,7 +76,7 @@ func isUnfinished(w *sdep.Workload, now status.Report) bool {
 
 func readsStaleConfig(w *sdep.Workload, f preflight.Forecast) bool {
 	return slices.ContainsFunc(podconfig.Of(w), func(ref podconfig.Reference) bool {
-		return slices.ContainsFunc(f.StaleConfig, func(stale release.StaleConfig) bool {
+		return slices.ContainsFunc(f.Stale.Reads, func(stale release.StaleConfig) bool {
 			return len(stale.Keys) == 0 && stale.Kind == ref.Kind && stale.Name == ref.Name
 		})
 	})

@@ -164,11 +164,14 @@ func scalesOnPrometheus(model *unstructured.Unstructured) bool {
 	if model == nil {
 		return false
 	}
+	type trigger struct {
+		Type string `json:"type"`
+	}
 	s, err := sdep.Decode(model)
 	return err == nil && slices.ContainsFunc(s.Workloads(), func(w *sdep.Workload) bool {
-		var triggers []struct{ Type string }
+		var triggers []trigger
 		_ = sdep.Convert(w.Component.KEDA["triggers"], &triggers) // KEDA refuses what cannot be read
-		return slices.Contains(triggers, struct{ Type string }{"prometheus"})
+		return slices.Contains(triggers, trigger{Type: "prometheus"})
 	})
 }
 

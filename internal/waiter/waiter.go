@@ -84,13 +84,21 @@ func (j Job) WithPredictions(probe *predict.Probe) Job {
 	return j
 }
 
-// WithTraffic returns the Job with a probe that counts the callers of each model for which gateOf returns a gate.
-func (j Job) WithTraffic(source traffic.Source, gateOf func(model kube.Key) tracker.TrafficGate) Job {
+// A TrafficCheck says how one model's callers are judged. With no Gate, they are not.
+type TrafficCheck struct {
+	Gate tracker.TrafficGate
+	// Canary has the counts from the model's canary, if it had one.
+	Canary *status.Traffic
+}
+
+// WithTraffic returns the Job with a probe that counts the callers of each model for which checkOf returns a gate.
+func (j Job) WithTraffic(source traffic.Source, checkOf func(model kube.Key) TrafficCheck) Job {
 	j.Targets = slices.Clone(j.Targets)
-	var counted []kube.Key
+	counted := map[kube.Key]*status.Traffic{}
 	for i, target := range j.Targets {
-		if key := target.Key(); key.IsModel() && gateOf(key) != "" {
-			j.Targets[i].Traffic, counted = gateOf(key), append(counted, key)
+		key := target.Key()
+		if check := checkOf(key); key.IsModel() && check.Gate != "" {
+			j.Targets[i].Traffic, counted[key] = check.Gate, check.Canary
 		}
 	}
 	j.Probes = append(slices.Clip(j.Probes), traffic.OfRollouts(source, counted))
@@ -121,10 +129,12 @@ func Run(ctx context.Context, client *cluster.Client, out *report.Reporter, o Op
 		defer func() { o.Trace.End(time.Now()) }()
 	}
 	o.PodLogs.Show = w.showLog
+	// Whoever lists the pods right after a rollback, or after a release by canary, checks that the others have gone.
+	awaitRemoval := job.Stage.IsReturn() || job.Stage == report.Release && w.rules.Traffic != nil
 	// Waiting for the watches to close would delay the exit.
 	job.Cluster.Run(ctx, e, engine.Extras{
 		Masker: out.Masker(), Probes: job.Probes, PodLogs: o.PodLogs,
-		AfterWrite: len(job.Before) > 0 || job.Stage == report.Canary, AwaitRemoval: job.Stage.IsReturn(),
+		AfterWrite: len(job.Before) > 0 || job.Stage == report.Canary, AwaitRemoval: awaitRemoval,
 	})
 	if job.Stage == report.Release {
 		for i := range w.results {

@@ -12,7 +12,7 @@ type Traffic struct {
 	// Duration is for how long the requests have been counted.
 	Duration   time.Duration      `json:"duration"`
 	Predictors []PredictorTraffic `json:"predictors"`
-	// Fault says why the counters of a new pod could not be read in the last round, and is empty if all could be.
+	// Fault says why the counters of a new pod, or of all the old pods, could not be read in the last round.
 	Fault string `json:"fault,omitempty"`
 }
 

@@ -51,6 +51,14 @@ func TestOneRolloutHasNoListToGoBackTo(t *testing.T) {
 	v.hides(t, "esc list")
 }
 
+func TestAnAtomicReleaseSaysThatQuittingRollsBack(t *testing.T) {
+	v := watch(until(t, "1.17.1/image", halfway)...)
+	v.hides(t, "roll back")
+	v.quitRollsBack = true
+	v.shows(t, "roll back and quit")
+	v.keys("?").shows(t, "roll the release back")
+}
+
 func TestKeysBeforeTheFirstUpdateDoNothing(t *testing.T) {
 	watch().keys("j", "G", "enter", "t", "f", "esc").shows(t, "reading the cluster")
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,8 +22,9 @@ import (
 type Callers struct {
 	mu       sync.Mutex
 	counters map[string]status.Requests
-	// Unreadable makes each reading fail.
-	Unreadable atomic.Bool
+	// unreadable has the pods whose readings fail, or is nil. ignored is the predictor that callers have left.
+	unreadable func(pod string) bool
+	ignored    string
 }
 
 // Call starts callers for the Services of these predictors of the scene's model, until the test ends.
@@ -46,7 +46,7 @@ func (s *Scene) Call(predictors ...string) *Callers {
 			}
 			for _, predictor := range predictors {
 				pods := s.Behind(s.Key.Name + "-" + predictor)
-				for i := 0; i < perSecond && len(pods) > 0; i++ {
+				for i := 0; i < perSecond && len(pods) > 0 && !c.hasLeft(predictor); i++ {
 					c.Send(pods[(turn+i)%len(pods)])
 				}
 			}
@@ -98,13 +98,33 @@ func (c *Callers) Got() (all status.Requests) {
 	return all
 }
 
-// Read is for traffic.Source.
-func (c *Callers) Read(_ context.Context, e sdep.MetricsEndpoint) (traffic.Counters, error) {
-	if c.Unreadable.Load() {
-		return traffic.Counters{}, errors.New("the tunnel broke")
-	}
+// CutOff makes the readings of some pods fail. Nil mends them all.
+func (c *Callers) CutOff(pods func(name string) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.unreadable = pods
+}
+
+// Leave stops the calls to a predictor.
+func (c *Callers) Leave(predictor string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ignored = predictor
+}
+
+func (c *Callers) hasLeft(predictor string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ignored == predictor
+}
+
+// Read is for traffic.Source.
+func (c *Callers) Read(_ context.Context, e sdep.MetricsEndpoint) (traffic.Counters, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unreadable != nil && c.unreadable(e.Pod) {
+		return traffic.Counters{}, errors.New("the tunnel broke")
+	}
 	return traffic.Counters{Requests: c.counters[e.Pod]}, nil
 }
 

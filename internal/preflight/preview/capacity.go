@@ -46,7 +46,10 @@ func (p *forecast) shrinksEarly(w *sdep.Workload, serving int32) {
 	if 2*left > serving || callersShare(p.to, name) >= callersShare(p.from, name) {
 		return
 	}
-	i := slices.IndexFunc(p.workloads, func(other *sdep.Workload) bool { return other.Predictor.Name != name && p.lacksPods(other) })
+	i := slices.IndexFunc(p.workloads, func(other *sdep.Workload) bool {
+		takesOver := callersShare(p.to, other.Predictor.Name) > callersShare(p.from, other.Predictor.Name)
+		return takesOver && other.Role != sdep.RunsExplainer && p.lacksPods(other)
+	})
 	if i < 0 {
 		return
 	}

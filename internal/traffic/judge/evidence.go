@@ -10,6 +10,8 @@ import (
 const (
 	// significance is the chance below which a count is not put down to luck.
 	significance = 0.001
+	// suspicion is the chance below which a count is no pass either. It is tested only when the time is up.
+	suspicion = 0.02
 	// deviations is the same bar for a mean.
 	deviations = 3.1
 	// margin is how many times higher the new pods' odds of an error must be than the old pods'.
@@ -38,16 +40,20 @@ func (p proportion) isAbove(limit float64) bool {
 	return upperTail(0, p.total, p.hits, func(k int) float64 { return logChoose(p.total, k) + float64(k)*logOdds }) < significance
 }
 
-// isWorseThan is Fisher's exact test of whether the odds of an error are more than margin times those of the other.
-func (p proportion) isWorseThan(other proportion) bool {
+func (p proportion) isWorseThan(other proportion) bool { return p.chanceAgainst(other) < significance }
+
+func (p proportion) seemsWorseThan(other proportion) bool { return p.chanceAgainst(other) < suspicion }
+
+// chanceAgainst is Fisher's exact test. It returns the chance of so many errors if their odds are margin times those of the other.
+func (p proportion) chanceAgainst(other proportion) float64 {
 	if p.hits < leastErrors || float64(p.hits)*float64(other.total) <= float64(other.hits)*float64(p.total) {
-		return false
+		return 1
 	}
 	hits := p.hits + other.hits
 	logWeight := func(k int) float64 {
 		return logChoose(p.total, k) + logChoose(other.total, hits-k) + float64(k)*math.Log(margin)
 	}
-	return upperTail(max(0, hits-other.total), min(hits, p.total), p.hits, logWeight) < significance
+	return upperTail(max(0, hits-other.total), min(hits, p.total), p.hits, logWeight)
 }
 
 // upperTail returns the chance of a value of at least from, in a distribution over least to most that has a single peak.

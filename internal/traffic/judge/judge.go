@@ -14,6 +14,9 @@ import (
 // DefaultMinRequests is the default of Limits.MinRequests.
 const DefaultMinRequests = 20
 
+// ShortSample is for how long callers are counted where no rollout sets the time, as in a one-shot status.
+const ShortSample = 5 * time.Second
+
 // Limits say what new pods may do to callers. Traces store them.
 type Limits struct {
 	// MaxErrorRate is a fraction of the requests.
@@ -39,22 +42,40 @@ func judged(traffic *status.Traffic) []status.PredictorTraffic {
 // Problems returns one for each predictor against whose new pods there is real evidence. Traffic may be nil.
 func (l Limits) Problems(traffic *status.Traffic) (all []status.Problem) {
 	for _, p := range judged(traffic) {
-		problem := status.Problem{Reason: status.ErrorRate, Predictor: p.Predictor, Pod: p.Pod, Container: p.Container, Crashed: true}
 		switch {
 		case l.hasTooManyServerErrors(p):
-			problem.Message = fmt.Sprintf("callers of predictor %s get server errors, and --max-error-rate allows %s", p.Predictor, words.Percent(l.MaxErrorRate))
+			all = append(all, l.serverErrorsProblem(p))
 		case l.hasMoreClientErrors(p):
-			problem.Message = "callers of predictor " + p.Predictor + " get more client errors (4xx) than from the old pods, as after a changed input schema"
+			all = append(all, problem(p, status.ErrorRate,
+				"get more client errors (4xx) than from the old pods, as after a changed input schema"))
 		case l.isTooSlow(p):
-			problem.Reason, problem.Crashed = status.TooSlow, false
-			problem.Message = fmt.Sprintf("callers of predictor %s wait longer than for the old pods, and --max-slowdown allows %g times as long", p.Predictor, l.MaxSlowdown)
-		default:
-			continue
+			all = append(all, problem(p, status.TooSlow,
+				fmt.Sprintf("wait longer than for the old pods, and --max-slowdown allows %g times as long", l.MaxSlowdown)))
 		}
-		problem.Key = p.Predictor + "/" + string(problem.Reason)
-		all = append(all, problem)
 	}
 	return all
+}
+
+// PresentProblems is for a status, whose few seconds could never give real evidence of a small share. So it goes by the
+// share that it shows, and only passes over a single error. Traffic may be nil.
+func (l Limits) PresentProblems(traffic *status.Traffic) (all []status.Problem) {
+	for _, p := range judged(traffic) {
+		if p.New.ServerErrors > 1 && float64(p.New.ServerErrors) > l.MaxErrorRate*float64(p.New.Total) {
+			all = append(all, l.serverErrorsProblem(p))
+		}
+	}
+	return all
+}
+
+func (l Limits) serverErrorsProblem(p status.PredictorTraffic) status.Problem {
+	return problem(p, status.ErrorRate, "get server errors, and --max-error-rate allows "+words.Percent(l.MaxErrorRate))
+}
+
+func problem(p status.PredictorTraffic, reason status.Reason, callers string) status.Problem {
+	return status.Problem{
+		Key: p.Predictor + "/" + string(reason), Reason: reason, Message: "callers of predictor " + p.Predictor + " " + callers,
+		Predictor: p.Predictor, Pod: p.Pod, Container: p.Container, Crashed: reason == status.ErrorRate,
+	}
 }
 
 func serverErrors(r status.Requests) proportion { return proportion{r.ServerErrors, r.Total} }
@@ -139,6 +160,10 @@ func (l Limits) shortfallOf(p status.PredictorTraffic) string {
 		return fmt.Sprintf("the new pods of predictor %s got %s from callers, and --min-requests is %d",
 			p.Predictor, words.Count(p.New.Total, "request"), l.MinRequests)
 	}
+	if l.isUndecided(p, serverErrors) || l.isUndecided(p, clientErrors) {
+		return "the new pods of predictor " + p.Predictor + " gave more errors than the old pods, " +
+			"but callers sent too few requests to tell whether that is chance"
+	}
 	if p.OldPredictor == "" || p.Old.Total >= l.MinRequests {
 		return ""
 	}
@@ -150,4 +175,11 @@ func (l Limits) shortfallOf(p status.PredictorTraffic) string {
 		return tooFew + "measure --max-slowdown"
 	}
 	return ""
+}
+
+// isUndecided reports whether errors above the limit can be put down neither to the release nor to what both sides share.
+func (l Limits) isUndecided(p status.PredictorTraffic, errorsOf func(status.Requests) proportion) bool {
+	beside, old := together(p, errorsOf)
+	oldWereIdle := old.hits == 0 && old.total < l.MinRequests
+	return beside.isAbove(l.MaxErrorRate) && (oldWereIdle || beside.seemsWorseThan(old))
 }

@@ -55,6 +55,9 @@ func TestVerdicts(t *testing.T) {
 		"one slow first answer":                 {slowdown, beside(taking(99, 2*ms).Plus(taking(1, 5*time.Second)), taking(100, 2*ms)), ""},
 		"too few requests":                      {none, beside(got(19, 0, 0), got(500, 0, 0)), status.NoTraffic},
 		"errors, and too few to compare with":   {none, beside(got(30, 30, 0), got(1, 0, 0)), status.NoTraffic},
+		"half fail, short of real evidence":     {none, beside(got(20, 10, 0), got(20, 0, 0)), status.NoTraffic},
+		"an eighth fail, short of it too":       {none, beside(got(100, 12, 0), got(100, 0, 0)), status.NoTraffic},
+		"a few more errors, as chance gives":    {none, beside(got(1000, 8, 0), got(1000, 4, 0)), ""},
 		"too few to measure a slowdown":         {slowdown, beside(taking(30, 200*ms), taking(3, 100*ms)), status.NoTraffic},
 		"a billion requests":                    {onePercent, beside(got(1e9, 2e7, 0), got(1e9, 1e7, 0)), status.ErrorRate},
 	} {
@@ -67,6 +70,15 @@ func TestVerdicts(t *testing.T) {
 		}
 		if verdict != c.want {
 			t.Errorf("%s: got %q, want %q", name, verdict, c.want)
+		}
+	}
+}
+
+func TestStatusGoesByTheShareThatItShows(t *testing.T) {
+	for errors, want := range map[int]int{0: 0, 1: 0, 2: 1} {
+		traffic := &status.Traffic{Predictors: []status.PredictorTraffic{{New: got(50, errors, 0)}}}
+		if problems := (Limits{MaxErrorRate: 0.01}).PresentProblems(traffic); len(problems) != want {
+			t.Errorf("%d errors in 50 give %v", errors, problems)
 		}
 	}
 }
