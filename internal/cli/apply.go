@@ -101,8 +101,9 @@ type applyFlags struct {
 func (c *command) applyCommand() *cobra.Command {
 	var f applyFlags
 	cmd := &cobra.Command{
-		Use: "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first | --canary DURATION]", Short: "Apply manifests, and wait for their SeldonDeployments",
-		Long: applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "apply (-f FILE | -k FOLDER) [--wait | --atomic] [--try-first | --canary DURATION]",
+		Short: "Apply manifests, and wait for their SeldonDeployments",
+		Long:  applyHelp, Example: applyExamples, Args: cobra.NoArgs, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := c.applyOptions(cmd, &f)
 			if err != nil {
@@ -117,15 +118,18 @@ func (c *command) applyCommand() *cobra.Command {
 	flags.BoolVar(&f.atomic, "atomic", false,
 		"Roll the whole release back on a failure, a timeout or a signal. Implies --wait, --all-workloads and --restart-on-config-change")
 	flags.BoolVar(&f.tryFirst, "try-first", false,
-		"First test each changed SeldonDeployment as a copy that no caller can reach, and apply nothing unless every copy passes. Implies --wait")
+		"First test each changed SeldonDeployment as a copy that no caller can reach, "+
+			"and apply nothing unless every copy passes. Implies --wait")
 	flags.DurationVar(&f.canary, "canary", 0,
-		"First let one new pod serve real callers beside the live pods for this long, and apply nothing unless the callers get good answers. Implies --try-first")
+		"First let one new pod serve real callers beside the live pods for this long, "+
+			"and apply nothing unless the callers get good answers. Implies --try-first")
 	f.set.BoolVar(&f.rollback, "rollback-on-failure", false,
 		"Roll back only the SeldonDeployments and workloads that fail or time out, together with their ConfigMaps and Secrets")
 	f.set.BoolVar(&f.recreate, "recreate", false,
 		"Delete a Deployment whose selector the operator cannot change, so that the operator creates it again. The model is down meanwhile")
 	f.set.BoolVar(&f.restartOnConfigChange, "restart-on-config-change", false,
-		"Restart the pods that have read old values of a ConfigMap or Secret. To restart Deployments, StatefulSets and DaemonSets too, add --all-workloads")
+		"Restart the pods that have read old values of a ConfigMap or Secret. "+
+			"To restart Deployments, StatefulSets and DaemonSets too, add --all-workloads")
 	f.addAllWorkloads(cmd, f.set)
 	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take fields over from other field managers")
 	return cmd

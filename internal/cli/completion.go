@@ -74,7 +74,8 @@ func (c *command) completeRevisions(cmd *cobra.Command, predictor *string) {
 	c.completeFromModel(cmd, "to", func(ctx context.Context, client *cluster.Client, key kube.Key) (hashes []string) {
 		revisions, _ := rollout.History(ctx, c.lookCommand(client, false), key, *predictor)
 		for _, r := range slices.Backward(revisions) {
-			if choice := cobra.CompletionWithDesc(words.Line(r.Hash), words.Line(words.Some(r.Models, 2))); !r.Wanted && !slices.Contains(hashes, choice) {
+			choice := cobra.CompletionWithDesc(words.Line(r.Hash), words.Line(words.Some(r.Models, 2)))
+			if !r.Wanted && !slices.Contains(hashes, choice) {
 				hashes = append(hashes, choice)
 			}
 		}
@@ -97,7 +98,8 @@ func (c *command) completeFromModel(cmd *cobra.Command, flag string, choices fun
 }
 
 func matching(choices []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.HasPrefix(choice, typed) }), cobra.ShellCompDirectiveNoFileComp
+	isOther := func(choice string) bool { return !strings.HasPrefix(choice, typed) }
+	return slices.DeleteFunc(slices.Clone(choices), isOther), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (c *command) completeConnectionFlags(root *cobra.Command) {

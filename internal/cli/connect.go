@@ -34,7 +34,8 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, namespace, cmderror.New(status.Unreachable, "no cluster is configured").Advise("set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {
-		return nil, namespace, cmderror.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").Try("config get-contexts")
+		return nil, namespace, cmderror.New(status.Usage, "the kubeconfig cannot be used: %v", err).Advise("list its contexts").
+			Try("config get-contexts")
 	}
 	config.Timeout, config.UserAgent = patience, fmt.Sprintf("kubectl-seldon/%s (%s/%s)", currentVersion(), runtime.GOOS, runtime.GOARCH)
 	client, err := cluster.Connect(config)
@@ -44,7 +45,11 @@ func (c *command) connect() (*cluster.Client, manifest.Namespace, error) {
 // kubectlFlags returns the flags that chose the cluster, quoted for a shell. Credentials are left out.
 func (c *command) kubectlFlags() string {
 	var given []string
-	for _, flag := range []struct{ name, value string }{{"kubeconfig", *c.kube.KubeConfig}, {"context", *c.kube.Context}, {"cluster", *c.kube.ClusterName}, {"user", *c.kube.AuthInfoName}} {
+	flags := []struct{ name, value string }{
+		{"kubeconfig", *c.kube.KubeConfig}, {"context", *c.kube.Context},
+		{"cluster", *c.kube.ClusterName}, {"user", *c.kube.AuthInfoName},
+	}
+	for _, flag := range flags {
 		if needsQuotes.MatchString(flag.value) {
 			flag.value = "'" + strings.ReplaceAll(flag.value, "'", `'\''`) + "'"
 		}

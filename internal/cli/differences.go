@@ -30,7 +30,8 @@ func (c *command) savingDifferences(ctx context.Context, f *releaseFlags, do ver
 	}
 	return func(command rollout.Command) (report.Summary, error) {
 		if c.isInput(ctx, f, path) {
-			return report.Summary{}, fmt.Errorf("--save-differences: %s is a manifest, another input or the trace, and would be overwritten", path)
+			return report.Summary{}, fmt.Errorf(
+				"--save-differences: %s is a manifest, another input or the trace, and would be overwritten", path)
 		}
 		if f.apply.IsDryRun() {
 			return do(command)

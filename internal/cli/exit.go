@@ -39,7 +39,8 @@ var exitCodes = []struct {
 	outcome tracker.Outcome
 	code    int
 }{
-	{tracker.Interrupted, 130}, {tracker.Error, exitError}, {tracker.Failed, 3}, {tracker.Superseded, 5}, {tracker.TimedOut, 4}, {tracker.Progressing, 4},
+	{tracker.Interrupted, 130}, {tracker.Error, exitError}, {tracker.Failed, 3},
+	{tracker.Superseded, 5}, {tracker.TimedOut, 4}, {tracker.Progressing, 4},
 }
 
 // exitCode is 0 only if every outcome is Available.
@@ -91,7 +92,8 @@ func (c *command) finish(ctx context.Context, err error) int {
 	return ending.ExitCode
 }
 
-// resultOf returns the result of the waits that an error kept from beginning and, unless that was a signal or a timeout, the error to show.
+// resultOf returns the result of the waits that an error kept from beginning and, unless that was a signal or a timeout,
+// the error to show.
 func (c *command) resultOf(err error) (tracker.Result, *cmderror.Error) {
 	elapsed := c.now().Sub(c.start)
 	switch {

@@ -18,7 +18,8 @@ var flagGroups = []struct {
 }{
 	{"Choosing what to act on", "filename kustomize recursive selector all-namespaces problems predictor to"},
 	{"Applying", "dry-run fail-on restart-on-config-change server-side force-conflicts field-manager validate recreate"},
-	{"Waiting", "wait watch follow timeout stable-for all-workloads stall-timeout debounce max-restarts fail-fast ignore-terminating ignore-field"},
+	{"Waiting", "wait watch follow timeout stable-for all-workloads stall-timeout " +
+		"debounce max-restarts fail-fast ignore-terminating ignore-field"},
 	{"Testing", "try-first predict predict-expect label-column min-accuracy compare max-changed max-class-changed max-slowdown " +
 		"save-differences predict-tolerance predict-timeout predict-path allow-shared-storage"},
 	{"Traffic", "canary traffic max-error-rate min-requests"},

@@ -33,7 +33,8 @@ func (c *command) logsCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "logs NAME [--predictor NAME] [-f | --previous] [--tail N] [--since DURATION]", Short: "Show the logs of all a model's pods",
-		Long: logsHelp, Example: logsExamples, DisableFlagsInUseLine: true, Args: exactlyOne("SeldonDeployment"), ValidArgsFunction: c.completeNames,
+		Long: logsHelp, Example: logsExamples, DisableFlagsInUseLine: true, Args: exactlyOne("SeldonDeployment"),
+		ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, err := parseNames(args)
 			switch {

@@ -35,9 +35,11 @@ type predictFlags struct {
 func (f *predictFlags) addTo(s *pflag.FlagSet) {
 	s.StringArrayVar(&f.requestFiles, "predict", nil,
 		"Test the model with the requests in `[NAME=]FILE`: JSON, JSON Lines, CSV or TSV rows, a payload log, or a folder of such files. "+
-			"A copy gets all the requests, and each new pod gets the first. NAME limits the file to one MODEL or MODEL/PREDICTOR. May be repeated")
+			"A copy gets all the requests, and each new pod gets the first. "+
+			"NAME limits the file to one MODEL or MODEL/PREDICTOR. May be repeated")
 	s.StringArrayVar(&f.expectFiles, "predict-expect", nil,
-		"The expected answers, in `[NAME=]FILE`, paired with the requests by line or by file name. Each answer must contain the expected JSON. May be repeated")
+		"The expected answers, in `[NAME=]FILE`, paired with the requests by line or by file name. "+
+			"Each answer must contain the expected JSON. May be repeated")
 	s.StringArrayVar(&f.paths, "predict-path", nil,
 		"Post the requests to `[NAME=]PATH`, instead of the protocol's usual path. May be repeated")
 	s.StringVar(&f.labelColumn, "label-column", "",
@@ -121,7 +123,9 @@ func byName[T any](flag string, arguments []string, read func(string) (T, error)
 
 type documentReader func(path string) (*predict.Documents, error)
 
-func (f *predictFlags) readFiles(ctx context.Context, flag string, arguments []string, readPath documentReader) (map[string]*predict.Documents, error) {
+func (f *predictFlags) readFiles(
+	ctx context.Context, flag string, arguments []string, readPath documentReader,
+) (map[string]*predict.Documents, error) {
 	return byName(flag, arguments, func(path string) (*predict.Documents, error) {
 		var content *predict.Documents
 		read := make(chan error, 1)

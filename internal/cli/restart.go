@@ -37,8 +37,9 @@ type restartFlags struct {
 func (c *command) restartCommand() *cobra.Command {
 	var f restartFlags
 	cmd := &cobra.Command{
-		Use: "restart (NAME... | -l SELECTOR) [--predictor NAME] [--wait]", Short: "Replace the pods of a SeldonDeployment by a rolling update",
-		Long: restartHelp, Example: restartExamples, DisableFlagsInUseLine: true, ValidArgsFunction: c.completeNames,
+		Use:   "restart (NAME... | -l SELECTOR) [--predictor NAME] [--wait]",
+		Short: "Replace the pods of a SeldonDeployment by a rolling update",
+		Long:  restartHelp, Example: restartExamples, DisableFlagsInUseLine: true, ValidArgsFunction: c.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, err := parseNames(args)
 			if err != nil {

@@ -100,7 +100,8 @@ func (c *command) root() *cobra.Command {
 	root.SetOut(c.Out)
 	root.SetErr(c.ErrOut)
 	c.kube.AddFlags(root.PersistentFlags())
-	root.AddCommand(c.applyCommand(), c.tryCommand(), c.statusCommand(), c.logsCommand(), c.historyCommand(), c.undoCommand(), c.restartCommand(),
+	root.AddCommand(c.applyCommand(), c.tryCommand(), c.statusCommand(), c.logsCommand(), c.historyCommand(), c.undoCommand(),
+		c.restartCommand(),
 		c.replayCommand(), c.versionCommand(), c.optionsCommand())
 	root.SetUsageTemplate(usageTemplate)
 	c.completeConnectionFlags(root)
@@ -118,7 +119,8 @@ func (c *command) optionsCommand() *cobra.Command {
 	}
 }
 
-// formatBeforeParsing finds -o json among arguments that could not be parsed, since a program that asked for it expects a result even then.
+// formatBeforeParsing finds -o json among arguments that could not be parsed,
+// since a program that asked for it expects a result even then.
 func formatBeforeParsing(verb *cobra.Command, args []string) string {
 	line := " " + strings.NewReplacer("=", " ", "--output", "-o").Replace(strings.Join(args, " ")) + " "
 	has := func(flags ...string) bool {

@@ -108,7 +108,8 @@ func (f *statusFlags) check() error {
 			}
 		}
 	case !f.watch:
-		return cmp.Or(output.CheckFormat(f.format, output.ReportFormats), f.refuse("-w", append(predictFlagNames, "max-error-rate")...), f.validate())
+		return cmp.Or(output.CheckFormat(f.format, output.ReportFormats),
+			f.refuse("-w", append(predictFlagNames, "max-error-rate")...), f.validate())
 	}
 	return f.validate()
 }

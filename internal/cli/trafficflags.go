@@ -31,11 +31,13 @@ func (f *trafficFlags) addTo(s *pflag.FlagSet, hasCallers bool) {
 		return
 	}
 	s.StringVar(&f.maxErrorRate, "max-error-rate", "",
-		"Fail if more than this `percent` of callers' requests to the new pods get a server error, such as 1%. With --canary, the limit is 0 unless you give one")
+		"Fail if more than this `percent` of callers' requests to the new pods get a server error, such as 1%. "+
+			"With --canary, the limit is 0 unless you give one")
 	s.IntVar(&f.minRequests, "min-requests", judge.DefaultMinRequests,
 		"The `number` of requests that callers must send to the new pods. With fewer, the wait ends as NoTraffic")
 	s.Float64Var(&f.maxSlowdown, "max-slowdown", 0,
-		"Fail if the new pods' latency is more than this `factor` times the old pods', and at least 10 ms higher. Applies to a copy's test requests and, with --max-error-rate or --canary, to callers' requests")
+		"Fail if the new pods' latency is more than this `factor` times the old pods', and at least 10 ms higher. "+
+			"Applies to a copy's test requests and, with --max-error-rate or --canary, to callers' requests")
 }
 
 // limits returns the recorded ones, which may be nil, with the flags that were given. It returns nil if callers are not judged.
@@ -47,7 +49,8 @@ func (f *trafficFlags) limits(given *pflag.FlagSet, recorded *judge.Limits) (*ju
 	case given.Changed("min-requests") && (!judgesCallers || f.minRequests < 1):
 		return nil, errors.New("--min-requests takes a number of 1 or more, and needs --max-error-rate or --canary")
 	case given.Changed("max-slowdown") && !judgesCallers && !f.comparesCopy:
-		return nil, errors.New("--max-slowdown needs requests to measure: a copy's, with --try-first and --predict, or callers', with --max-error-rate or --canary")
+		return nil, errors.New("--max-slowdown needs requests to measure: " +
+			"a copy's, with --try-first and --predict, or callers', with --max-error-rate or --canary")
 	case !judgesCallers:
 		return nil, nil
 	}

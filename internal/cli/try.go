@@ -56,7 +56,8 @@ func (f *tryFlags) addTo(cmd *cobra.Command) {
 	f.set.StringVar(&f.minAccuracy, "min-accuracy", "",
 		"Fail if the copy predicts the label for less than this `percent` of the rows, such as 95%. Needs --label-column")
 	f.set.StringVar(&f.differencesFile, "save-differences", "",
-		"Write each request that fails, or that the copy and the live model answer differently, to this `file`, as JSON Lines. Implies --compare")
+		"Write each request that fails, or that the copy and the live model answer differently, to this `file`, "+
+			"as JSON Lines. Implies --compare")
 	f.set.BoolVar(&f.options.AllowSharedStorage, "allow-shared-storage", false,
 		"Let a copy mount a writable volume that the live pods use too")
 	cmd.Flags().AddFlagSet(f.set)
@@ -142,7 +143,8 @@ func (c *command) tryCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd, slices.Concat(tracker.Warnings(), predict.Warnings()))
-	cmd.Flags().Lookup("dry-run").Usage = "Create nothing, and list how the copy would differ from the manifest. The `mode` is none, client or server; server also has the API server check the copy"
+	cmd.Flags().Lookup("dry-run").Usage = "Create nothing, and list how the copy would differ from the manifest. " +
+		"The `mode` is none, client or server; server also has the API server check the copy"
 	return cmd
 }
 

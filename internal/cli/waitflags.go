@@ -41,7 +41,8 @@ func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
 	}
 	s := pflag.NewFlagSet("waiting", pflag.ContinueOnError)
 	s.DurationVar(&f.timeout, "timeout", 0, "Give up after this long, counted from the start of the command; 0 means no limit")
-	s.DurationVar(&f.stallTimeout, "stall-timeout", tracker.DefaultStallTimeout, "Give up after this long without progress; 0 means no limit")
+	s.DurationVar(&f.stallTimeout, "stall-timeout", tracker.DefaultStallTimeout,
+		"Give up after this long without progress; 0 means no limit")
 	s.DurationVar(&f.debounce, "debounce", tracker.DefaultDebounce,
 		"How long an error that may be temporary must last before the wait fails")
 	s.DurationVar(&f.stableFor, "stable-for", 0, "After the rollout, keep watching for this long, and pass only if the pods stay ready")
@@ -50,7 +51,8 @@ func (f *waitFlags) addTo(cmd *cobra.Command, failOn []status.Reason) {
 	s.BoolVar(&f.failFast, "fail-fast", true, "End the wait at the first failure. With --fail-fast=false, keep waiting until a timeout")
 	s.BoolVar(&f.ignoreTerminating, "ignore-terminating", false, "Do not wait for old pods that are already shutting down")
 	s.StringArrayVar(&f.ignoreFields, "ignore-field", nil,
-		"Do not wait for the field at this `path` to match the spec. Copy the path from the message that names the difference. May be repeated")
+		"Do not wait for the field at this `path` to match the spec. "+
+			"Copy the path from the message that names the difference. May be repeated")
 	s.StringSliceVar(&f.failOn, "fail-on", nil,
 		"Fail on these `warnings`, before anything is written if possible: "+strings.Join(warnings, ", "))
 	s.BoolVar(&f.verbose, "verbose", false, "Print every step as plain text, including the state that the operator reports")

@@ -73,9 +73,12 @@ func (c *Client) reviewOnce(ctx context.Context, need Need) (bool, error) {
 func (c *Client) review(ctx context.Context, need Need) (bool, error) {
 	resource, subresource, _ := strings.Cut(need.Resource.Resource, "/")
 	review, err := c.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: need.Verb, Group: need.Resource.Group, Resource: resource, Subresource: subresource, Namespace: need.Namespace, Name: need.Name,
-		}},
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: need.Verb, Group: need.Resource.Group, Resource: resource, Subresource: subresource, Namespace: need.Namespace,
+				Name: need.Name,
+			},
+		},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

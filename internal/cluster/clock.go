@@ -7,7 +7,8 @@ import (
 )
 
 // A serverClock knows how far the API server's clock is from ours, from the Date of its answers.
-// Each answer was dated while its request was under way, and the date is rounded down to the second, which bounds the offset on both sides.
+// Each answer was dated while its request was under way, and the date is rounded down to the second,
+// which bounds the offset on both sides.
 type serverClock struct {
 	mu          sync.Mutex
 	least, most time.Duration

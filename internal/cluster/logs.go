@@ -26,7 +26,8 @@ const (
 type Container struct{ Namespace, Pod, Name string }
 
 // LastLogs returns the last lines of a container's present run or, with previous, of the one before. The container may have
-// been restarted meanwhile, so the other is tried too. Logs are a courtesy: if they may not be read, or do not come soon, there are none.
+// been restarted meanwhile, so the other is tried too.
+// Logs are a courtesy: if they may not be read, or do not come soon, there are none.
 func (c *Client) LastLogs(ctx context.Context, of Container, previous bool, masker *redact.Masker) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout+secretsTimeout)
 	defer cancel()

@@ -16,7 +16,8 @@ import (
 // backlog is how many lines from before its start a stream has.
 const backlog = 20
 
-// FollowLogs calls show with each line of a container's present run, until that or ctx ends. Long lines are cut, and repeated ones counted.
+// FollowLogs calls show with each line of a container's present run, until that or ctx ends.
+// Long lines are cut, and repeated ones counted.
 func (c *Client) FollowLogs(ctx context.Context, of Container, masker *redact.Masker, show func(line string, at time.Time)) error {
 	counted, flush := countRepeats(show)
 	defer flush()
@@ -46,7 +47,9 @@ func countRepeats(show func(string, time.Time)) (counted func(string, time.Time)
 }
 
 // ReadLogs calls show with each line that the options ask for.
-func (c *Client) ReadLogs(ctx context.Context, of Container, o corev1.PodLogOptions, masker *redact.Masker, show func(line string, at time.Time)) error {
+func (c *Client) ReadLogs(
+	ctx context.Context, of Container, o corev1.PodLogOptions, masker *redact.Masker, show func(line string, at time.Time),
+) error {
 	o.Container, o.Timestamps = of.Name, true
 	stream, err := c.Core.Pods(of.Namespace).GetLogs(of.Pod, &o).Stream(ctx)
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// Gist returns a log line with its message and error in place of the JSON that has them, or else the line as it is. The JSON may be cut short.
+// Gist returns a log line with its message and error in place of the JSON that has them, or else the line as it is.
+// The JSON may be cut short.
 func Gist(line string) string {
 	var gist []string
 	for _, match := range gistFields.FindAllStringSubmatch(line, -1) {

@@ -39,7 +39,8 @@ func requests(r status.Requests, long time.Duration) string {
 	}
 	parts = append(parts, fmt.Sprintf("%s (%s)", words.Count(r.ServerErrors, "server error"), ErrorRate(r)))
 	if r.ClientErrors > 0 {
-		parts = append(parts, fmt.Sprintf("%s (%s)", words.Count(r.ClientErrors, "client error"), words.Percent(float64(r.ClientErrors)/float64(r.Total))))
+		parts = append(parts, fmt.Sprintf("%s (%s)",
+			words.Count(r.ClientErrors, "client error"), words.Percent(float64(r.ClientErrors)/float64(r.Total))))
 	}
 	if r.Good() > 0 {
 		parts = append(parts, "mean latency "+words.Latency(r.MeanLatency()))

@@ -114,7 +114,9 @@ func (c *Cluster) RequireProof(previous, next *unstructured.Unstructured, o stat
 		unusable := c.NeverSkip(kind, key.Namespace)
 		what := "the change to " + path + " of " + key.Name + " shows only in " + kind + "s"
 		if cluster.IsDenied(unusable) {
-			refusal := cluster.Missing([]cluster.Need{{Verb: "list", Resource: resource, Namespace: key.Namespace}, {Verb: "watch", Resource: resource, Namespace: key.Namespace}})
+			refusal := cluster.Missing([]cluster.Need{
+				{Verb: "list", Resource: resource, Namespace: key.Namespace}, {Verb: "watch", Resource: resource, Namespace: key.Namespace},
+			})
 			refusal.Explained.Message = what + ", and " + refusal.Explained.Message
 			refusal.Explained.Next = "add that rule, or skip this check with --ignore-field " + path
 			return refusal

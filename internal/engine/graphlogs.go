@@ -73,7 +73,8 @@ func graphContainers(s status.Snapshot, predictor string) (all []cluster.Contain
 	report := status.Evaluate(s, status.Options{})
 	for _, pod := range s.Pods {
 		w := sdep.Find(spec.Workloads(), describe.DeploymentOf(report, pod.Name))
-		if w == nil || w.Predictor.Name != predictor || slices.ContainsFunc(report.StalePods, func(stale status.Pod) bool { return stale.Name == pod.Name }) {
+		if w == nil || w.Predictor.Name != predictor ||
+			slices.ContainsFunc(report.StalePods, func(stale status.Pod) bool { return stale.Name == pod.Name }) {
 			continue
 		}
 		for _, c := range pod.Spec.Containers {

@@ -43,7 +43,8 @@ func LatestLog(source LogSource, masker *redact.Masker, show func(describe.LogLi
 	shown, reading := map[kube.Key]string{}, 0
 	return func(look Look) {
 		pod := describe.Awaited(look.Update.Report)
-		if !hasHeartbeat(look.Update) || pod.Container == "" || pod.Container == sdep.ExecutorContainer || reading == maxLatestReads || look.Snapshot.Outage != "" {
+		if !hasHeartbeat(look.Update) || pod.Container == "" || pod.Container == sdep.ExecutorContainer || reading == maxLatestReads ||
+			look.Snapshot.Outage != "" {
 			return
 		}
 		reading++
@@ -190,7 +191,8 @@ func (s *LogStreams) follow(ctx context.Context, look Look, of describe.LogLine,
 	}
 	newest = after
 	container := cluster.Container{Namespace: of.Key.Namespace, Pod: of.Pod.Name, Name: of.Container}
-	err := s.source.FollowLogs(ctx, container, s.masker.With(look.Snapshot.SeldonDeployment, look.Snapshot.Workload), func(line string, at time.Time) {
+	masker := s.masker.With(look.Snapshot.SeldonDeployment, look.Snapshot.Workload)
+	err := s.source.FollowLogs(ctx, container, masker, func(line string, at time.Time) {
 		if !at.After(after) {
 			return
 		}

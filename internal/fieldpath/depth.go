@@ -1,6 +1,7 @@
 package fieldpath
 
-// Depth returns how deeply JSON is nested, and whether it closes all its brackets. It decodes nothing, so that limits can be checked first.
+// Depth returns how deeply JSON is nested, and whether it closes all its brackets.
+// It decodes nothing, so that limits can be checked first.
 func Depth(text []byte) (deepest int, closed bool) {
 	open, quoted := 0, false
 	for i := 0; i < len(text); i++ {

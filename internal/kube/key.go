@@ -69,5 +69,6 @@ func (k Key) String() string { return k.Namespace + "/" + k.Name }
 
 // Compare orders by namespace, then by kind, with SeldonDeployments first, and then by name.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.PublicKind(), other.PublicKind()), cmp.Compare(k.Name, other.Name))
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.PublicKind(), other.PublicKind()),
+		cmp.Compare(k.Name, other.Name))
 }

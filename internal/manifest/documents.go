@@ -83,7 +83,8 @@ func splitYAML(text []byte, line int) ([]document, error) {
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:
-			return nil, errorAt(whole.lineWith(textAfterSeparator.Match), "only a comment may follow --- on its line, and lines must end in LF or CRLF")
+			return nil, errorAt(whole.lineWith(textAfterSeparator.Match),
+				"only a comment may follow --- on its line, and lines must end in LF or CRLF")
 		}
 		documents = append(documents, document{text: part, firstLine: line, isYAML: true})
 		line += countLines(part) + 1 // the separator that ended it

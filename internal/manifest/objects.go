@@ -18,7 +18,10 @@ import (
 )
 
 // serverFields are what an export has beyond the manifest that it came from.
-var serverFields = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"}
+var serverFields = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "deletionTimestamp",
+	"deletionGracePeriodSeconds",
+}
 
 // appendDocument appends the object in a document, or the items of a list.
 func appendDocument(objects []Object, text []byte, source string) ([]Object, error) {
@@ -117,12 +120,15 @@ func check(object *unstructured.Unstructured) error {
 
 func checkSeldonDeployment(object *unstructured.Unstructured) error {
 	if !sdep.Is(object) || !slices.Contains([]string{"v1", "v1alpha2", "v1alpha3"}, object.GroupVersionKind().Version) {
-		return fmt.Errorf("there is no kind %s in %s; the kind is %s, in %s", object.GetKind(), object.GetAPIVersion(), sdep.Kind, sdep.Resource.GroupVersion())
+		return fmt.Errorf("there is no kind %s in %s; the kind is %s, in %s",
+			object.GetKind(), object.GetAPIVersion(), sdep.Kind, sdep.Resource.GroupVersion())
 	}
 	if faults := validation.IsDNS1123Subdomain(object.GetName()); len(faults) > 0 {
 		return fmt.Errorf("%q is not a valid name: use lower-case letters, digits, - and dots", object.GetName())
 	}
-	withoutStatus := &unstructured.Unstructured{Object: map[string]any{"metadata": object.Object["metadata"], "spec": object.Object["spec"]}}
+	withoutStatus := &unstructured.Unstructured{
+		Object: map[string]any{"metadata": object.Object["metadata"], "spec": object.Object["spec"]},
+	}
 	s, err := sdep.Decode(withoutStatus)
 	if err != nil {
 		return err
@@ -156,7 +162,8 @@ func (n Namespace) Place(o Object) error {
 	case own == "":
 		o.SetNamespace(n.Name)
 	case own != n.Name && n.Explicit:
-		return cmderror.New(status.BadManifest, "%s: %s %s has the namespace %q, but -n says %q", o.Source, o.GetKind(), o.GetName(), own, n.Name).
+		return cmderror.New(status.BadManifest, "%s: %s %s has the namespace %q, but -n says %q",
+			o.Source, o.GetKind(), o.GetName(), own, n.Name).
 			Advise("leave out one of the two")
 	}
 	return nil

@@ -124,7 +124,8 @@ func (c treeCheck) check(n *syntax.Node, depth int) (size, error) {
 		}
 		total = size{total.values + inner.values, total.bytes + inner.bytes, max(total.depth, inner.depth+1)}
 		if total.values > 2*maxValues || total.bytes > maxDocumentBytes { // keys count here too
-			return total, c.errorAt(child, "with its aliases expanded, the document is over the limit of %d MiB or %d values", maxDocumentBytes>>20, maxValues)
+			return total, c.errorAt(child, "with its aliases expanded, the document is over the limit of %d MiB or %d values",
+				maxDocumentBytes>>20, maxValues)
 		}
 	}
 	if n.Anchor != "" {

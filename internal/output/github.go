@@ -41,7 +41,8 @@ func (g GitHub) Finish(e Ending) error {
 	for _, r := range results {
 		name := names.of(r.Key())
 		if r.Outcome != tracker.Available && r.Outcome != tracker.Error && r.Outcome != tracker.Progressing {
-			commands.raw(annotation("error", name+" "+verdict(r.Result), append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
+			commands.raw(annotation("error", name+" "+verdict(r.Result),
+				append([]string{describe.Brief(r.Message)}, explanation(r, g.Now(), 0)...)))
 			continue
 		}
 		for _, w := range describe.Warnings(r.Warnings, r.Report) {
@@ -96,7 +97,8 @@ func (g GitHub) summarize(e Ending) error {
 		}
 	}
 	row := func(name string, r report.Result) {
-		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n", mark(r.Outcome), text(name), text(verdict(r.Result)), words.Duration(r.Elapsed), text(describe.Brief(r.Message)))
+		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n",
+			mark(r.Outcome), text(name), text(verdict(r.Result)), words.Duration(r.Elapsed), text(describe.Brief(r.Message)))
 		if r.Outcome != tracker.Error {
 			block(name, explanation(r, g.Now(), 0))
 		}

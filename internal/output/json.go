@@ -77,7 +77,12 @@ func (j *JSON) Previewed(key kube.Key, p preview.Preview) {
 
 // Notice writes a line.
 func (j *JSON) Notice(n report.Notice) {
-	j.write(messageLine{head: newHead("notice", j.now(), n.Namespace, n.Name), ObjectKind: n.PublicKind(), Reason: n.Reason, Message: n.Message})
+	j.write(messageLine{
+		head:       newHead("notice", j.now(), n.Namespace, n.Name),
+		ObjectKind: n.PublicKind(),
+		Reason:     n.Reason,
+		Message:    n.Message,
+	})
 }
 
 // Covers does nothing: each line has its namespace.
@@ -85,7 +90,13 @@ func (*JSON) Covers([]kube.Key) {}
 
 // Log writes a line.
 func (j *JSON) Log(l describe.LogLine) {
-	j.write(logLine{head: newHead("log", j.now(), l.Key.Namespace, l.Key.Name), ObjectKind: l.Key.PublicKind(), Pod: l.Pod.Name, Container: l.Container, Message: l.Text})
+	j.write(logLine{
+		head:       newHead("log", j.now(), l.Key.Namespace, l.Key.Name),
+		ObjectKind: l.Key.PublicKind(),
+		Pod:        l.Pod.Name,
+		Container:  l.Container,
+		Message:    l.Text,
+	})
 }
 
 // Update writes a line for each transition. A result is held back for the end.
@@ -94,22 +105,35 @@ func (j *JSON) Update(u tracker.Update) {
 		if t.Kind == tracker.Delayed { // it repeats a line that only a short log leaves out
 			continue
 		}
-		j.write(transitionLine{head: newHead("transition", u.Time, u.Namespace, u.Name), ObjectKind: u.Kind, Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),
-			Reason: t.Reason, Message: t.Message, OperatorState: u.Report.Operator.State, Pods: u.Report.Counts})
+		j.write(transitionLine{
+			head: newHead("transition", u.Time, u.Namespace, u.Name), ObjectKind: u.Kind, Kind: t.Kind, ElapsedSeconds: seconds(t.Elapsed),
+			Reason: t.Reason, Message: t.Message, OperatorState: u.Report.Operator.State, Pods: u.Report.Counts,
+		})
 	}
 }
 
 // Finish writes the results.
 func (j *JSON) Finish(e Ending) error {
 	if e.Err != nil {
-		j.write(messageLine{head: newHead("error", j.now(), "", ""), Reason: e.Err.Reason, Message: e.Err.Message, Details: e.Err.Details, Next: e.Err.Next})
+		j.write(messageLine{
+			head:    newHead("error", j.now(), "", ""),
+			Reason:  e.Err.Reason,
+			Message: e.Err.Message,
+			Details: e.Err.Details,
+			Next:    e.Err.Next,
+		})
 		_ = Lines(j.errOut, errorLines(e.Err)...) // there is nowhere left to report that this failed
 	}
 	if e.Live != nil {
 		j.write(newReleaseLine(e.Live, j.now()))
 	}
 	for _, r := range e.Results {
-		line := resultLine{head: newHead("result", j.now(), r.Namespace, r.Name), resultBody: newResultBody(r.Result), Undo: r.Undo, ExitCode: e.ExitCode}
+		line := resultLine{
+			head:       newHead("result", j.now(), r.Namespace, r.Name),
+			resultBody: newResultBody(r.Result),
+			Undo:       r.Undo,
+			ExitCode:   e.ExitCode,
+		}
 		if r.Rollback != nil {
 			line.Rollback = new(newResultBody(*r.Rollback))
 		}

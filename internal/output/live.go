@@ -53,7 +53,8 @@ func liveLines(live *report.Live, names *names) (lines []string) {
 func (e Ending) cause(names *names) string {
 	var causes []string
 	for _, r := range e.Results {
-		if r.Outcome != tracker.Available && r.Outcome != tracker.Progressing && (r.Outcome != tracker.Error || e.Err == nil) && r.Name != "" {
+		if r.Outcome != tracker.Available && r.Outcome != tracker.Progressing && (r.Outcome != tracker.Error || e.Err == nil) &&
+			r.Name != "" {
 			causes = append(causes, names.of(r.Key())+" "+verdict(r.Result))
 		}
 	}

@@ -46,9 +46,12 @@ type Plain struct {
 
 // NewPlain writes errors and warnings to errOut, and the rest to out.
 func NewPlain(out, errOut io.Writer, o PlainOptions) *Plain {
-	return &Plain{PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[kube.Key]tracker.Update{},
-		listed: map[kube.Key]bool{}, passed: map[kube.Key]bool{}, noticed: map[kube.Key][]status.Warning{}, warned: map[kube.Key][]status.Warning{},
-		previewed: map[kube.Key][]status.Change{}}
+	return &Plain{
+		PlainOptions: o, out: printer{out: out}, errOut: printer{out: errOut}, waits: map[kube.Key]tracker.Update{},
+		listed: map[kube.Key]bool{}, passed: map[kube.Key]bool{}, noticed: map[kube.Key][]status.Warning{},
+		warned:    map[kube.Key][]status.Warning{},
+		previewed: map[kube.Key][]status.Change{},
+	}
 }
 
 // Covers decides how objects are named, and how much is said of each.
@@ -184,7 +187,9 @@ func (p *Plain) summary(r report.Result) {
 // Finish prints the failures in full, and then a last line that agrees with the exit code.
 func (p *Plain) Finish(e Ending) error {
 	p.names.coverResults(e)
-	judged := slices.DeleteFunc(slices.Clone(e.Results), func(r report.Result) bool { return r.Outcome == tracker.Error && p.waits[r.Key()].Result == nil })
+	judged := slices.DeleteFunc(slices.Clone(e.Results), func(r report.Result) bool {
+		return r.Outcome == tracker.Error && p.waits[r.Key()].Result == nil
+	})
 	for _, r := range judged {
 		if r.Outcome == tracker.Available && !p.passed[r.Key()] {
 			p.summary(r)

@@ -121,7 +121,8 @@ func (p *Plain) sharedHeartbeat(now tracker.Update) {
 			rest = append(rest, waiting[doing]...)
 			continue
 		}
-		p.stamped(now.Elapsed, fmt.Sprintf("still waiting for %s: %s%s", words.Some(waiting[doing], 3), doing, words.For(since[doing], now.Time)))
+		p.stamped(now.Elapsed, fmt.Sprintf("still waiting for %s: %s%s",
+			words.Some(waiting[doing], 3), doing, words.For(since[doing], now.Time)))
 	}
 	if len(rest) > 0 {
 		p.stamped(now.Elapsed, "still waiting for "+words.Some(rest, 3))

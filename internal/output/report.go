@@ -78,8 +78,9 @@ func printTree(out io.Writer, u tracker.Update) error {
 func (r Report) printData(out io.Writer, rows []report.Row) error {
 	all := statusList{SchemaVersion: schemaVersion, Type: "list", Items: []resultLine{}}
 	for _, row := range rows {
-		all.Items = append(all.Items, resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result),
-			Undo: row.Undo, SinceServing: row.SinceServing, ExitCode: r.ExitCode})
+		all.Items = append(all.Items,
+			resultLine{head: newHead("result", row.Time, row.Namespace, row.Name), resultBody: newResultBody(*row.Result),
+				Undo: row.Undo, SinceServing: row.SinceServing, ExitCode: r.ExitCode})
 	}
 	return printDocument(out, r.Format, all)
 }

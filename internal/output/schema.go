@@ -94,7 +94,12 @@ type objectBody struct {
 }
 
 func newReleaseLine(live *report.Live, now time.Time) releaseLine {
-	line := releaseLine{head: newHead("release", now, "", ""), RolledBack: live.RolledBack(), Objects: []objectBody{}, Next: list(live.Next)}
+	line := releaseLine{
+		head:       newHead("release", now, "", ""),
+		RolledBack: live.RolledBack(),
+		Objects:    []objectBody{},
+		Next:       list(live.Next),
+	}
 	for _, o := range live.Objects {
 		line.Objects = append(line.Objects, objectBody{o.Kind, o.Namespace, o.Name, o.State, o.Why})
 	}
@@ -156,10 +161,14 @@ type predictorBody struct {
 func newPredictorBodies(now status.Report) []predictorBody {
 	var all []predictorBody
 	for _, p := range now.Predictors {
-		own := status.Report{Deployments: slices.DeleteFunc(slices.Clone(now.Deployments), func(d status.Deployment) bool { return d.Predictor != p.Name })}
+		own := status.Report{
+			Deployments: slices.DeleteFunc(slices.Clone(now.Deployments), func(d status.Deployment) bool { return d.Predictor != p.Name }),
+		}
 		nodes := slices.DeleteFunc(slices.Clone(now.Nodes), func(n status.Node) bool { return n.Predictor != p.Name })
 		serving := describe.Serving(own)
-		all = append(all, predictorBody{p.Name, trafficOf(p, now), p.Shadow, list(nodes), describe.Restarts(own), len(serving), list(describe.Models(serving))})
+		all = append(all, predictorBody{
+			p.Name, trafficOf(p, now), p.Shadow, list(nodes), describe.Restarts(own), len(serving), list(describe.Models(serving)),
+		})
 	}
 	return all
 }
@@ -231,7 +240,8 @@ func list[T any](items []T) []T {
 
 func newResultBody(r tracker.Result) resultBody {
 	body := resultBody{
-		Kind: kube.FromPublic(r.Kind, r.Namespace, r.Name).Kind, Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message, Next: r.Next,
+		Kind: kube.FromPublic(r.Kind, r.Namespace, r.Name).Kind, Applied: r.Applied, Changed: r.Changed, Outcome: r.Outcome,
+		Reason: r.Reason, Message: r.Message, Next: r.Next,
 		OperatorState: r.Report.Operator.State, Pods: r.Report.Counts, ServingPods: len(describe.Serving(r.Report)),
 		SpecWrite: writeBody{r.Report.SpecWrite.Manager, r.Report.SpecWrite.Time.UTC()}, Routes: r.Report.Routes,
 		Changes: list(r.Changes), Drift: list(r.Report.Drift), StalePods: list(r.Report.StalePods), Flips: []flipBody{},
@@ -263,7 +273,10 @@ func newResultBody(r tracker.Result) resultBody {
 		body.Flips = append(body.Flips, flipBody{seconds(flip.At), seconds(flip.Length), flip.Cause})
 	}
 	if p := r.Problem; p != nil {
-		body.Problem = &problemBody{p.Reason, p.Message, p.Predictor, p.Deployment, p.Pod, p.Container, list(p.Details), list(p.Events), list(p.Logs), describe.Began(*p).UTC()}
+		body.Problem = &problemBody{
+			p.Reason, p.Message, p.Predictor, p.Deployment, p.Pod, p.Container, list(p.Details), list(p.Events), list(p.Logs),
+			describe.Began(*p).UTC(),
+		}
 	}
 	return body
 }

@@ -42,7 +42,8 @@ func headline(name string, r tracker.Result) string {
 	if r.Reason != "" {
 		reason = " (" + string(r.Reason) + ")"
 	}
-	return fmt.Sprintf("%s after %s%s: %s", strings.TrimSpace(name+" "+string(r.Outcome)), words.Duration(r.Elapsed), reason, describe.Brief(r.Message))
+	return fmt.Sprintf("%s after %s%s: %s",
+		strings.TrimSpace(name+" "+string(r.Outcome)), words.Duration(r.Elapsed), reason, describe.Brief(r.Message))
 }
 
 // explanation returns what follows a headline: the cause, what it means for the model, and what to do next.

@@ -130,8 +130,11 @@ func (e Ending) untouched(names *names) string {
 
 // Tried writes a line.
 func (j *JSON) Tried(t *report.Trial) {
-	line := trialLine{head: newHead("trial", j.now(), t.Model.Namespace, t.Model.Name), Copy: t.Copy, Predictors: list(t.Predictors), Changes: list(t.Changes),
-		Comparisons: []comparisonBody{}, DryRun: t.Result == nil}
+	line := trialLine{
+		head: newHead("trial", j.now(), t.Model.Namespace, t.Model.Name), Copy: t.Copy, Predictors: list(t.Predictors),
+		Changes:     list(t.Changes),
+		Comparisons: []comparisonBody{}, DryRun: t.Result == nil,
+	}
 	if t.Result != nil {
 		line.Result = new(newResultBody(t.Result.Result))
 	}

@@ -28,7 +28,8 @@ type Ending struct {
 }
 
 // runnerCommand finds what the CI runners of GitHub, Azure and TeamCity would take for a command.
-var runnerCommand = regexp.MustCompile(`(?i)##\w*\[|^\s*::|::(error|warning|notice|debug|(end)?group|add-\w+|stop-commands|set-\w+|save-state|echo|remove-matcher)( |::)`)
+var runnerCommand = regexp.MustCompile(
+	`(?i)##\w*\[|^\s*::|::(error|warning|notice|debug|(end)?group|add-\w+|stop-commands|set-\w+|save-state|echo|remove-matcher)( |::)`)
 
 // inert makes a line safe for a terminal and for a CI runner.
 func inert(line string) string {

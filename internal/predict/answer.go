@@ -84,7 +84,9 @@ func (c Check) judge(p *protocol, e sdep.Entrypoint, r reply) judgedReply {
 	if empty && !expectsEmpty {
 		judged = bad(status.PredictionFailed, "the answer has no prediction in it", string(r.body))
 	} else if mismatch := c.describeMismatch(want, body); mismatch != "" {
-		return judgedReply{Answer: Answer{Outcome: status.PredictionWrong, Cause: status.CauseBadAnswer, Fault: notAsExpected, Detail: mismatch}}
+		return judgedReply{
+			Answer: Answer{Outcome: status.PredictionWrong, Cause: status.CauseBadAnswer, Fault: notAsExpected, Detail: mismatch},
+		}
 	}
 	reduceToContent(body)
 	judged.content, judged.empty = body, empty

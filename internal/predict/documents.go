@@ -242,7 +242,8 @@ func Pair(requests, expected *Documents) ([]Case, error) {
 		}
 	}
 	if len(expected.All) != len(cases) {
-		return nil, fmt.Errorf("%s has %s, and %s has %s", requests.path, words.Count(len(cases), "request"), expected.path, words.Count(len(expected.All), "answer"))
+		return nil, fmt.Errorf("%s has %s, and %s has %s",
+			requests.path, words.Count(len(cases), "request"), expected.path, words.Count(len(expected.All), "answer"))
 	}
 	for i, answer := range expected.All {
 		cases[i].Expect = answer

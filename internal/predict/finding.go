@@ -70,7 +70,8 @@ func (e exchange) kindOfFinding(c Check) string {
 		return ""
 	case !e.ofLive.isComparable():
 		return "LiveFailed"
-	case !c.matches(e.ofLive.prediction(), e.ofCopy.prediction()), shapeDifference(e.ofLive, e.ofCopy) != nil, topClassDiffers(e.ofLive, e.ofCopy):
+	case !c.matches(e.ofLive.prediction(), e.ofCopy.prediction()), shapeDifference(e.ofLive, e.ofCopy) != nil,
+		topClassDiffers(e.ofLive, e.ofCopy):
 		return "Differs"
 	}
 	return ""

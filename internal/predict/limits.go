@@ -63,9 +63,11 @@ func (l Limits) Judge(c *Comparison) (reason status.Reason, message string) {
 		return AnswersChanged, fmt.Sprintf("%s, and --max-changed allows %g%%", c.describeChanged(), *l.MaxChanged)
 	case l.MaxClassChanged != nil && c.Compared > 0 && (c.WithoutClasses > 0 || c.Rows == 0):
 		return GateDoesNotFit, fmt.Sprintf("--max-class-changed needs rows of scores from both models, which %d of %s lack: "+
-			"for a model that answers with one value, use --max-changed", cmp.Or(c.WithoutClasses, c.Compared), words.Count(c.Compared, "answer"))
+			"for a model that answers with one value, use --max-changed", cmp.Or(c.WithoutClasses, c.Compared),
+			words.Count(c.Compared, "answer"))
 	case exceeds(c.ClassesChanged(), c.Rows, l.MaxClassChanged):
-		return ClassesChanged, fmt.Sprintf("the top class differs from the live model's in %d of %s (%s), and --max-class-changed allows %g%%",
+		return ClassesChanged, fmt.Sprintf(
+			"the predicted class differs from the live model's in %d of %s (%s), and --max-class-changed allows %g%%",
 			c.ClassesChanged(), words.Count(c.Rows, "row"), Percent(c.ClassesChanged(), c.Rows), *l.MaxClassChanged)
 	case l.tooSlow(c):
 		return status.TooSlow, fmt.Sprintf(

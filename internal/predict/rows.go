@@ -108,14 +108,16 @@ var v2Datatypes = map[columnKind]string{textColumn: "BYTES", integerColumn: "INT
 // v2Request has one tensor of numbers, or else an input for each column, which MLServer makes a data frame of.
 func v2Request(r *row) string {
 	if r.isNumeric() {
-		return fmt.Sprintf(`{"inputs":[{"name":"input-0","shape":[1,%d],"datatype":"FP64","data":[%s]}]}`, len(r.cells), r.each(column.asJSON))
+		return fmt.Sprintf(`{"inputs":[{"name":"input-0","shape":[1,%d],"datatype":"FP64","data":[%s]}]}`,
+			len(r.cells), r.each(column.asJSON))
 	}
 	input := func(c column, cell string) string {
 		var parameters string
 		if c.kind == textColumn {
 			parameters = `"parameters":{"content_type":"str"},`
 		}
-		return fmt.Sprintf(`{"name":%s,"shape":[1,1],"datatype":%q,%s"data":[%s]}`, jsonString(c.name), v2Datatypes[c.kind], parameters, c.asJSON(cell))
+		return fmt.Sprintf(`{"name":%s,"shape":[1,1],"datatype":%q,%s"data":[%s]}`,
+			jsonString(c.name), v2Datatypes[c.kind], parameters, c.asJSON(cell))
 	}
 	return `{"parameters":{"content_type":"pd"},"inputs":[` + r.each(input) + `]}`
 }

@@ -67,7 +67,8 @@ func readTable(text []byte, maxRows int) (*table, error) {
 	}
 	records, err := readRecords(text, delimiter, maxRows+2)
 	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-		return nil, fmt.Errorf(`has a stray or unclosed quote in line %d: put such a cell in quotes, and write "" for a quote in it`, parse.StartLine)
+		return nil, fmt.Errorf(`has a stray or unclosed quote in line %d: put such a cell in quotes, and write "" for a quote in it`,
+			parse.StartLine)
 	}
 	if len(records) < 2 {
 		return nil, errors.New("needs a header, and at least one row below it")
@@ -150,7 +151,8 @@ func (t *table) checkWidths(delimiter rune) error {
 		if len(r.cells) > width && delimiter == ',' {
 			advice = "remove any title above the header, write a point for a decimal comma, and put other cells with a comma in quotes"
 		}
-		return fmt.Errorf("has %s in line %d, and %d in its header in line %d: %s", words.Count(len(r.cells), "cell"), r.line, width, t.header.line, advice)
+		return fmt.Errorf("has %s in line %d, and %d in its header in line %d: %s",
+			words.Count(len(r.cells), "cell"), r.line, width, t.header.line, advice)
 	}
 	return nil
 }
@@ -189,7 +191,8 @@ func (t *table) checkHeader() error {
 	for i, name := range t.header.cells {
 		switch {
 		case name == "" && i == 0, name == "Unnamed: 0":
-			return fmt.Errorf("has no name for its first column, in line %d: name it or, if it is the index of a data frame, save with index=False", t.header.line)
+			return fmt.Errorf("has no name for its first column, in line %d: "+
+				"name it or, if it is the index of a data frame, save with index=False", t.header.line)
 		case name == "":
 			return fmt.Errorf("has no name for column %d, in line %d: name it, and remove any title above the header", i+1, t.header.line)
 		case seen[name]:

@@ -93,7 +93,8 @@ func ConfigWarnings(ctx context.Context, client *cluster.Client, s status.Snapsh
 		behind := slices.DeleteFunc(slices.Clone(s.Pods), func(pod *corev1.Pod) bool { return !w.isNewerThanVariablesOf(pod, s.ReplicaSets) })
 		switch {
 		case w.Time.IsZero() && !w.Optional:
-			message := fmt.Sprintf("%s %s does not exist, so the next pod will not start%s", w.Kind, w.Name, storedRenameHint(ctx, client, w.Key))
+			message := fmt.Sprintf("%s %s does not exist, so the next pod will not start%s",
+				w.Kind, w.Name, storedRenameHint(ctx, client, w.Key))
 			all = append(all, status.Warning{Reason: status.MissingReference, Message: message})
 		case len(behind) > 0:
 			advice := "to give all pods the new values: " + release.RestartCommand(model, o)

@@ -47,7 +47,9 @@ func (f *Findings) mergedSpecs(ctx context.Context, client *cluster.Client) (map
 	return specs, nil
 }
 
-func (f *Findings) merged(ctx context.Context, client *cluster.Client, manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (f *Findings) merged(
+	ctx context.Context, client *cluster.Client, manifest *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	key, apply := kube.KeyOf(manifest), f.Request.Apply
 	next, err := release.Merged(manifest, f.Stored(key))
 	if err != nil {

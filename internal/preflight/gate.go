@@ -68,7 +68,9 @@ func (f *Findings) Refusals(out *report.Reporter) (refusals report.Results) {
 
 // PreviewChange says what a spec would do to the running model. It adds the warnings in FailOn that hold already,
 // and that the change would leave as they are: the wait would fail on them, but only after the write.
-func PreviewChange(next *unstructured.Unstructured, now status.Snapshot, rules tracker.Options, services ...status.Service) (preview.Preview, error) {
+func PreviewChange(
+	next *unstructured.Unstructured, now status.Snapshot, rules tracker.Options, services ...status.Service,
+) (preview.Preview, error) {
 	would, err := preview.Of(next, now, rules.Options, services...)
 	if err != nil || len(rules.FailOn) == 0 {
 		return would, err

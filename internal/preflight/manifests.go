@@ -67,7 +67,10 @@ func NotWaitedFor(others []manifest.Object) status.Warning {
 	for _, key := range Keys(others) {
 		names = append(names, key.Label())
 	}
-	return status.Warning{Reason: status.NotWaitedFor, Message: fmt.Sprintf("the command does not wait for %s; to include them, pass --all-workloads", words.Some(names, 10))}
+	return status.Warning{
+		Reason:  status.NotWaitedFor,
+		Message: fmt.Sprintf("the command does not wait for %s; to include them, pass --all-workloads", words.Some(names, 10)),
+	}
 }
 
 // Keys returns those of the objects.

@@ -85,7 +85,8 @@ func (f *Findings) whatIsMissing(key kube.Key, keys []string, stored *unstructur
 		maps.Copy(values, podconfig.Values(f.Config.asWritten(manifest)))
 	}
 	if missing := sets.New(keys...).Difference(sets.KeySet(values)); len(missing) > 0 {
-		return fmt.Sprintf("the spec needs the key %s of %s %s, which will not have it", words.Some(sets.List(missing), 3), key.Kind, key.Name)
+		return fmt.Sprintf("the spec needs the key %s of %s %s, which will not have it",
+			words.Some(sets.List(missing), 3), key.Kind, key.Name)
 	}
 	return ""
 }
@@ -121,7 +122,8 @@ func (m Manifests) RenameWarnings(ctx context.Context, client *cluster.Client) (
 }
 
 func (m Manifests) describeAbsent(key kube.Key) string {
-	return fmt.Sprintf("the spec needs %s %s, which is neither in the manifests nor in namespace %s%s", key.Kind, key.Name, key.Namespace, m.RenameHint(key))
+	return fmt.Sprintf("the spec needs %s %s, which is neither in the manifests nor in namespace %s%s",
+		key.Kind, key.Name, key.Namespace, m.RenameHint(key))
 }
 
 // kustomizeHash ends the name of a generated ConfigMap or Secret.

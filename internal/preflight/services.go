@@ -49,7 +49,9 @@ func (m Manifests) Scopes(objects []*unstructured.Unstructured) []watch.Scope {
 
 // ServicesOf returns the Services in the manifests through which callers reach a model, and which must therefore
 // select a pod of its next spec. Now is the cluster before any write.
-func (m Manifests) ServicesOf(ctx context.Context, client *cluster.Client, next *unstructured.Unstructured, now status.Snapshot) ([]status.Service, error) {
+func (m Manifests) ServicesOf(
+	ctx context.Context, client *cluster.Client, next *unstructured.Unstructured, now status.Snapshot,
+) ([]status.Service, error) {
 	namespace := next.GetNamespace()
 	services := m.services(namespace)
 	if len(services) == 0 {
@@ -139,7 +141,9 @@ func storedSelector(ctx context.Context, client *cluster.Client, key kube.Key, n
 
 // selectsOthers reports whether a selector picks the pods of another model or workload, in the manifests or in the
 // cluster, as when a Service is moved from one model to the next.
-func (m Manifests) selectsOthers(ctx context.Context, client *cluster.Client, selector map[string]string, namespace string, now status.Snapshot) (bool, error) {
+func (m Manifests) selectsOthers(
+	ctx context.Context, client *cluster.Client, selector map[string]string, namespace string, now status.Snapshot,
+) (bool, error) {
 	if selectsAny(selector, m.podLabels(namespace)) {
 		return true, nil
 	}

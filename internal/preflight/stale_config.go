@@ -65,7 +65,9 @@ func (f *Findings) staleConfigOf(ctx context.Context, client *cluster.Client, fo
 	return reader, nil
 }
 
-func (f *Findings) staleConfigOfGroup(ctx context.Context, client *cluster.Client, key kube.Key, group podGroup) ([]release.StaleConfig, error) {
+func (f *Findings) staleConfigOfGroup(
+	ctx context.Context, client *cluster.Client, key kube.Key, group podGroup,
+) ([]release.StaleConfig, error) {
 	stale := f.Config.changesReadThrough(key.Namespace, group.references)
 	if len(group.pods) == 0 || !f.IsAwaited(key) || !f.Request.Apply.Mode.Waits() {
 		return stale, nil

@@ -54,7 +54,8 @@ func (h *Hasher) Object(text []byte) ([]byte, error) {
 	annotations := object.GetAnnotations()
 	// Tools that apply keep copies of the manifest in annotations, each in its own encoding. No verdict reads those.
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key == corev1.LastAppliedConfigAnnotation || !slices.ContainsFunc(readAnnotations, func(part string) bool { return strings.Contains(key, part) })
+		return key == corev1.LastAppliedConfigAnnotation ||
+			!slices.ContainsFunc(readAnnotations, func(part string) bool { return strings.Contains(key, part) })
 	})
 	if annotations != nil {
 		object.SetAnnotations(annotations)

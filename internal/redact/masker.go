@@ -121,7 +121,10 @@ func secretsOf(object *unstructured.Unstructured) (secrets, modelNames []string)
 		}
 	}
 	named := strings.Join(slices.Concat(names, modelNames), " ")
-	return slices.DeleteFunc(found.UnsortedList(), func(v string) bool { return len(v) < minLength || strings.Contains(named, v) }), modelNames
+	return slices.DeleteFunc(found.UnsortedList(), func(v string) bool {
+		return len(v) < minLength ||
+			strings.Contains(named, v)
+	}), modelNames
 }
 
 // secretData returns each value as it is and in base64, since a message may have either.

@@ -84,7 +84,8 @@ func masked(o Outcome, masker *redact.Masker) Outcome {
 	return o
 }
 
-// applyOne sets gaveUp to stop an Atomic plan, and if the server stays out of order, so that the remaining objects do not each wait for it.
+// applyOne sets gaveUp to stop an Atomic plan, and if the server stays out of order,
+// so that the remaining objects do not each wait for it.
 func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmderror.Error]) Outcome {
 	outcome := Outcome{Manifest: it.Object, Name: it.ref().String(), Write: Write{Ref: it.ref(), Manager: p.options.FieldManager}}
 	if earlier := gaveUp.Load(); earlier != nil || ctx.Err() != nil {
@@ -136,10 +137,14 @@ func (p *Plan) applyOne(ctx context.Context, it item, gaveUp *atomic.Pointer[cmd
 	outcome.Operation, outcome.After = a.operation, a.answer
 	if outcome.InDoubt && a.operation == "unchanged" {
 		outcome.Operation = "configured"
-		outcome.Warnings = append(outcome.Warnings, "the answer to the write of "+outcome.Name+" was lost; the object was then found to be as in the manifest")
+		outcome.Warnings = append(outcome.Warnings,
+			"the answer to the write of "+outcome.Name+" was lost; the object was then found to be as in the manifest")
 	}
 	outcome.InDoubt = false
-	outcome.DryRun = map[cmdutil.DryRunStrategy]string{cmdutil.DryRunClient: "(dry run)", cmdutil.DryRunServer: "(server dry run)"}[p.options.DryRun]
+	outcome.DryRun = map[cmdutil.DryRunStrategy]string{
+		cmdutil.DryRunClient: "(dry run)",
+		cmdutil.DryRunServer: "(server dry run)",
+	}[p.options.DryRun]
 	return outcome
 }
 

@@ -78,9 +78,12 @@ func (p *Plan) run(a *attempt, it item) error {
 	if err != nil {
 		return err
 	}
-	info := &resource.Info{Client: client, Mapping: it.mapping, Namespace: it.GetNamespace(), Name: it.GetName(), Source: sourceMark, Object: it.DeepCopy()}
+	info := &resource.Info{
+		Client: client, Mapping: it.mapping, Namespace: it.GetNamespace(), Name: it.GetName(), Source: sourceMark, Object: it.DeepCopy(),
+	}
 	o := &kubectlapply.ApplyOptions{
-		Recorder: genericclioptions.NoopRecorder{}, PrintFlags: genericclioptions.NewPrintFlags(""), DeleteOptions: &kubectldelete.DeleteOptions{},
+		Recorder: genericclioptions.NoopRecorder{}, PrintFlags: genericclioptions.NewPrintFlags(""),
+		DeleteOptions: &kubectldelete.DeleteOptions{},
 		ToPrinter: func(operation string) (printers.ResourcePrinter, error) {
 			a.operation = operation
 			return printers.ResourcePrinterFunc(func(runtime.Object, io.Writer) error { return nil }), nil
@@ -122,10 +125,12 @@ func (p *Plan) explain(it item, outcome Outcome, err error) *cmderror.Error {
 	_, lost := errors.AsType[*url.Error](err)
 	switch {
 	case outcome.InDoubt && (lost || cluster.IsTransient(err)):
-		refusal = cmderror.New(status.Unreachable, "%s: %s was sent to %s, and no answer came: %s", it.Source, outcome.Name, p.client.Config.Host, cause).
+		refusal = cmderror.New(status.Unreachable, "%s: %s was sent to %s, and no answer came: %s",
+			it.Source, outcome.Name, p.client.Config.Host, cause).
 			Advise("it may or may not have been applied; applying it again is safe")
 	case lost, apierrors.IsUnauthorized(err):
-		refusal = cmderror.New(p.client.Explain(err).Reason, "%s: %s was not applied: %s: %s", it.Source, outcome.Name, p.client.Config.Host, cause)
+		refusal = cmderror.New(p.client.Explain(err).Reason, "%s: %s was not applied: %s: %s",
+			it.Source, outcome.Name, p.client.Config.Host, cause)
 	case conflicts:
 		refusal.Next = "take those fields over with --force-conflicts, or leave them out of the manifest"
 	case apierrors.IsNotFound(err):

@@ -24,7 +24,8 @@ func Merged(manifest, stored *unstructured.Unstructured) (*unstructured.Unstruct
 	if err != nil {
 		return nil, err
 	}
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), modified, current)
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]),
+		modified, current)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +37,8 @@ func Merged(manifest, stored *unstructured.Unstructured) (*unstructured.Unstruct
 	return result, result.UnmarshalJSON(merged)
 }
 
-// KeptSettings returns the paths of what the operator acts on in a merged SeldonDeployment, and its manifest does not have. The predictors are replaced whole.
+// KeptSettings returns the paths of what the operator acts on in a merged SeldonDeployment, and its manifest does not have.
+// The predictors are replaced whole.
 func KeptSettings(manifest, merged *unstructured.Unstructured) (paths [][]string) {
 	for _, parent := range [][]string{{"spec"}, {"spec", "annotations"}, {"metadata", "annotations"}} {
 		found, _, _ := unstructured.NestedFieldNoCopy(merged.Object, parent...)

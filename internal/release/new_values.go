@@ -54,7 +54,9 @@ func WithoutReplaced(runs ContainerRuns, writes []Write) ContainerRuns {
 
 // WarnOfNewValues warns of each reader that keeps values which the rollback has taken back.
 // Started are the containers that started during the release, and still run.
-func (j *Journal) WarnOfNewValues(out *report.Reporter, readers []*unstructured.Unstructured, started ContainerRuns, o status.Options) []report.Notice {
+func (j *Journal) WarnOfNewValues(
+	out *report.Reporter, readers []*unstructured.Unstructured, started ContainerRuns, o status.Options,
+) []report.Notice {
 	running := sets.New[kube.Key]()
 	for run := range started {
 		running.Insert(run.Of)

@@ -55,8 +55,10 @@ func (o owners) store(object *unstructured.Unstructured) {
 	}
 	for id, s := range o {
 		text, _ := s.fields.ToJSON() // it writes to memory
-		entries = append(entries, metav1.ManagedFieldsEntry{Manager: id.manager, Operation: id.operation, APIVersion: id.apiVersion, Subresource: id.subresource,
-			Time: s.time, FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(text))})
+		entries = append(entries, metav1.ManagedFieldsEntry{
+			Manager: id.manager, Operation: id.operation, APIVersion: id.apiVersion, Subresource: id.subresource,
+			Time: s.time, FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(text)),
+		})
 	}
 	object.SetManagedFields(entries)
 }
@@ -71,13 +73,15 @@ func (w Write) transfer() transfer { return transfer{ownersOf(w.Before), ownersO
 
 // isOurs includes the managers that kubectl and the API server make up during a server-side apply.
 func (t transfer) isOurs(id owner) bool {
-	return id.subresource == "" && slices.Contains([]string{t.manager, rollbackManager, "kubectl-last-applied", "before-first-apply"}, id.manager)
+	return id.subresource == "" &&
+		slices.Contains([]string{t.manager, rollbackManager, "kubectl-last-applied", "before-first-apply"}, id.manager)
 }
 
 // wroteMeanwhile reports whether another manager wrote between our read and our write. Losing fields to us is no write.
 func (t transfer) wroteMeanwhile(id owner) bool {
 	_, stays := t.after[id]
-	return !t.isOurs(id) && (id.subresource == "status" || stays && !t.after[id].time.Equal(t.before[id].time) || !t.after.of(id).Difference(t.before.of(id)).Empty())
+	return !t.isOurs(id) && (id.subresource == "status" || stays && !t.after[id].time.Equal(t.before[id].time) ||
+		!t.after.of(id).Difference(t.before.of(id)).Empty())
 }
 
 // reverter leaves alone the fields of those managers, unless they became ours.
@@ -120,7 +124,8 @@ func (t transfer) revert(present owners, now time.Time) owners {
 func (o Options) Removes(stored *unstructured.Unstructured, path ...string) bool {
 	var last map[string]any
 	// Under its default manager, a server-side apply takes over from a client-side one.
-	if json.Unmarshal([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &last) == nil && (!o.ServerSide || o.FieldManager == "kubectl") {
+	if json.Unmarshal([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &last) == nil &&
+		(!o.ServerSide || o.FieldManager == "kubectl") {
 		if _, had, _ := unstructured.NestedFieldNoCopy(last, path...); had {
 			return true
 		}

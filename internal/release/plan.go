@@ -85,7 +85,11 @@ func NewPlan(ctx context.Context, client *cluster.Client, objects []manifest.Obj
 			return nil, cmderror.New(status.NotInstalled, "%s: the cluster has no kind %s in %s", object.Source, gvk.Kind, gvk.GroupVersion()).
 				Advise("check the spelling, or install its CRD first")
 		}
-		mapping := &meta.RESTMapping{Resource: gvk.GroupVersion().WithResource(resources[i].Name), GroupVersionKind: gvk, Scope: meta.RESTScopeNamespace}
+		mapping := &meta.RESTMapping{
+			Resource:         gvk.GroupVersion().WithResource(resources[i].Name),
+			GroupVersionKind: gvk,
+			Scope:            meta.RESTScopeNamespace,
+		}
 		if !resources[i].Namespaced {
 			mapping.Scope = meta.RESTScopeRoot
 			object.SetNamespace("")
@@ -169,7 +173,8 @@ func (p *Plan) denied(ctx context.Context, it item) []cluster.Need {
 		need := cluster.Need{Verb: verb, Resource: it.mapping.Resource.GroupResource(), Namespace: it.GetNamespace()}
 		named := need
 		named.Name = it.GetName()
-		needless := verb == "get" && p.options.ServerSide && p.options.Mode != Atomic || verb != "get" && p.options.DryRun == cmdutil.DryRunClient
+		needless := verb == "get" && p.options.ServerSide && p.options.Mode != Atomic ||
+			verb != "get" && p.options.DryRun == cmdutil.DryRunClient
 		if needless || p.client.Allows(ctx, need) || verb != "create" && p.client.Allows(ctx, named) {
 			continue
 		}

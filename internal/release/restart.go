@@ -28,7 +28,8 @@ func RestartCommand(key kube.Key, o status.Options) string {
 	return o.Kubectl("rollout restart "+key.Label(), key.Namespace)
 }
 
-// Restart annotates a model's spec, or that of the predictor that is named: the operator would undo a change to the Deployments themselves.
+// Restart annotates a model's spec, or that of the predictor that is named: the operator would undo a
+// change to the Deployments themselves.
 // Of a Deployment, StatefulSet or DaemonSet, it annotates the pod template.
 func Restart(ctx context.Context, client *cluster.Client, key kube.Key, predictor string) (Write, error) {
 	return Rewrite(ctx, client, RefOf(key), restartManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {

@@ -197,7 +197,8 @@ func (s *step) failed(err error) {
 // stays reports whether the object keeps a version that its partners cannot be taken away from.
 // One whose past cannot be read holds up nothing, since that needs a right which an apply does not.
 func (s *step) stays() bool {
-	return s.Why != nil && s.Why.Reason != status.Deleted && s.State != report.Restored && s.Kind != kube.Job && (s.State != report.Updated || !s.writes[0].unread)
+	return s.Why != nil && s.Why.Reason != status.Deleted && s.State != report.Restored && s.Kind != kube.Job &&
+		(s.State != report.Updated || !s.writes[0].unread)
 }
 
 func (s *step) isRolledBack() bool { return s.wanted && s.Why == nil && s.State == report.Updated }
@@ -271,7 +272,8 @@ func (s *step) restore(ctx context.Context, client *cluster.Client) (Write, erro
 		return live, nil
 	})
 	if err != nil {
-		return w, cmderror.New(status.Rejected, "its fields have other managers than before, so the next server-side apply may need --force-conflicts: %v", err)
+		return w, cmderror.New(status.Rejected,
+			"its fields have other managers than before, so the next server-side apply may need --force-conflicts: %v", err)
 	}
 	return w, nil
 }

@@ -14,12 +14,16 @@ import (
 )
 
 // keptByServer are the fields that change with a write, without being a part of it. An exported Deployment has a stale revision number.
-var keptByServer = []string{".status", ".metadata.resourceVersion", ".metadata.generation", ".metadata.managedFields", ".metadata.deletionTimestamp", ".apiVersion",
-	".metadata.annotations.deployment.kubernetes.io/revision"}
+var keptByServer = []string{
+	".status", ".metadata.resourceVersion", ".metadata.generation", ".metadata.managedFields", ".metadata.deletionTimestamp",
+	".apiVersion",
+	".metadata.annotations.deployment.kubernetes.io/revision",
+}
 
 // A reverter takes one change out of an object that may have had others since. A list counts as one value.
 type reverter struct {
-	// theirs are the fields that someone else wrote just before the change, and that only look like a part of it. Ours are those of its manager. Both may be nil.
+	// theirs are the fields that someone else wrote just before the change, and that only look like a part of it.
+	// Ours are those of its manager. Both may be nil.
 	theirs, ours *smd.Set
 	// conflicts are the paths that the change set, and someone else has set again.
 	conflicts []string

@@ -143,7 +143,8 @@ func rewrite(ctx context.Context, client *cluster.Client, ref Ref, o metav1.Patc
 // hasTakenEffect reports whether live has all that a write was to change.
 func hasTakenEffect(before, next, live *unstructured.Unstructured) bool {
 	var r reverter
-	return reflect.DeepEqual(r.object(next, before, live), live) && len(r.conflicts) == 0 && live.GetResourceVersion() != before.GetResourceVersion()
+	return reflect.DeepEqual(r.object(next, before, live), live) && len(r.conflicts) == 0 &&
+		live.GetResourceVersion() != before.GetResourceVersion()
 }
 
 func conditionalPatch(live, next *unstructured.Unstructured) ([]byte, error) {

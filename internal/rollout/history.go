@@ -32,8 +32,9 @@ func History(ctx context.Context, c Command, key kube.Key, predictor string) ([]
 	var all []report.Revision
 	for _, one := range revisions {
 		all = append(all, report.Revision{
-			Predictor: one.Predictor, Hash: one.Hash, Created: one.Created, Pods: one.Pods, Ready: one.Ready, Wanted: one.Wanted, Serving: one.Serving,
-			Return: one.Return, Returned: one.Returned, GoneBackFrom: one.GoneBackFrom, Past: string(one.Past),
+			Predictor: one.Predictor, Hash: one.Hash, Created: one.Created, Pods: one.Pods, Ready: one.Ready, Wanted: one.Wanted,
+			Serving: one.Serving,
+			Return:  one.Return, Returned: one.Returned, GoneBackFrom: one.GoneBackFrom, Past: string(one.Past),
 			Models: s.out.Masker().Lines(one.Models), Unrecovered: one.Unrecovered, Changes: s.shownChanges(one.Changes),
 		})
 	}
@@ -82,7 +83,8 @@ func (s session) explainRevision(key kube.Key, err error) error {
 	case errors.As(err, &unknown):
 		return cmderror.New(status.NotFound, "%s: %v", key.Name, err)
 	case errors.As(err, &ambiguous):
-		return cmderror.New(status.Usage, "%s: %v; %s", key.Name, err, leavesTraffic).Advise("add --predictor; to see what changed in each: %s", history)
+		return cmderror.New(status.Usage, "%s: %v; %s", key.Name, err, leavesTraffic).
+			Advise("add --predictor; to see what changed in each: %s", history)
 	case errors.As(err, &left), errors.As(err, &unproven):
 		return cmderror.New(status.Usage, "%s: %v; nothing was written", key.Name, err).Advise("pick a revision with --to: %s", history)
 	case errors.As(err, &gone) && gone.Hash == "":

@@ -80,7 +80,11 @@ func (l *logReader) readAll(ctx context.Context) error {
 		}
 	}
 	if len(failures) > 0 {
-		return &cmderror.Error{Reason: status.Unreachable, Message: words.Count(len(failures), "log") + " could not be read", Details: failures}
+		return &cmderror.Error{
+			Reason:  status.Unreachable,
+			Message: words.Count(len(failures), "log") + " could not be read",
+			Details: failures,
+		}
 	}
 	return nil
 }
@@ -109,7 +113,8 @@ func (l *logReader) sources(s status.Snapshot, report status.Report) (all []desc
 		}
 		watched := s.Pods[slices.IndexFunc(s.Pods, func(p *corev1.Pod) bool { return p.Name == pod.Name })]
 		for _, c := range l.containers(watched, report.Nodes) {
-			if source := (describe.LogLine{Key: l.o.Key, Pod: pod, Container: c.Name}); kube.HasLog(c) && (!l.o.Previous || c.LastTerminationState.Terminated != nil) {
+			source := describe.LogLine{Key: l.o.Key, Pod: pod, Container: c.Name}
+			if kube.HasLog(c) && (!l.o.Previous || c.LastTerminationState.Terminated != nil) {
 				if len(report.Predictors) > 1 {
 					source.Predictor = d.Predictor
 				}
@@ -135,20 +140,24 @@ func (l *logReader) containers(pod *corev1.Pod, nodes []status.Node) []corev1.Co
 }
 
 // readSince shows the lines that are newer than after, and returns the time of the last.
-func (l *logReader) readSince(ctx context.Context, source describe.LogLine, o corev1.PodLogOptions, masker *redact.Masker, after time.Time) (time.Time, error) {
+func (l *logReader) readSince(
+	ctx context.Context, source describe.LogLine, o corev1.PodLogOptions, masker *redact.Masker, after time.Time,
+) (time.Time, error) {
 	newest := after
-	err := l.Client.ReadLogs(ctx, cluster.Container{Namespace: l.o.Key.Namespace, Pod: source.Pod.Name, Name: source.Container}, o, masker, func(text string, at time.Time) {
-		if at.After(after) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			source.Text, newest = text, at
-			l.show(source)
-		}
-	})
+	err := l.Client.ReadLogs(ctx, cluster.Container{Namespace: l.o.Key.Namespace, Pod: source.Pod.Name, Name: source.Container}, o,
+		masker, func(text string, at time.Time) {
+			if at.After(after) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				source.Text, newest = text, at
+				l.show(source)
+			}
+		})
 	return newest, err
 }
 
-// follow reads a container for as long as its pod exists, across restarts and broken streams. One that starts later is read from its first line.
+// follow reads a container for as long as its pod exists, across restarts and broken streams.
+// One that starts later is read from its first line.
 func (l *logReader) follow(ctx context.Context, c *engine.Cluster, first []describe.LogLine) {
 	type container struct{ pod, name string }
 	followed := sets.New[container]()

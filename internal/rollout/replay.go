@@ -89,7 +89,8 @@ func withReplayed(summary report.Summary, stage report.Stage, results report.Res
 	case report.Rollback:
 		for _, rollback := range results {
 			if summary.Results.Find(rollback.Key()) == nil {
-				summary.Results = append(summary.Results, report.Ended(rollback.Key(), tracker.Progressing, "", "rolled back with no wait for the release"))
+				summary.Results = append(summary.Results,
+					report.Ended(rollback.Key(), tracker.Progressing, "", "rolled back with no wait for the release"))
 			}
 		}
 		summary.Results = summary.Results.WithRollbacks(results)

@@ -53,7 +53,9 @@ func (f Fleet) Problems() Fleet {
 	if len(f.Rows) == 0 {
 		return f
 	}
-	f.Rows = slices.DeleteFunc(slices.Clone(f.Rows), func(row report.Row) bool { return row.Outcome == tracker.Available || !f.counts(row) })
+	f.Rows = slices.DeleteFunc(slices.Clone(f.Rows), func(row report.Row) bool {
+		return row.Outcome == tracker.Available || !f.counts(row)
+	})
 	if len(f.Rows) == 0 && f.Missing == nil {
 		f.Remark = "all are Available"
 	}
@@ -99,7 +101,8 @@ func (s session) status(ctx context.Context, o StatusOptions, details bool) (Fle
 	}
 	if fleet.Single {
 		row := &fleet.Rows[0]
-		row.Warnings = slices.Concat(row.Warnings, preflight.ConfigWarnings(ctx, s.Client, objects.Snapshot(row.Key()), s.judging(), preflight.Untested))
+		row.Warnings = slices.Concat(row.Warnings,
+			preflight.ConfigWarnings(ctx, s.Client, objects.Snapshot(row.Key()), s.judging(), preflight.Untested))
 		row.Result.Warnings = row.Warnings
 	}
 	slices.SortStableFunc(fleet.Rows, func(a, b report.Row) int { return describe.TrueFirst(a.Report.NotServing, b.Report.NotServing) })

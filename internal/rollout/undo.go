@@ -173,22 +173,23 @@ func (s session) writeUndo(ctx context.Context, plan undoPlan) (release.Write, e
 	if err := cmp.Or(s.Client.Require(ctx, ref.Needs()...), s.requireTime(0)); err != nil {
 		return release.Write{}, err
 	}
-	write, err := release.Rewrite(ctx, s.Client, ref, undoManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		switch {
-		case live == nil || live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
-			return nil, cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
-		case !release.SameEffect(live, read):
-			return nil, cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").
-				Advise("%s", s.seldon("history", ref.Key))
-		}
-		snapshot := plan.snapshot
-		snapshot.SeldonDeployment = live
-		again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, s.judging())
-		if err != nil {
-			return nil, s.explainRevision(ref.Key, err)
-		}
-		return again.Next, nil
-	})
+	write, err := release.Rewrite(ctx, s.Client, ref,
+		undoManager, func(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+			switch {
+			case live == nil || live.GetUID() != read.GetUID() || live.GetDeletionTimestamp() != nil:
+				return nil, cmderror.New(status.Deleted, "nothing was undone: the SeldonDeployment has been deleted")
+			case !release.SameEffect(live, read):
+				return nil, cmderror.New(status.SpecChanged, "nothing was undone: someone else has changed the spec meanwhile").
+					Advise("%s", s.seldon("history", ref.Key))
+			}
+			snapshot := plan.snapshot
+			snapshot.SeldonDeployment = live
+			again, err := revision.Recover(snapshot, plan.Predictor, plan.Hash, s.judging())
+			if err != nil {
+				return nil, s.explainRevision(ref.Key, err)
+			}
+			return again.Next, nil
+		})
 	switch {
 	case err == nil && plan.Removes:
 		s.out.Announce(ref.Key, "the spec without predictor "+plan.Predictor+" has been written")

@@ -36,7 +36,8 @@ func (s session) undoWarnings(ctx context.Context, plan undoPlan) (all []status.
 		}
 	}
 	if len(plan.Pinned) > 0 {
-		warn(DefaultPinned, "the earlier spec may have left these fields to the operator's defaults; undo sets them, to be sure of the same pods: "+
+		warn(DefaultPinned, "the earlier spec may have left these fields to the operator's defaults; "+
+			"undo sets them, to be sure of the same pods: "+
 			strings.Join(plan.Pinned, ", "))
 	}
 	// The snapshot has only a summary of the managed fields. Without them, the labels and annotations must do.

@@ -72,8 +72,10 @@ func (w *Writer) Begin(stage report.Stage, start time.Time, targets []tracker.Ta
 		w.before = append(w.before, store.Change{Object: object})
 	}
 	for _, t := range targets {
-		target := Target{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil,
-			Services: t.Services, Traffic: t.Traffic, Canaries: t.Canaries}
+		target := Target{
+			Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Applied: t.Applied != nil, Dropped: t.Dropped, Predict: t.Predict != nil,
+			Services: t.Services, Traffic: t.Traffic, Canaries: t.Canaries,
+		}
 		if t.Applied != nil {
 			applied := t.Applied.DeepCopy()
 			applied.SetManagedFields(drift.SummarizeWriters(applied.GetManagedFields()))

@@ -60,7 +60,9 @@ func (c Canary) problems(s status.Snapshot) []status.Problem {
 	pod := s.Pods[slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == c.Pod })]
 	problem := status.Problem{Key: c.Pod, Predictor: c.Predictor, Pod: c.Pod}
 	if Restarts(pod) > c.Restarts {
-		crashed := slices.MaxFunc(pod.Status.ContainerStatuses, func(a, b corev1.ContainerStatus) int { return cmp.Compare(a.RestartCount, b.RestartCount) })
+		crashed := slices.MaxFunc(pod.Status.ContainerStatuses, func(a, b corev1.ContainerStatus) int {
+			return cmp.Compare(a.RestartCount, b.RestartCount)
+		})
 		problem.Reason, problem.Container, problem.Crashed, problem.PreviousLogs = status.CrashLoop, crashed.Name, true, true
 		problem.Message = "container " + crashed.Name + " has restarted since it got callers"
 		if end := crashed.LastTerminationState.Terminated; end != nil && end.Reason == "OOMKilled" {

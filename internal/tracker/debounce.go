@@ -108,7 +108,8 @@ func (t *Tracker) extend(e *episode, p status.Problem) status.Problem {
 	return p
 }
 
-// nextTryWithin bounds the wait for the first try after a time. Back-offs double, so it depends on how long the tries have been failing.
+// nextTryWithin bounds the wait for the first try after a time.
+// Back-offs double, so it depends on how long the tries have been failing.
 func nextTryWithin(tries status.Tries, after time.Time) time.Duration {
 	failingFor := time.Duration(0)
 	if !tries.First.IsZero() {
@@ -184,7 +185,8 @@ func restarting(report status.Report, now time.Time) []status.Warning {
 	var all []status.Warning
 	for _, d := range report.Deployments {
 		crashed := func(pod status.Pod) bool { return pod.Ready && pod.Stale == "" && now.Sub(pod.LastCrash) < recentCrash }
-		if d.CarriesSpec && slices.ContainsFunc(d.ReplicaSets, func(rs status.ReplicaSet) bool { return slices.ContainsFunc(rs.Pods, crashed) }) {
+		hasCrashedPod := func(rs status.ReplicaSet) bool { return slices.ContainsFunc(rs.Pods, crashed) }
+		if d.CarriesSpec && slices.ContainsFunc(d.ReplicaSets, hasCrashedPod) {
 			all = append(all, status.Warning{Reason: status.Restarting,
 				Message: fmt.Sprintf("a pod of %s is Ready now, but has restarted several times in the last 10 minutes", d.Name)})
 		}

@@ -24,10 +24,15 @@ func (t *trackedTarget) hasTTL(job *unstructured.Unstructured) bool {
 
 // vanishedJob judges such a Job that has gone between two looks.
 func (t *trackedTarget) vanishedJob(s status.Snapshot) *targetState {
-	if slices.ContainsFunc(s.Events, func(e *corev1.Event) bool { return e.InvolvedObject.UID == t.spec.GetUID() && e.Reason == "Completed" }) {
+	isCompletion := func(e *corev1.Event) bool { return e.InvolvedObject.UID == t.spec.GetUID() && e.Reason == "Completed" }
+	if slices.ContainsFunc(s.Events, isCompletion) {
 		return &targetState{outcome: Available, message: "complete, by its event; ttlSecondsAfterFinished has removed it"}
 	}
-	return &targetState{outcome: Superseded, reason: status.Deleted, message: "the Job was deleted, perhaps by its ttlSecondsAfterFinished, and no event says that it completed"}
+	return &targetState{
+		outcome: Superseded,
+		reason:  status.Deleted,
+		message: "the Job was deleted, perhaps by its ttlSecondsAfterFinished, and no event says that it completed",
+	}
 }
 
 // noteEarlierJobs remembers the Jobs of the manifest's name whose events say nothing of it:
@@ -62,7 +67,8 @@ func (t *trackedTarget) missingJob(s status.Snapshot) *targetState {
 		}
 	}
 	if completed == nil || completed.InvolvedObject.UID != last.InvolvedObject.UID {
-		return notApplied("the Job does not exist: it has not been applied yet, or ttlSecondsAfterFinished has removed it, and no event says that it completed")
+		return notApplied("the Job does not exist: it has not been applied yet, or ttlSecondsAfterFinished has removed it, " +
+			"and no event says that it completed")
 	}
 	when := completed.LastTimestamp.UTC().Format(time.RFC3339)
 	if t.earlierJobs.Has(completed.InvolvedObject.UID) {

@@ -91,8 +91,10 @@ type Options struct {
 
 // Warnings lists the reasons that Options.FailOn takes.
 func Warnings() []status.Reason {
-	return []status.Reason{status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent,
-		status.Restarting, status.ValueIgnored}
+	return []status.Reason{
+		status.RewriteLoop, status.MixedDigests, status.ScaledToZero, status.Recreate, status.ForeignPods, status.OperatorSilent,
+		status.Restarting, status.ValueIgnored,
+	}
 }
 
 // Validate reports a malformed option.

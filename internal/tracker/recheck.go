@@ -24,7 +24,8 @@ func (t *Tracker) Recheck(now time.Time, s status.Snapshot) Update {
 	t.last.Result, t.last.Outcome, t.stable = nil, Progressing, stability{}
 	t.timeline.reopen(now)
 	u := t.Observe(now, s)
-	u.Transitions = slices.Insert(u.Transitions, 0, Transition{Kind: Progressed, Elapsed: u.Elapsed, Message: "the rollout was Available earlier, but has changed since"})
+	u.Transitions = slices.Insert(u.Transitions, 0,
+		Transition{Kind: Progressed, Elapsed: u.Elapsed, Message: "the rollout was Available earlier, but has changed since"})
 	return u
 }
 

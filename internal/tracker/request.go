@@ -20,7 +20,8 @@ type Request struct {
 	Path string
 }
 
-// cannotAsk ends a wait whose pods cannot be asked however long it goes on, and reports whether it has. Neither case speaks against the model.
+// cannotAsk ends a wait whose pods cannot be asked however long it goes on, and reports whether it has.
+// Neither case speaks against the model.
 func (t *Tracker) cannotAsk(u *Update) bool {
 	var refusing bool
 	for _, p := range u.Report.Predictions {

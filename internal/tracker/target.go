@@ -124,7 +124,8 @@ func (t *trackedTarget) live(s status.Snapshot) *unstructured.Unstructured {
 	// With ttlSecondsAfterFinished, a Job's end and its deletion may arrive together.
 	if t.Kind == kube.Job && cmp.Or(t.spec, t.Applied) != nil {
 		report := status.Evaluate(s, t.options)
-		if report.Available || slices.ContainsFunc(report.Problems, func(p status.Problem) bool { return p.Reason == status.JobFailed && p.Patience == status.AtOnce }) {
+		isFinal := func(p status.Problem) bool { return p.Reason == status.JobFailed && p.Patience == status.AtOnce }
+		if report.Available || slices.ContainsFunc(report.Problems, isFinal) {
 			return object
 		}
 	}
@@ -140,12 +141,22 @@ func (t *trackedTarget) compareWithSpec(s status.Snapshot, live *unstructured.Un
 	case live == nil:
 		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.Key().Kind + " was deleted"}
 	case live.GetUID() != t.spec.GetUID():
-		t.superseded = &targetState{outcome: Superseded, reason: status.Deleted, message: "the " + t.Key().Kind + " was deleted, and another has taken its name"}
+		t.superseded = &targetState{
+			outcome: Superseded,
+			reason:  status.Deleted,
+			message: "the " + t.Key().Kind + " was deleted, and another has taken its name",
+		}
 	case live.GetGeneration() < t.spec.GetGeneration():
 		return notApplied("the API server still shows the spec from before the apply")
 	case len(t.specChanges(live)) > 0:
 		manager := drift.SpecWrite(live).Manager
-		t.superseded = &targetState{outcome: Superseded, reason: status.SpecChanged, message: describeChanges(manager, t.changes), manager: manager, changes: t.changes}
+		t.superseded = &targetState{
+			outcome: Superseded,
+			reason:  status.SpecChanged,
+			message: describeChanges(manager, t.changes),
+			manager: manager,
+			changes: t.changes,
+		}
 	case len(s.Overwrites) > 0:
 		t.superseded = supersededByOverwrite(s.Overwrites[0])
 	}
@@ -153,7 +164,8 @@ func (t *trackedTarget) compareWithSpec(s status.Snapshot, live *unstructured.Un
 }
 
 func supersededByOverwrite(o status.Overwrite) *targetState {
-	message := fmt.Sprintf("superseded by %s's change to %s %s (%s)", cmp.Or(o.Manager, "someone else"), o.Kind, o.Name, words.Some(o.Keys, 3))
+	message := fmt.Sprintf("superseded by %s's change to %s %s (%s)",
+		cmp.Or(o.Manager, "someone else"), o.Kind, o.Name, words.Some(o.Keys, 3))
 	return &targetState{outcome: Superseded, reason: status.SpecChanged, message: message, manager: o.Manager}
 }
 
@@ -175,7 +187,8 @@ func describeChanges(manager string, changes []status.Change) string {
 	return "superseded by " + cmp.Or(manager, "someone else") + "'s change to " + words.Some(all, 3)
 }
 
-// specChanges lists how the spec has changed, apart from the counts that an autoscaler may write. Of a plain workload, only the template matters.
+// specChanges lists how the spec has changed, apart from the counts that an autoscaler may write.
+// Of a plain workload, only the template matters.
 func (t *trackedTarget) specChanges(live *unstructured.Unstructured) []status.Change {
 	if live.GetGeneration() == t.compared {
 		return t.changes
@@ -251,7 +264,11 @@ func (t *trackedTarget) followNewest(s status.Snapshot, live *unstructured.Unstr
 	case live == nil && t.sawOther:
 		return &targetState{outcome: Error, reason: status.NotFound, message: "the " + t.Key().Kind + " was deleted", wasThere: true}
 	case live == nil:
-		return &targetState{outcome: Error, reason: status.NotFound, message: "there is no such " + t.Key().Kind + " in namespace " + t.Namespace}
+		return &targetState{
+			outcome: Error,
+			reason:  status.NotFound,
+			message: "there is no such " + t.Key().Kind + " in namespace " + t.Namespace,
+		}
 	case t.spec == nil || live.GetUID() != t.spec.GetUID() || len(t.specChanges(live)) > 0:
 		t.beginOnArrival(s, live)
 	}

@@ -35,7 +35,12 @@ type timeline struct {
 }
 
 func newTimeline(start time.Time) timeline {
-	return timeline{reported: map[string]bool{}, reached: map[string]bool{}, progressed: start, nextHeartbeat: start.Add(heartbeatInterval)}
+	return timeline{
+		reported:      map[string]bool{},
+		reached:       map[string]bool{},
+		progressed:    start,
+		nextHeartbeat: start.Add(heartbeatInterval),
+	}
 }
 
 func (u *Update) add(kind TransitionKind, reason status.Reason, message string) {

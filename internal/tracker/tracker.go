@@ -307,7 +307,8 @@ func (t *Tracker) end(u *Update, outcome Outcome, reason status.Reason, message 
 	}
 	// A timeout may come before a silence has lasted long enough for its warning, and needs the diagnosis all the same.
 	silence := u.Report.Operator.Silence
-	if outcome == TimedOut && silence != "" && !slices.ContainsFunc(r.Warnings, func(w status.Warning) bool { return w.Reason == status.OperatorSilent }) {
+	if outcome == TimedOut && silence != "" &&
+		!slices.ContainsFunc(r.Warnings, func(w status.Warning) bool { return w.Reason == status.OperatorSilent }) {
 		r.Warnings = append(slices.Clip(r.Warnings), status.Warning{Reason: status.OperatorSilent, Message: silence})
 	}
 	u.Result, u.Wake, u.Decides = r, time.Time{}, time.Time{}

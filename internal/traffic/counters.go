@@ -53,7 +53,8 @@ func parseCounters(text []byte) (Counters, error) {
 			counters.Requests = counters.Plus(requestsIn(series))
 		}
 	}
-	if sum := counters.Started + counters.Seconds + counters.BucketSeconds + counters.BucketSquares; math.IsNaN(sum) || math.IsInf(sum, 0) {
+	sum := counters.Started + counters.Seconds + counters.BucketSeconds + counters.BucketSquares
+	if math.IsNaN(sum) || math.IsInf(sum, 0) {
 		return Counters{}, errors.New("they have a value that is not a number")
 	}
 	return counters, nil

@@ -140,11 +140,17 @@ func (c *Copy) pick(s *seat, now status.Snapshot) (*canary, error) {
 			continue
 		}
 		own, _ := sdep.MetricsEndpointOf(pod, template)
-		if live, _ := sdep.MetricsEndpointOf(pod, s.live); own.TLS != live.TLS || !slices.Equal(executorPorts(template), executorPorts(s.live)) {
+		live, _ := sdep.MetricsEndpointOf(pod, s.live)
+		if own.TLS != live.TLS || !slices.Equal(executorPorts(template), executorPorts(s.live)) {
 			return nil, errors.New("its executor has other ports, or another setting for TLS, than the live pods'")
 		}
 		entrypoint, _ := sdep.EntrypointOf(w, &template.Spec, pod.Name)
-		return &canary{seat: s, of: c, pod: pod, counted: traffic.Pod{MetricsEndpoint: own, Predictor: s.predictor, Container: entrypoint.Container}}, nil
+		return &canary{
+			seat:    s,
+			of:      c,
+			pod:     pod,
+			counted: traffic.Pod{MetricsEndpoint: own, Predictor: s.predictor, Container: entrypoint.Container},
+		}, nil
 	}
 	return nil, errors.New("no pod of predictor " + s.predictor + " is ready any more")
 }
@@ -168,7 +174,8 @@ func (r Run) canaryJob(ctx context.Context, b *batch, canaries []*canary) (waite
 		for _, one := range canaries {
 			if one.of == c {
 				counted[model] = append(counted[model], one.counted)
-				target.Canaries = append(target.Canaries, tracker.Canary{Pod: one.pod.Name, Predictor: one.predictor, Restarts: tracker.Restarts(one.pod)})
+				target.Canaries = append(target.Canaries,
+					tracker.Canary{Pod: one.pod.Name, Predictor: one.predictor, Restarts: tracker.Restarts(one.pod)})
 			}
 		}
 		if len(target.Canaries) > 0 {
@@ -201,7 +208,8 @@ func (b *batch) putIn(ctx context.Context, c *canary, long time.Duration) error 
 	ctx, cancel := cluster.Outlasting(ctx, signalGrace/2)
 	defer cancel()
 	if err := b.patch(ctx, c.pod, podPatch{Labels: changes, OwnerReferences: b.leases[c.of].asOwner()}); err != nil {
-		return cmp.Or(ctx.Err(), error(cmderror.New(status.Rejected, "pod %s could not be made a canary: %s", c.pod.Name, cluster.Cause(err))))
+		return cmp.Or(ctx.Err(), error(cmderror.New(status.Rejected, "pod %s could not be made a canary: %s",
+			c.pod.Name, cluster.Cause(err))))
 	}
 	return nil
 }

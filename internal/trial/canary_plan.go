@@ -58,7 +58,9 @@ func (c *Copy) seatedPredictors() (names []string) {
 }
 
 // planCanaries works out the labels of each seat. It refuses a copy that could not serve as the live pods do.
-func (c *Copy) planCanaries(ctx context.Context, client *cluster.Client, next *sdep.SeldonDeployment, stored *unstructured.Unstructured) error {
+func (c *Copy) planCanaries(
+	ctx context.Context, client *cluster.Client, next *sdep.SeldonDeployment, stored *unstructured.Unstructured,
+) error {
 	live, liveErr := sdep.Decode(stored)
 	own, ownErr := sdep.Decode(c.made.Model)
 	if err := cmp.Or(liveErr, ownErr); err != nil {

@@ -55,7 +55,8 @@ func leaseNeeds(namespace string) []cluster.Need {
 }
 
 // isQueueLabel finds the labels by which a batch scheduler would suspend the Job. It would then never complete, and never expire.
-var isQueueLabel = regexp.MustCompile(`^(.*\.)?(kueue\.x-k8s\.io|volcano\.sh|yunikorn\.apache\.org|kai\.scheduler|runai)/|^queue$`).MatchString
+var isQueueLabel = regexp.MustCompile(
+	`^(.*\.)?(kueue\.x-k8s\.io|volcano\.sh|yunikorn\.apache\.org|kai\.scheduler|runai)/|^queue$`).MatchString
 
 // leaseJob has the copy's labels and image, resources and a security context, since admission policies cannot know
 // that it will never make a pod.
@@ -75,8 +76,12 @@ func leaseJob(model *unstructured.Unstructured) (*unstructured.Unstructured, err
 		},
 	}
 	job := &batchv1.Job{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "batch/v1", Kind: kube.Job},
-		ObjectMeta: metav1.ObjectMeta{Namespace: model.GetNamespace(), Labels: labels, Annotations: map[string]string{ownsAnnotation: model.GetName()}},
+		TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: kube.Job},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:   model.GetNamespace(),
+			Labels:      labels,
+			Annotations: map[string]string{ownsAnnotation: model.GetName()},
+		},
 		Spec: batchv1.JobSpec{
 			Completions:             new(int32(0)),
 			Parallelism:             new(int32(0)),
@@ -129,8 +134,11 @@ func takeLease(ctx context.Context, client *cluster.Client, model *unstructured.
 	return nil, errNoLease
 }
 
-// create makes a ConfigMap, Secret, Job or SeldonDeployment, and never changes one. If an answer is lost, it returns what is there then.
-func create(ctx context.Context, client *cluster.Client, object *unstructured.Unstructured, o metav1.CreateOptions) (stored *unstructured.Unstructured, err error) {
+// create makes a ConfigMap, Secret, Job or SeldonDeployment, and never changes one.
+// If an answer is lost, it returns what is there then.
+func create(
+	ctx context.Context, client *cluster.Client, object *unstructured.Unstructured, o metav1.CreateOptions,
+) (stored *unstructured.Unstructured, err error) {
 	ref, inDoubt := release.RefOf(kube.KeyOf(object)), false
 	ref.Resource.Version, o.FieldManager = object.GroupVersionKind().Version, fieldManager
 	err = cluster.Retry(ctx, cluster.IsTransient, func() error {

@@ -111,7 +111,8 @@ func (b *batch) keep(ctx context.Context, c *Copy, l *lease) {
 		b.warn(c, LeftBehind, "%s. If this command is killed, remove the copy with: %s", why, b.removal(l))
 	}
 	notRenewed := func(err error) {
-		b.warn(c, LeaseNotRenewed, "the TTL of %s, which owns the copy, could not be raised (%s). If that lasts for %s, Kubernetes removes the copy",
+		b.warn(c, LeaseNotRenewed, "the TTL of %s, which owns the copy, could not be raised (%s). "+
+			"If that lasts for %s, Kubernetes removes the copy",
 			l, cluster.Cause(err), words.Duration(leaseTime))
 	}
 	b.keepers.Go(func() { l.Keep(ctx, wontExpire, notRenewed) })
@@ -139,7 +140,8 @@ func (b *batch) remove(ctx context.Context) {
 	for c, l := range b.leases {
 		removals.Go(func() {
 			if err := l.End(ctx); err != nil {
-				b.warn(c, LeftBehind, "the copy could not be removed (%s). Kubernetes does that within 3 minutes, or run: %s", cluster.Cause(err), b.removal(l))
+				b.warn(c, LeftBehind, "the copy could not be removed (%s). Kubernetes does that within 3 minutes, or run: %s",
+					cluster.Cause(err), b.removal(l))
 			}
 		})
 	}

@@ -114,7 +114,8 @@ func Plan(ctx context.Context, client *cluster.Client, found *preflight.Findings
 	return copies, group.Wait()
 }
 
-// planCopy completes an Input that has the spec, the predictors and the selectors. With a *cluster.DeniedError, it still returns the copy.
+// planCopy completes an Input that has the spec, the predictors and the selectors.
+// With a *cluster.DeniedError, it still returns the copy.
 func planCopy(ctx context.Context, client *cluster.Client, found *preflight.Findings, o Options, in harmless.Input) (*Copy, error) {
 	model := kube.KeyOf(in.Model)
 	now := found.Cluster.Store.Snapshot(model)

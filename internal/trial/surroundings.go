@@ -50,7 +50,9 @@ func readSurroundings(ctx context.Context, client *cluster.Client, namespace str
 }
 
 // listIfServed asks for the kind first, since RBAC also forbids the list of a kind that does not exist.
-func listIfServed(ctx context.Context, client *cluster.Client, kind schema.GroupVersionResource, namespace string) ([]*unstructured.Unstructured, error) {
+func listIfServed(
+	ctx context.Context, client *cluster.Client, kind schema.GroupVersionResource, namespace string,
+) ([]*unstructured.Unstructured, error) {
 	var served []metav1.APIResource
 	err := cluster.Retry(ctx, cluster.IsTransient, func() (err error) {
 		served, err = client.Resources(ctx, kind.GroupVersion())

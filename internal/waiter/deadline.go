@@ -42,8 +42,11 @@ func (d Deadline) Require(needed time.Duration, forWhat string) error {
 	if d.Timeout == 0 || left > needed {
 		return nil
 	}
-	return &TimeoutError{Reason: OutOfTime, Message: fmt.Sprintf(
-		"nothing was written, because %s of --timeout are left, and %s takes at least %s", words.Duration(left), forWhat, words.Duration(needed))}
+	return &TimeoutError{
+		Reason: OutOfTime, Message: fmt.Sprintf(
+			"nothing was written, because %s of --timeout are left, and %s takes at least %s",
+			words.Duration(left), forWhat, words.Duration(needed)),
+	}
 }
 
 // OutOfTime is the reason for a timeout between two waits.

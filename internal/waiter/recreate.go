@@ -36,7 +36,8 @@ func recreator(client *cluster.Client, out *report.Reporter) engine.Task {
 			return
 		}
 		deleted[kube.KeyOf(d)] = d.UID
-		out.Announce(look.Key, fmt.Sprintf("deleting Deployment %s, so that the operator creates it again; the model is down until its new pods are ready", d.Name))
+		out.Announce(look.Key, fmt.Sprintf(
+			"deleting Deployment %s, so that the operator creates it again; the model is down until its new pods are ready", d.Name))
 		look.Go(func(ctx context.Context) {
 			err := deleteDeployment(ctx, client, d)
 			if err != nil && ctx.Err() == nil {

@@ -119,7 +119,9 @@ func Run(ctx context.Context, client *cluster.Client, out *report.Reporter, o Op
 	}
 	out.Send(func(sink report.Sink) { sink.Covers(w.keys) })
 
-	e := engine.Engine{Keys: w.keys, NewTracker: w.newTracker, Show: w.show, Endless: w.rules.Endless, LiveLogs: o.LiveLogs, Ended: job.Ended}
+	e := engine.Engine{
+		Keys: w.keys, NewTracker: w.newTracker, Show: w.show, Endless: w.rules.Endless, LiveLogs: o.LiveLogs, Ended: job.Ended,
+	}
 	if w.rules.Recreates {
 		e.Tasks = append(e.Tasks, recreator(client, out))
 	}

@@ -29,7 +29,8 @@ func (c *podContext) describe(pod *corev1.Pod) Pod {
 	return view
 }
 
-// modelURIsOf reads what each model initializer downloads, which is its first argument. Watched pods lack theirs, but their ReplicaSet has them.
+// modelURIsOf reads what each model initializer downloads, which is its first argument.
+// Watched pods lack theirs, but their ReplicaSet has them.
 func (c *podContext) modelURIsOf(pod *corev1.Pod) map[string]string {
 	initializers := pod.Spec.InitContainers
 	if i := slices.IndexFunc(c.snapshot.ReplicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == controller(pod) }); i >= 0 {
@@ -59,7 +60,11 @@ func activityOf(pod *corev1.Pod, podEvents events, modelURIs map[string]string) 
 	scheduled := kube.PodCondition(pod, corev1.PodScheduled)
 	switch ended, running := partlyEnded(pod); {
 	case len(ended) > 0 && kube.IsActive(pod):
-		return activity{what: ended[0].Name + " has ended, but " + words.Some(running, 3) + " runs on", since: ended[0].lastRun().FinishedAt.Time, container: running[0]}
+		return activity{
+			what:      ended[0].Name + " has ended, but " + words.Some(running, 3) + " runs on",
+			since:     ended[0].lastRun().FinishedAt.Time,
+			container: running[0],
+		}
 	case kube.IsFinished(pod) || kube.IsReady(pod):
 		return activity{}
 	case pod.DeletionTimestamp != nil: // which is the end of the grace period
@@ -68,7 +73,9 @@ func activityOf(pod *corev1.Pod, podEvents events, modelURIs map[string]string) 
 	case pod.Spec.NodeName == "" && scheduled.Status != corev1.ConditionTrue && len(kube.ContainerStatuses(pod)) == 0:
 		return activity{what: "waiting for a node", since: pod.CreationTimestamp.Time}
 	}
-	awaited := slices.DeleteFunc(containersOf(pod, podEvents), func(c container) bool { return c.Ready || c.isInit && succeeded(c.ContainerStatus) })
+	awaited := slices.DeleteFunc(containersOf(pod, podEvents), func(c container) bool {
+		return c.Ready || c.isInit && succeeded(c.ContainerStatus)
+	})
 	if len(awaited) == 0 {
 		if containersReady := kube.PodCondition(pod, corev1.ContainersReady); containersReady.Status == corev1.ConditionTrue {
 			return activity{what: "waiting for a readiness gate", since: containersReady.LastTransitionTime.Time}

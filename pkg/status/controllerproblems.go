@@ -33,14 +33,17 @@ func refusedReplicaSet(g *podGroup) *Problem {
 	}
 	// The cause may have been fixed before this wait, or be a ServiceAccount that is on its way.
 	mayBeFixed := g.refusedAtOrigin() || strings.Contains(c.Message, "not found")
-	return &Problem{Since: c.LastTransitionTime.Time, Details: []string{c.Message}, Next: g.kubectl("describe replicaset %s", g.replicaSet.Name),
-		Tries: Tries{Needed: mayBeFixed, First: c.LastTransitionTime.Time, LongestGap: longestCreateBackOff}}
+	return &Problem{
+		Since: c.LastTransitionTime.Time, Details: []string{c.Message}, Next: g.kubectl("describe replicaset %s", g.replicaSet.Name),
+		Tries: Tries{Needed: mayBeFixed, First: c.LastTransitionTime.Time, LongestGap: longestCreateBackOff},
+	}
 }
 
 // refusedWorkload serves the kinds that create pods themselves, and report a refusal only in an event.
 func refusedWorkload(g *podGroup) *Problem {
 	refusals := g.events[g.snapshot.Workload.GetUID()].where(func(e *corev1.Event) bool {
-		return e.Reason == "FailedCreate" && !slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool { return e.LastTimestamp.Before(&pod.CreationTimestamp) })
+		return e.Reason == "FailedCreate" &&
+			!slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool { return e.LastTimestamp.Before(&pod.CreationTimestamp) })
 	})
 	if len(refusals) == 0 {
 		return nil
@@ -83,7 +86,9 @@ func podsForbidden(g *podGroup) []Problem {
 }
 
 func (g *podGroup) refusedAtOrigin() bool {
-	return slices.ContainsFunc(g.history.origin.ReplicaSets, func(old *appsv1.ReplicaSet) bool { return old.UID == g.replicaSet.UID && refusal(old) != nil })
+	return slices.ContainsFunc(g.history.origin.ReplicaSets, func(old *appsv1.ReplicaSet) bool {
+		return old.UID == g.replicaSet.UID && refusal(old) != nil
+	})
 }
 
 func progressing(d *appsv1.Deployment) appsv1.DeploymentCondition {
@@ -125,10 +130,12 @@ func deadlineExceeded(g *podGroup) []Problem {
 // The other rules then judge that try.
 func (g *podGroup) triesAgainAfter(deadline time.Time) bool {
 	return g.refusedAtOrigin() || slices.ContainsFunc(g.active, func(pod *corev1.Pod) bool {
-		if pod.CreationTimestamp.After(deadline) || kube.IsReady(pod) && kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.After(deadline) {
+		if pod.CreationTimestamp.After(deadline) ||
+			kube.IsReady(pod) && kube.PodCondition(pod, corev1.PodReady).LastTransitionTime.After(deadline) {
 			return true
 		}
-		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil && !kube.IsReady(pod) {
+		if g.history.originEvents[pod.UID].last(func(e *corev1.Event) bool { return missingSource.MatchString(e.Message) }) != nil &&
+			!kube.IsReady(pod) {
 			return true
 		}
 		return slices.ContainsFunc(g.awaitedContainers(pod), func(c container) bool {

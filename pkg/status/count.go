@@ -34,7 +34,12 @@ func (ev *evaluation) newPodGroup(view Deployment) *podGroup {
 }
 
 func (g *podGroup) revisionOf(rs *appsv1.ReplicaSet) *revision {
-	r := &revision{name: rs.Name, hash: rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pods: controlledBy(g.snapshot.Pods, rs.UID), stale: oldTemplate}
+	r := &revision{
+		name:  rs.Name,
+		hash:  rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
+		pods:  controlledBy(g.snapshot.Pods, rs.UID),
+		stale: oldTemplate,
+	}
 	if rs == g.replicaSet {
 		r.template, r.stale = &rs.Spec.Template.Spec, ""
 	}

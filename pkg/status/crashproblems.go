@@ -190,7 +190,8 @@ func (c container) wasKilledFor(why string) bool {
 func (c container) endedAfterFailedLiveness() bool {
 	ended := c.lastRun()
 	event := c.events.last(func(e *corev1.Event) bool { return strings.HasPrefix(e.Message, "Liveness probe") })
-	return event != nil && !event.LastTimestamp.Time.Before(ended.StartedAt.Time) && slices.Contains([]int32{0, exitKilled, 143}, ended.ExitCode)
+	return event != nil && !event.LastTimestamp.Time.Before(ended.StartedAt.Time) &&
+		slices.Contains([]int32{0, exitKilled, 143}, ended.ExitCode)
 }
 
 // memoryTypo advises on a limit such as 512m, which counts thousandths of a byte. It is empty for any other.
@@ -200,7 +201,8 @@ func memoryTypo(c corev1.Container) string {
 	if limit.Sign() <= 0 || limit.CmpInt64(smallestMeant) >= 0 || !strings.HasSuffix(limit.String(), "m") {
 		return ""
 	}
-	return fmt.Sprintf("the memory limit of container %s is %s, and m means thousandths of a byte; did you mean %dMi?", c.Name, limit, limit.MilliValue())
+	return fmt.Sprintf("the memory limit of container %s is %s, and m means thousandths of a byte; did you mean %dMi?",
+		c.Name, limit, limit.MilliValue())
 }
 
 // lastCrashOfLoop returns when a container of the pod last ended in a series of short runs, or zero.

@@ -142,7 +142,8 @@ func (ev *evaluation) awaitedEndpoints() (message, next string) {
 	return "", ""
 }
 
-// noEndpoints does not wait for the pods to be ready if their labels are sure to be wrong, since each one that is ready replaces one that serves.
+// noEndpoints does not wait for the pods to be ready if their labels are sure to be wrong,
+// since each one that is ready replaces one that serves.
 func (ev *evaluation) noEndpoints() []Problem {
 	var all []Problem
 	for _, s := range ev.selections {
@@ -157,7 +158,9 @@ func (ev *evaluation) noEndpoints() []Problem {
 			p.Patience = AtOnce
 		}
 		p.Next = s.Fix
-		p.Details = []string{fmt.Sprintf("Its callers get no answer. If it has none, pass --ignore-field '%s'.", drift.EndpointsOf(s.Service))}
+		p.Details = []string{
+			fmt.Sprintf("Its callers get no answer. If it has none, pass --ignore-field '%s'.", drift.EndpointsOf(s.Service)),
+		}
 		all = append(all, p)
 	}
 	return all

@@ -152,7 +152,12 @@ func (e *Evaluator) gather(s Snapshot) *evaluation {
 
 	report, status := &ev.report, e.current.Status
 	report.SpecWrite = Write(drift.SpecWrite(s.SeldonDeployment))
-	report.Operator = Operator{State: status.State, Description: status.Description, Reacted: e.evidence.reacted, Unseen: e.evidence.unseen}
+	report.Operator = Operator{
+		State:       status.State,
+		Description: status.Description,
+		Reacted:     e.evidence.reacted,
+		Unseen:      e.evidence.unseen,
+	}
 	report.Predictors, report.CopyOf = e.current.predictors(), sdep.CopyOf(e.current)
 	for _, r := range ev.rollouts {
 		ev.reconcile(r)

@@ -28,8 +28,12 @@ const (
 )
 
 var (
-	ownLimit        = regexp.MustCompile(`exceeds the total limit of containers|exceeded its local ephemeral storage limit|EmptyDir volume .* exceeds the limit`)
-	kubeletRefusals = []string{"UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden", "AppArmor", "PodOSNotSupported"}
+	ownLimit = regexp.MustCompile(
+		`exceeds the total limit of containers|exceeded its local ephemeral storage limit|EmptyDir volume .* exceeds the limit`)
+	kubeletRefusals = []string{
+		"UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden", "AppArmor",
+		"PodOSNotSupported",
+	}
 )
 
 func evictionOf(pod *corev1.Pod) eviction {
@@ -37,7 +41,8 @@ func evictionOf(pod *corev1.Pod) eviction {
 	switch {
 	case reason == "Evicted" && ownLimit.MatchString(pod.Status.Message):
 		return overOwnLimit
-	case reason == "Evicted", reason == "Preempting", disruption.Status == corev1.ConditionTrue && disruption.Reason == corev1.PodReasonPreemptionByScheduler:
+	case reason == "Evicted", reason == "Preempting",
+		disruption.Status == corev1.ConditionTrue && disruption.Reason == corev1.PodReasonPreemptionByScheduler:
 		return displaced
 	case strings.HasPrefix(reason, "OutOf"), slices.Contains(kubeletRefusals, reason),
 		strings.HasPrefix(pod.Status.Message, "Pod was rejected") && reason != "NodeShutdown":

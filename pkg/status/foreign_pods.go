@@ -51,7 +51,9 @@ func (ev *evaluation) isBehindService(pod *corev1.Pod) bool {
 
 func (ev *evaluation) isOfCurrentReplicaSet(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.replicaSet != nil && r.replicaSet.Name == owner.Name })
+	return owner != nil && slices.ContainsFunc(ev.rollouts, func(r *rollout) bool {
+		return r.replicaSet != nil && r.replicaSet.Name == owner.Name
+	})
 }
 
 // wasOurs judges a pod without a full chain of owners. One that has lost it since the Origin was ours, or else the

@@ -85,7 +85,8 @@ func (g *podGroup) lastFailedContainer() (Problem, bool) {
 	return Problem{}, false
 }
 
-// partlyEnded returns the containers of a pod that will never run again, and the names of those that keep it running. Either both are empty, or neither.
+// partlyEnded returns the containers of a pod that will never run again, and the names of those that keep it running.
+// Either both are empty, or neither.
 func partlyEnded(pod *corev1.Pod) (ended []container, running []string) {
 	for _, c := range containersOf(pod, nil) {
 		switch {
@@ -103,7 +104,8 @@ func partlyEnded(pod *corev1.Pod) (ended []container, running []string) {
 }
 
 func sidecarAdvice(running []string) string {
-	return "if " + running[0] + " is a sidecar, move it to initContainers with restartPolicy: Always, so that it is stopped when the work has ended"
+	return "if " + running[0] + " is a sidecar, move it to initContainers with restartPolicy: Always, " +
+		"so that it is stopped when the work has ended"
 }
 
 // jobHeldBySidecar finds work that has failed in a pod that does not end, so that the Job neither fails nor tries again.
@@ -116,7 +118,8 @@ func jobHeldBySidecar(g *podGroup) []Problem {
 		}
 		p := describeExit(g, ended[i])
 		p.Reason, p.Key, p.Patience, p.Pod, p.Since = JobFailed, pod.Name, OneDebounce, pod.Name, ended[i].lastRun().FinishedAt.Time
-		p.Message = fmt.Sprintf("container %s of the Job has failed, and is not tried again while %s runs on", p.Container, words.Some(running, 3))
+		p.Message = fmt.Sprintf("container %s of the Job has failed, and is not tried again while %s runs on",
+			p.Container, words.Some(running, 3))
 		p.Details = append(p.Details, sidecarAdvice(running))
 		if g.job.Status.Failed < ptr.Deref(g.job.Spec.BackoffLimit, 0) {
 			p.Patience = SixDebounces // the other container may be work too, after which the Job has another try
@@ -128,5 +131,6 @@ func jobHeldBySidecar(g *podGroup) []Problem {
 
 func (c container) hasEndedForGood() bool {
 	policy := c.pod.Spec.RestartPolicy
-	return c.State.Terminated != nil && !c.isSidecar() && (policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && succeeded(c.ContainerStatus))
+	return c.State.Terminated != nil && !c.isSidecar() &&
+		(policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && succeeded(c.ContainerStatus))
 }

@@ -73,7 +73,8 @@ func (ev *evaluation) operatorEvidence() operatorEvidence {
 		evidence.statusIsCurrent = ev.current.Status.State != ""
 		evidence.reacted = evidence.reacted || evidence.statusIsCurrent
 	}
-	evidence.reacted = evidence.reacted || ev.hasNewEvent() || slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.rewritten })
+	evidence.reacted = evidence.reacted || ev.hasNewEvent() ||
+		slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return r.rewritten })
 	if evidence.unseen.IsZero() {
 		return evidence
 	}
@@ -82,7 +83,8 @@ func (ev *evaluation) operatorEvidence() operatorEvidence {
 		// The event that ends the pass over the earlier spec looks the same as one for this spec.
 		write.time, eventsCount = drift.SpecWrite(live).Time, false
 	}
-	if evidence.statusIsCurrent || write.seenInStatus() || write.seenInChildren(ev.snapshot) || eventsCount && write.seenInEvents(ev.snapshot) {
+	if evidence.statusIsCurrent || write.seenInStatus() || write.seenInChildren(ev.snapshot) ||
+		eventsCount && write.seenInEvents(ev.snapshot) {
 		evidence.unseen = time.Time{}
 	}
 	return evidence

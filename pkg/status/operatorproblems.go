@@ -15,13 +15,17 @@ import (
 )
 
 func (ev *evaluation) specNotHonoured(r *rollout) []Problem {
-	settled := r.replicaSet != nil && len(r.active) == int(r.replicas()) && !slices.ContainsFunc(r.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) })
+	settled := r.replicaSet != nil && len(r.active) == int(r.replicas()) &&
+		!slices.ContainsFunc(r.active, func(pod *corev1.Pod) bool { return !kube.IsReady(pod) })
 	triedAndSettled := r.rewritten && !r.answer.FitsPrevious && settled
 	if len(r.templateDrift) == 0 || !triedAndSettled && !r.answer.DroppedEnv {
 		return nil
 	}
-	p := Problem{Reason: SpecNotHonoured, Patience: OneDebounce, Since: ev.report.SpecWrite.Time, Message: "the operator wrote a Deployment that differs from the spec",
-		Next: fmt.Sprintf("change the spec, or accept the difference with --ignore-field '%s'", r.templateDrift[0].Path)}
+	p := Problem{
+		Reason: SpecNotHonoured, Patience: OneDebounce, Since: ev.report.SpecWrite.Time,
+		Message: "the operator wrote a Deployment that differs from the spec",
+		Next:    fmt.Sprintf("change the spec, or accept the difference with --ignore-field '%s'", r.templateDrift[0].Path),
+	}
 	for _, d := range r.templateDrift {
 		p.Details = append(p.Details, d.String())
 	}
@@ -110,7 +114,9 @@ func (ev *evaluation) selectorImmutable(p *Problem, aboutThisSpec bool) {
 	r := ev.rollouts[i]
 	p.Reason, p.Predictor, p.Deployment = SelectorImmutable, r.view.Predictor, name
 	p.Message = "this spec changes the Deployment's selector, and that field is immutable"
-	p.Details = []string{"Deleting the Deployment lets the operator create it again. If you delete it, the model will be down until its new pods are ready."}
+	p.Details = []string{
+		"Deleting the Deployment lets the operator create it again. If you delete it, the model will be down until its new pods are ready.",
+	}
 	p.Next = ev.kubectl("delete deployment %s", name) + " (or apply again with --recreate)"
 	if aboutThisSpec && !r.view.CarriesSpec {
 		p.Patience = AtOnce

@@ -68,7 +68,10 @@ func controlledBy[T metav1.Object](all []T, owner types.UID) (owned []T) {
 func (ev *evaluation) findRollouts(owned []*appsv1.Deployment) []*rollout {
 	var all []*rollout
 	for _, w := range ev.current.workloads {
-		all = append(all, &rollout{workload: w, podGroup: ev.newPodGroup(Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true})})
+		all = append(all, &rollout{
+			workload: w,
+			podGroup: ev.newPodGroup(Deployment{Name: w.Name, Predictor: w.Predictor.Name, Missing: true}),
+		})
 	}
 	for _, d := range owned {
 		i := slices.IndexFunc(all, func(r *rollout) bool { return r.workload != nil && r.deployment == nil && r.workload.Is(d.Name) })
@@ -94,7 +97,8 @@ func (ev *evaluation) attach(r *rollout, d *appsv1.Deployment) {
 	r.memo = ev.remember(d, r.before)
 	r.rewritten = r.memo.rewritten
 	r.replicaSets = controlledBy(ev.snapshot.ReplicaSets, d.UID)
-	if i := slices.IndexFunc(r.replicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == r.memo.current && rs.DeletionTimestamp == nil }); i >= 0 {
+	i := slices.IndexFunc(r.replicaSets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == r.memo.current && rs.DeletionTimestamp == nil })
+	if i >= 0 {
 		r.replicaSet = r.replicaSets[i]
 	} else if rs := currentReplicaSet(d, r.replicaSets); rs != nil {
 		r.replicaSet, r.memo.current = rs, rs.UID

@@ -13,7 +13,8 @@ import (
 	"example.com/kubectl-seldon/internal/kube"
 )
 
-// A podGroup is the pods of one of a SeldonDeployment's Deployments, or of a plain workload, with all that the pod rules need to know of them.
+// A podGroup is the pods of one of a SeldonDeployment's Deployments, or of a plain workload,
+// with all that the pod rules need to know of them.
 type podGroup struct {
 	*podContext
 	// id is the same for as long as the pod template is.
@@ -106,7 +107,12 @@ func containersOf(pod *corev1.Pod, podEvents events) []container {
 	specs := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	var all []container
 	for i, status := range kube.ContainerStatuses(pod) {
-		c := container{ContainerStatus: status, pod: pod, isInit: i < len(pod.Status.InitContainerStatuses), events: podEvents.of(status.Name)}
+		c := container{
+			ContainerStatus: status,
+			pod:             pod,
+			isInit:          i < len(pod.Status.InitContainerStatuses),
+			events:          podEvents.of(status.Name),
+		}
 		if j := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == status.Name }); j >= 0 {
 			c.spec = specs[j]
 		}

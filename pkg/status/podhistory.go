@@ -36,8 +36,11 @@ type containerID struct {
 type pullHistory struct{ backedOff, failedAgain bool }
 
 func newPodHistory(origin Snapshot) *podHistory {
-	h := &podHistory{origin: origin, originPods: map[types.UID]*corev1.Pod{}, originEvents: eventsByObject(origin.Events),
-		pulls: map[containerID]pullHistory{}, quotas: sets.New[string](), evictions: map[string][]*corev1.Pod{}, failures: map[string]*Problem{}}
+	h := &podHistory{
+		origin: origin, originPods: map[types.UID]*corev1.Pod{}, originEvents: eventsByObject(origin.Events),
+		pulls: map[containerID]pullHistory{}, quotas: sets.New[string](), evictions: map[string][]*corev1.Pod{},
+		failures: map[string]*Problem{},
+	}
 	for _, pod := range origin.Pods {
 		h.originPods[pod.UID] = pod
 	}

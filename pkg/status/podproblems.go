@@ -83,7 +83,8 @@ func (g *podGroup) problemsOf(pod *corev1.Pod) []Problem {
 // compareUrgency puts first what ends a wait sooner. The executor's problems come late, since they mostly follow from the model's.
 func compareUrgency(a, b Problem) int {
 	rank := func(p Problem) []bool {
-		return []bool{p.Patience == Never, p.Tries.Past || p.Tries.UnderWay, p.Patience > OneDebounce, p.Patience > AtOnce, p.Vague, p.Container == sdep.ExecutorContainer}
+		return []bool{p.Patience == Never, p.Tries.Past ||
+			p.Tries.UnderWay, p.Patience > OneDebounce, p.Patience > AtOnce, p.Vague, p.Container == sdep.ExecutorContainer}
 	}
 	return slices.CompareFunc(rank(a), rank(b), func(x, y bool) int {
 		switch {
@@ -112,7 +113,8 @@ func failingWhenScaledAway(g *podGroup) []Problem {
 // configRetry is how soon the kubelet tries again to create a container.
 const configRetry = 15 * time.Second
 
-var busyRuntime = regexp.MustCompile(`(?i)deadline ?exceeded|context canceled|is reserved|already in use|timed out waiting|code = Unavailable`)
+var busyRuntime = regexp.MustCompile(
+	`(?i)deadline ?exceeded|context canceled|is reserved|already in use|timed out waiting|code = Unavailable`)
 
 func createProblem(_ *podGroup, c container) *Problem {
 	waiting := c.waiting()
@@ -122,8 +124,11 @@ func createProblem(_ *podGroup, c container) *Problem {
 	if busyRuntime.MatchString(waiting.Message) {
 		return explanation(RuntimeBusy, "the node is too busy to create container "+c.Name, waiting.Message)
 	}
-	p := &Problem{Reason: ContainerConfig, Patience: OneDebounce, Message: "container " + c.Name + " cannot be created", Details: []string{waiting.Message},
-		Tries: Tries{Needed: true, LongestGap: configRetry}}
+	p := &Problem{
+		Reason: ContainerConfig, Patience: OneDebounce, Message: "container " + c.Name + " cannot be created",
+		Details: []string{waiting.Message},
+		Tries:   Tries{Needed: true, LongestGap: configRetry},
+	}
 	p.Tries.First, p.Tries.Last = c.events.where(func(e *corev1.Event) bool { return e.Message == "Error: "+waiting.Message }).span()
 	if waiting.Reason == "CreateContainerError" { // any error of the runtime, which need not be about the spec
 		p.Patience = SixDebounces
@@ -145,8 +150,11 @@ func unschedulable(pod *corev1.Pod, _ events) *Problem {
 
 // setUpEvents returns the events about the pod's volumes and sandbox, unless it has got past them. Such events outlast their cause.
 func setUpEvents(pod *corev1.Pod, all events) events {
-	started := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool { return s.State.Running != nil || s.State.Terminated != nil })
-	if started || pod.Status.Phase == corev1.PodRunning || kube.PodCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
+	started := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool {
+		return s.State.Running != nil || s.State.Terminated != nil
+	})
+	if started || pod.Status.Phase == corev1.PodRunning ||
+		kube.PodCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
 		all.last(reasonIs("Pulling", "Pulled")) != nil {
 		return nil
 	}
@@ -196,14 +204,17 @@ func readinessGate(pod *corev1.Pod, _ events) *Problem {
 			gates = append(gates, string(gate.ConditionType))
 		}
 	}
-	p := explanation(ReadinessGate, strings.TrimSpace("a pod's containers are ready, but not its readiness gate "+strings.Join(gates, ", ")), ready.Message)
+	p := explanation(ReadinessGate,
+		strings.TrimSpace("a pod's containers are ready, but not its readiness gate "+strings.Join(gates, ", ")), ready.Message)
 	p.Next = "check the controller that sets that condition, such as a load balancer's"
 	return p
 }
 
 func probeFailing(pod *corev1.Pod, all events) *Problem {
 	failures := all.where(func(e *corev1.Event) bool {
-		nowReady := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool { return s.Ready && s.Name == containerOf(e) })
+		nowReady := slices.ContainsFunc(kube.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool {
+			return s.Ready && s.Name == containerOf(e)
+		})
 		return e.Reason == "Unhealthy" && !isExecutorWaiting(e) && !nowReady
 	})
 	if pod.Status.Phase != corev1.PodRunning || len(failures) == 0 {

@@ -166,12 +166,18 @@ func (ev *evaluation) awaitedPredictions(rollout awaiting) (awaited awaiting, no
 		return rollout, nil
 	case unreachable >= 0:
 		pod := ev.asked[unreachable]
-		return awaiting{reason: Unreachable, message: "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault)}, nil
+		return awaiting{
+			reason:  Unreachable,
+			message: "pod " + pod.Pod + " cannot be asked for a prediction: " + cmp.Or(pod.Detail, pod.Fault),
+		}, nil
 	}
 	if _, total := progressOf(predictionsOf(ev.asked)); total > 0 {
 		return awaiting{reason: NotPredicted, message: fmt.Sprint("sending ", total, " requests")}, nil
 	}
-	return awaiting{reason: NotPredicted, message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod"))}, nil
+	return awaiting{
+		reason:  NotPredicted,
+		message: fmt.Sprintf("%d of %s gave a good prediction", len(good), words.Count(len(ev.asked), "new pod")),
+	}, nil
 }
 
 // howAsked says what the answers do and do not prove, as " (only 1 of 20 requests is sent to each pod)", or is empty.
@@ -208,8 +214,11 @@ func (ev *evaluation) badPrediction() []Problem {
 		return nil
 	}
 	pod := slices.MinFunc(bad, func(a, b askedPod) int { return a.FailingSince.Compare(b.FailingSince) }) // a wrong one has the zero time
-	p := Problem{Reason: BadPrediction, Key: pod.Pod, Patience: AtOnce, Since: pod.Time, Pod: pod.Pod, Container: pod.container, Crashed: true,
-		Message: "a pod is Ready, but " + pod.Fault + howAsked(pod.Prediction), Next: "check the model against the expected answer; --predict-tolerance allows for rounding"}
+	p := Problem{
+		Reason: BadPrediction, Key: pod.Pod, Patience: AtOnce, Since: pod.Time, Pod: pod.Pod, Container: pod.container, Crashed: true,
+		Message: "a pod is Ready, but " + pod.Fault + howAsked(pod.Prediction),
+		Next:    "check the model against the expected answer; --predict-tolerance allows for rounding",
+	}
 	if pod.Detail != "" {
 		p.Details = strings.Split(pod.Detail, "\n")
 	}
@@ -221,12 +230,14 @@ func (ev *evaluation) badPrediction() []Problem {
 	if pod.Outcome == PredictionFailed { // models warm up
 		p.Patience, p.Since, p.Tries = OneDebounce, pod.FailingSince, Tries{Needed: true, First: pod.FailingSince, Last: pod.Time}
 		p.Next = ev.kubectl("logs %s -c %s", pod.Pod, pod.container)
-		if graph := sdep.Find(ev.current.workloads, pod.deployment.Name).Predictor.Graph; len(graph.Children) > 0 || graph.Name != pod.container {
+		graph := sdep.Find(ev.current.workloads, pod.deployment.Name).Predictor.Graph
+		if len(graph.Children) > 0 || graph.Name != pod.container {
 			p.Next = ev.kubectl("seldon logs %s --predictor %s", ev.current.Name, pod.deployment.Predictor)
 		}
 	}
 	if pod.Cause == CauseNoRoute {
-		p.Next = "if the server has another route, or another name for the model, give it with --predict-path, such as /predict or /v2/models/NAME/infer"
+		p.Next = "if the server has another route, or another name for the model, give it with --predict-path, " +
+			"such as /predict or /v2/models/NAME/infer"
 	}
 	return []Problem{p.of(pod.deployment)}
 }

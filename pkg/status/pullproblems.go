@@ -22,14 +22,19 @@ func backOffAfter(failures int32) time.Duration {
 }
 
 var (
-	failedPullReasons = []string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "SignatureValidationFailed"}
+	failedPullReasons = []string{
+		"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "SignatureValidationFailed",
+	}
 
-	// containerd starts every error at a token service with "failed to authorize", a network error too. It words a denial as if the image might be missing.
+	// containerd starts every error at a token service with "failed to authorize", a network error too.
+	// It words a denial as if the image might be missing.
 	notAnAnswer      = regexp.MustCompile(`failed to authorize|https?://\S+|repository does not exist or may require`)
-	passingPullError = regexp.MustCompile(`(?i)time(d )?out|deadline exceeded|too ?many ?requests|rate limit|qps exceeded|\b(429|5\d\d) [A-Z][a-z]|connection re|dial tcp|\bEOF\b`)
-	missingImage     = regexp.MustCompile(`(?i)not ?found|manifest unknown|name unknown|does not exist|no match for platform|no matching manifest`)
-	quotedImage      = regexp.MustCompile(`image "([^"]+)"`)
-	deniedPull       = regexp.MustCompile(`(?i)denied|unauthorized|forbidden|authoriz|authentication`)
+	passingPullError = regexp.MustCompile(
+		`(?i)time(d )?out|deadline exceeded|too ?many ?requests|rate limit|qps exceeded|\b(429|5\d\d) [A-Z][a-z]|connection re|dial tcp|\bEOF\b`)
+	missingImage = regexp.MustCompile(
+		`(?i)not ?found|manifest unknown|name unknown|does not exist|no match for platform|no matching manifest`)
+	quotedImage = regexp.MustCompile(`image "([^"]+)"`)
+	deniedPull  = regexp.MustCompile(`(?i)denied|unauthorized|forbidden|authoriz|authentication`)
 )
 
 func isFailedPull(e *corev1.Event) bool {
@@ -48,7 +53,8 @@ func (c container) awaitsFirstPull() bool {
 func pullProblem(g *podGroup, c container) *Problem {
 	waiting := c.waiting()
 	// The error of an image volume is reported on the container that mounts it.
-	if named := quotedImage.FindStringSubmatch(waiting.Message); named != nil && !strings.Contains(named[1], path.Base(cmp.Or(c.spec.Image, c.Image))) {
+	named := quotedImage.FindStringSubmatch(waiting.Message)
+	if named != nil && !strings.Contains(named[1], path.Base(cmp.Or(c.spec.Image, c.Image))) {
 		c.Image = named[1]
 	}
 	p := &Problem{Reason: ImagePull, Message: "image " + c.Image + " cannot be pulled", Details: []string{waiting.Message}}
@@ -70,7 +76,8 @@ func pullProblem(g *podGroup, c container) *Problem {
 }
 
 // pullWrappers are what the kubelet and the runtime put before the registry's answer, each with the image's name again.
-var pullWrappers = regexp.MustCompile(`(?i)^((back-off pulling image|failed to pull (and unpack )?image|failed to resolve reference) "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = )+`)
+var pullWrappers = regexp.MustCompile(
+	`(?i)^((back-off pulling image|failed to pull (and unpack )?image|failed to resolve reference) "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = )+`)
 
 // registrySays keeps the image's own name from being taken for the registry's answer.
 func registrySays(c container, message string, pattern *regexp.Regexp) bool {

@@ -83,7 +83,8 @@ func (ev *evaluation) checkCompanion(r *rollout, companion drift.Companion, prev
 		return nil
 	}
 	object := ev.companion(companion.Kind, r.view.Name)
-	if writes, _ := ev.operatorWrites(drift.KEDACondition); object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
+	writes, _ := ev.operatorWrites(drift.KEDACondition)
+	if object == nil && wanted != nil && companion.Kind == drift.ScaledObject && !writes {
 		// With KEDA off, as Helm leaves it, the operator makes no scaler. Whether it is off shows only once it has run.
 		if previous != nil && previous.Component.KEDA == nil && !r.rewritten {
 			ev.unproven(name, companion.Field)
@@ -104,7 +105,8 @@ func (ev *evaluation) valueIgnored(r *rollout) string {
 	}
 	paths := slices.Concat(r.answer.Ignored, drift.IgnoredScaling(r.workload.Component))
 	writes, says := ev.operatorWrites(drift.KEDACondition)
-	settled := ev.current.Status.State == sdep.StateAvailable && (ev.evidence.statusIsCurrent || !ev.Changed() && ev.evidence.unseen.IsZero())
+	settled := ev.current.Status.State == sdep.StateAvailable &&
+		(ev.evidence.statusIsCurrent || !ev.Changed() && ev.evidence.unseen.IsZero())
 	if r.workload.Component.KEDA != nil && says && !writes && settled && ev.companion(drift.ScaledObject, r.view.Name) == nil {
 		paths = append(paths, "kedaSpec")
 	}

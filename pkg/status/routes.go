@@ -139,7 +139,8 @@ func (ev *evaluation) mayBeTrafficShift() bool {
 		!slices.ContainsFunc(ev.rollouts, func(r *rollout) bool { return !drift.OperatorWrite(r.deployment).Time.Before(written) })
 }
 
-// explainStuckTraffic says, with the verdict and with each problem of a predictor that is down, that a shift away from it is not written.
+// explainStuckTraffic says, with the verdict and with each problem of a predictor that is down,
+// that a shift away from it is not written.
 func (r *Report) explainStuckTraffic() {
 	for _, route := range r.Routes {
 		isItsProblem := func(p Problem) bool { return p.Predictor == route.Predictor }
@@ -149,7 +150,8 @@ func (r *Report) explainStuckTraffic() {
 		if route.Predictor == "" || route.Got <= route.Want || !isDown && !slices.ContainsFunc(r.Problems, isItsProblem) {
 			continue
 		}
-		text := fmt.Sprintf("%d%% of the traffic still goes to predictor %s, since the operator writes no routes while it is not ready; removing it from the spec ends that",
+		text := fmt.Sprintf("%d%% of the traffic still goes to predictor %s, "+
+			"since the operator writes no routes while it is not ready; removing it from the spec ends that",
 			route.Got, route.Predictor)
 		r.Message += "; " + text
 		for i, p := range r.Problems {

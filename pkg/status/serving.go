@@ -120,7 +120,8 @@ func (ev *evaluation) lacksPartOfGraph(predictor string) bool {
 // wasAvailable goes by the conditions: a Deployment that never had its pods has been unavailable from the start.
 func wasAvailable(d *appsv1.Deployment) bool {
 	return slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
-		return c.Reason == "NewReplicaSetAvailable" || c.Type == appsv1.DeploymentAvailable && c.LastTransitionTime.Sub(d.CreationTimestamp.Time) > firstLook
+		return c.Reason == "NewReplicaSetAvailable" ||
+			c.Type == appsv1.DeploymentAvailable && c.LastTransitionTime.Sub(d.CreationTimestamp.Time) > firstLook
 	})
 }
 

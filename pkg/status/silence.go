@@ -11,7 +11,8 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-// An operator that has nothing to do leaves only an event, and not always that. This file tells its silence from that of one that is down.
+// An operator that has nothing to do leaves only an event, and not always that.
+// This file tells its silence from that of one that is down.
 
 // client-go lets a controller record eventBurst events of one type about one object, and then one each eventRefill.
 const (

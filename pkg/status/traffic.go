@@ -84,7 +84,8 @@ func (ev *evaluation) findCanaries() (canaries []Pod) {
 	for _, pod := range ev.snapshot.Pods {
 		if copyName := pod.Labels[sdep.CanaryLabel]; copyName != "" && ev.isBehindService(pod) && kube.IsActive(pod) {
 			canaries = append(canaries, viewPod(pod))
-			ev.note("pod " + pod.Name + " is a canary: it runs the release that is being tried as " + copyName + ", and gets a share of the calls")
+			ev.note("pod " + pod.Name + " is a canary: it runs the release that is being tried as " + copyName +
+				", and gets a share of the calls")
 		}
 	}
 	return canaries

@@ -201,7 +201,9 @@ func (ev *evaluation) silence(awaited Reason) string {
 		what = "the operator has written no status (one inside the last-applied annotation does not count)"
 	}
 	if id := ev.current.Labels[sdep.ControllerIDLabel]; id != "" {
-		return fmt.Sprintf("%s: because of the label %s=%s, only an operator with that CONTROLLER_ID handles this model, and none seems to be running", what, sdep.ControllerIDLabel, id)
+		return fmt.Sprintf("%s: because of the label %s=%s, "+
+			"only an operator with that CONTROLLER_ID handles this model, and none seems to be running", what, sdep.ControllerIDLabel, id)
 	}
-	return fmt.Sprintf("%s: it may be down or busy, watch another namespace, or ignore this namespace because of its %s label", what, sdep.ControllerIDLabel)
+	return fmt.Sprintf("%s: it may be down or busy, watch another namespace, or ignore this namespace because of its %s label",
+		what, sdep.ControllerIDLabel)
 }

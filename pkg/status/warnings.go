@@ -11,7 +11,8 @@ import (
 // loopGenerations is how often a Deployment is rewritten with no change before that is called a loop.
 const loopGenerations = 6
 
-// warningRules are about one Deployment each. OperatorSilent and Restarting are not among them: they need the time, which only package wait has.
+// warningRules are about one Deployment each. OperatorSilent and Restarting are not among them: they need the time,
+// which only package wait has.
 var warningRules = []struct {
 	reason Reason
 	check  func(*evaluation, *rollout) string
@@ -118,7 +119,8 @@ func (ev *evaluation) scaledToZero(r *rollout) string {
 // zeroWeightLost is about all predictors, and so is given for the first Deployment only.
 func (ev *evaluation) zeroWeightLost(r *rollout) string {
 	lost := drift.LostZeroWeight(ev.current.SeldonDeployment)
-	if lost == "" || r != ev.rollouts[0] || ev.options.ignores("traffic") || len(drift.Weights(ev.current.SeldonDeployment, drift.Service, ev.snapshot.Others)) == 0 {
+	if lost == "" || r != ev.rollouts[0] || ev.options.ignores("traffic") ||
+		len(drift.Weights(ev.current.SeldonDeployment, drift.Service, ev.snapshot.Others)) == 0 {
 		return ""
 	}
 	return lost

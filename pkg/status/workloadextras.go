@@ -89,12 +89,14 @@ var settingDefaults = map[string]map[string]string{
 	},
 	kube.StatefulSet: {
 		"replicas": "1", "revisionHistoryLimit": "10", "minReadySeconds": "0", "ordinals.start": "0", "podManagementPolicy": "OrderedReady",
-		"updateStrategy.type": "RollingUpdate", "updateStrategy.rollingUpdate.partition": "0", "updateStrategy.rollingUpdate.maxUnavailable": "1",
+		"updateStrategy.type": "RollingUpdate", "updateStrategy.rollingUpdate.partition": "0",
+		"updateStrategy.rollingUpdate.maxUnavailable":      "1",
 		"persistentVolumeClaimRetentionPolicy.whenDeleted": "Retain", "persistentVolumeClaimRetentionPolicy.whenScaled": "Retain",
 	},
 	kube.DaemonSet: {
 		"revisionHistoryLimit": "10", "minReadySeconds": "0",
-		"updateStrategy.type": "RollingUpdate", "updateStrategy.rollingUpdate.maxSurge": "0", "updateStrategy.rollingUpdate.maxUnavailable": "1",
+		"updateStrategy.type": "RollingUpdate", "updateStrategy.rollingUpdate.maxSurge": "0",
+		"updateStrategy.rollingUpdate.maxUnavailable": "1",
 	},
 	kube.Job: {
 		"parallelism": "1", "completions": "1", "completionMode": "NonIndexed", "suspend": "false", "manualSelector": "false",

@@ -30,7 +30,8 @@ type workloadPods struct {
 	spare int32
 	// onDelete is set if the controller replaces no pod by itself.
 	onDelete bool
-	// counted is set once its status says what kubectl rollout status waits for. That covers minReadySeconds, and pods that the watch has not shown yet.
+	// counted is set once its status says what kubectl rollout status waits for.
+	// That covers minReadySeconds, and pods that the watch has not shown yet.
 	counted bool
 }
 
@@ -142,11 +143,16 @@ func (set *statefulSet) belowPartition(pod *corev1.Pod) bool {
 
 func (d *daemonSet) sortPods(w *workloadPods) (notes []string) {
 	w.wanted, w.pending = d.Status.DesiredNumberScheduled, notObserved
-	w.onDelete, w.counted = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType, min(d.Status.UpdatedNumberScheduled, d.Status.NumberAvailable) >= w.wanted
+	w.onDelete, w.counted = d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType, min(d.Status.UpdatedNumberScheduled,
+		d.Status.NumberAvailable) >= w.wanted
 	w.spare = d.Status.NumberMisscheduled // a pod stays on a node that has since been tainted NoSchedule
 	own := controlledBy(w.snapshot.Pods, d.UID)
 	if d.Status.ObservedGeneration >= d.Generation {
-		w.current = &revision{name: d.Name + "-" + d.Annotations[appsv1.DeprecatedTemplateGeneration], hash: d.currentHash(own), template: &d.Spec.Template.Spec}
+		w.current = &revision{
+			name:     d.Name + "-" + d.Annotations[appsv1.DeprecatedTemplateGeneration],
+			hash:     d.currentHash(own),
+			template: &d.Spec.Template.Spec,
+		}
 	}
 	for _, pod := range own {
 		if hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]; w.current != nil && hash == w.current.hash {
@@ -163,7 +169,8 @@ func (d *daemonSet) currentHash(own []*corev1.Pod) string {
 	var hashes []string
 	for _, pod := range own {
 		hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-		if generation := pod.Labels[daemonSetGenerationLabel]; generation != "" && generation == d.Annotations[appsv1.DeprecatedTemplateGeneration] {
+		generation := pod.Labels[daemonSetGenerationLabel]
+		if generation != "" && generation == d.Annotations[appsv1.DeprecatedTemplateGeneration] {
 			return hash
 		}
 		if kube.IsActive(pod) && !slices.Contains(hashes, hash) {
@@ -171,7 +178,8 @@ func (d *daemonSet) currentHash(own []*corev1.Pod) string {
 		}
 	}
 	// After a change back to an earlier template, the pods that still run it are up to date under their old generation.
-	if len(hashes) == 1 && d.Status.UpdatedNumberScheduled == d.Status.DesiredNumberScheduled && d.Status.NumberAvailable == d.Status.DesiredNumberScheduled {
+	if len(hashes) == 1 && d.Status.UpdatedNumberScheduled == d.Status.DesiredNumberScheduled &&
+		d.Status.NumberAvailable == d.Status.DesiredNumberScheduled {
 		return hashes[0]
 	}
 	return ""

@@ -54,7 +54,8 @@ func (w *workloadPods) countPods() {
 		w.awaitsPods = w.awaitedCount(w.wanted + w.spare)
 	}
 	// A StatefulSet does not replace a pod that an earlier, broken spec has left unready.
-	if i := slices.IndexFunc(w.stale, func(p Pod) bool { return !p.Ready && !p.Terminating && !p.Finished }); i >= 0 && w.view.Kind == kube.StatefulSet {
+	i := slices.IndexFunc(w.stale, func(p Pod) bool { return !p.Ready && !p.Terminating && !p.Finished })
+	if i >= 0 && w.view.Kind == kube.StatefulSet {
 		w.fix = w.kubectl("delete pod %s", w.stale[i].Name) + ", since the StatefulSet waits for that old pod to be ready"
 		if old := w.stale[i]; w.awaitsPods != "" && w.current != nil {
 			text := "; it waits for its old pod %s (%s), which it does not replace by itself. If that one is broken, delete it"

@@ -24,6 +24,7 @@ func help(quitRollsBack bool) []line {
 		join(meaning(markGood, "ready, on this spec"), meaning(markOld, "old: runs another spec")),
 		join(meaning(markBusy, "in progress"), meaning(markWarning, "warning")),
 		join(meaning(markBad, "failing"), meaning(markFlip, "the operator reports Failed")),
-		join(spaces(2), good.Text("■■"), plain.Text(" ready  "), busy.Text("□□"), plain.Text(" updated, not ready  "), faint.Text("··"), plain.Text(" still to come")),
+		join(spaces(2), good.Text("■■"), plain.Text(" ready  "), busy.Text("□□"), plain.Text(" updated, not ready  "),
+			faint.Text("··"), plain.Text(" still to come")),
 	)
 }

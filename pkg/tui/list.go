@@ -20,7 +20,9 @@ const (
 )
 
 // severity has the failures in the order in which they decide the exit code.
-var severity = []wait.Outcome{wait.Error, wait.Failed, wait.Superseded, wait.TimedOut, wait.Interrupted, wait.Progressing, wait.Available}
+var severity = []wait.Outcome{
+	wait.Error, wait.Failed, wait.Superseded, wait.TimedOut, wait.Interrupted, wait.Progressing, wait.Available,
+}
 
 // worstFirst goes by nothing that changes often, so that rows keep their places.
 func worstFirst(a, b *rollout) int {
@@ -173,7 +175,9 @@ func callerCells(r *rollout) []line {
 	if all.ServerErrors > 0 {
 		errors = caution
 	}
-	return []line{plain.Text(describe.RequestRate(all, traffic.Duration)), errors.Text(describe.ErrorRate(all)), plain.Text(describe.MeanLatency(all))}
+	return []line{
+		plain.Text(describe.RequestRate(all, traffic.Duration)), errors.Text(describe.ErrorRate(all)), plain.Text(describe.MeanLatency(all)),
+	}
 }
 
 // why is the one thing to know about a rollout.

@@ -107,7 +107,8 @@ func (f frame) stalePods(all []status.Pod) []line {
 func (f frame) staleList(pods []status.Pod) []line {
 	// Finished pods hold nothing up, so they come last.
 	slices.SortFunc(pods, func(x, y status.Pod) int {
-		return cmp.Or(describe.TrueFirst(y.Finished, x.Finished), describe.TrueFirst(y.Terminating, x.Terminating), strings.Compare(x.Name, y.Name))
+		return cmp.Or(describe.TrueFirst(y.Finished, x.Finished), describe.TrueFirst(y.Terminating, x.Terminating),
+			strings.Compare(x.Name, y.Name))
 	})
 	shown := f.shown(len(pods), maxPods)
 	var rows [][]line
@@ -117,7 +118,8 @@ func (f frame) staleList(pods []status.Pod) []line {
 			m = markQuiet
 		}
 		rows = append(rows, []line{
-			join(m.prefix(), plain.Text(p.Name)), faint.Text(p.Hash), m.tone.Text(p.State), restartsOf(p), faint.Text(f.age(p.Created)), plain.Text(cmp.Or(p.ModelURI, p.Image)),
+			join(m.prefix(), plain.Text(p.Name)), faint.Text(p.Hash), m.tone.Text(p.State), restartsOf(p), faint.Text(f.age(p.Created)),
+			plain.Text(cmp.Or(p.ModelURI, p.Image)),
 		})
 	}
 	var lines []line

@@ -36,7 +36,8 @@ type styles = map[layout.Tone]lipgloss.Style
 func stylesFor(out io.Writer) styles {
 	profile := colorprofile.Env(os.Environ())
 	// Some CI runners give a job a terminal, but keep a log.
-	if !layout.IsTerminal(out) || profile <= colorprofile.ASCII || os.Getenv("NO_COLOR")+os.Getenv("CI") != "" || os.Getenv("CLICOLOR") == "0" {
+	if !layout.IsTerminal(out) || profile <= colorprofile.ASCII || os.Getenv("NO_COLOR")+os.Getenv("CI") != "" ||
+		os.Getenv("CLICOLOR") == "0" {
 		return nil
 	}
 	colour := func(of16, of256, rgb string) lipgloss.Style {

@@ -131,7 +131,8 @@ func bar(c status.Counts, width int) line {
 	}
 	ready := cells(c.Ready)
 	updated := max(cells(c.Updated), ready)
-	return join(good.Text(strings.Repeat("■", ready)), busy.Text(strings.Repeat("□", updated-ready)), faint.Text(strings.Repeat("·", width-updated)))
+	return join(good.Text(strings.Repeat("■", ready)), busy.Text(strings.Repeat("□", updated-ready)),
+		faint.Text(strings.Repeat("·", width-updated)))
 }
 
 func (t *tree) replicaSet(b branch, d status.Deployment, rs status.ReplicaSet) {

@@ -12,7 +12,8 @@ type ForbiddenError struct {
 	cause   error
 }
 
-// A Permission is one verb of an RBAC rule. Group is empty for the core API, and Resource may name a subresource, as in pods/portforward.
+// A Permission is one verb of an RBAC rule. Group is empty for the core API, and Resource may name a subresource,
+// as in pods/portforward.
 type Permission struct{ Verb, Group, Resource, Namespace string }
 
 func (e *ForbiddenError) Error() string {

@@ -17,8 +17,10 @@ import (
 // Snapshot returns a SeldonDeployment, or another workload, with the objects around it.
 func (s *Store) Snapshot(key kube.Key) status.Snapshot {
 	connection := s.Connection(key.Namespace)
-	snapshot := status.Snapshot{Outage: connection.Outage, ConnectionNote: connection.Note, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
-		ClockOffset: connection.ClockOffset, PodsMoving: len(s.moving[key.Namespace]) > 0}
+	snapshot := status.Snapshot{
+		Outage: connection.Outage, ConnectionNote: connection.Note, Unreadable: connection.Unreadable, NotInstalled: connection.NotInstalled,
+		ClockOffset: connection.ClockOffset, PodsMoving: len(s.moving[key.Namespace]) > 0,
+	}
 	if key.IsModel() {
 		snapshot.SeldonDeployment, snapshot.Services = s.Find(key), s.servicesAround(key)
 	} else {

@@ -58,7 +58,8 @@ type Store struct {
 	// labels are those that each SeldonDeployment's pods have ever had, and readers is the reverse.
 	labels  map[kube.Key]sets.Set[label]
 	readers map[label]sets.Set[kube.Key]
-	// By namespace: the pods that are starting or terminating, the ReplicaSets and events that tell of pods that cannot be created, and the quotas.
+	// By namespace: the pods that are starting or terminating, the ReplicaSets and events that tell of pods that cannot be created,
+	// and the quotas.
 	moving, refused, quotas index[string]
 
 	// services are those that no SeldonDeployment owns, by namespace.
@@ -71,9 +72,11 @@ type Store struct {
 // New returns an empty Store.
 func New() *Store {
 	return &Store{
-		objects: map[types.UID]kube.Object{}, named: map[kube.Key]kube.Object{}, children: index[kube.Key]{}, events: index[kube.Key]{}, byLabel: index[label]{},
+		objects: map[types.UID]kube.Object{}, named: map[kube.Key]kube.Object{}, children: index[kube.Key]{},
+		events: index[kube.Key]{}, byLabel: index[label]{},
 		labels: map[kube.Key]sets.Set[label]{}, readers: map[label]sets.Set[kube.Key]{},
-		moving: index[string]{}, refused: index[string]{}, quotas: index[string]{}, connections: map[string]Connection{}, dirty: sets.New[kube.Key](),
+		moving: index[string]{}, refused: index[string]{}, quotas: index[string]{}, connections: map[string]Connection{},
+		dirty:    sets.New[kube.Key](),
 		services: map[string]map[types.UID]status.Service{},
 	}
 }

@@ -37,7 +37,8 @@ func (w *Watcher) setConnections(now time.Time, note string) (due time.Time) {
 		case skippable:
 			c.Reading, due = true, kube.Earlier(due, s.behind.Add(skipAfter))
 		case s.err != nil:
-			c.Outage = cmp.Or(c.Outage, fmt.Sprintf("%s cannot be watched at %s: %s", s.resource.Resource, w.client.Config.Host, cluster.Cause(s.err)))
+			c.Outage = cmp.Or(c.Outage,
+				fmt.Sprintf("%s cannot be watched at %s: %s", s.resource.Resource, w.client.Config.Host, cluster.Cause(s.err)))
 		case behind >= grace, w.Store.Connections()[s.namespace].Outage != "":
 			c.Outage = cmp.Or(c.Outage, fmt.Sprintf("the API server at %s is not answering for %s", w.client.Config.Host, s.resource.Resource))
 		default:
@@ -48,7 +49,9 @@ func (w *Watcher) setConnections(now time.Time, note string) (due time.Time) {
 	for namespace, c := range connections {
 		if c.Outage != "" { // an outage keeps its first cause, and only a fresh read holds up the news of it
 			c.Outage = cmp.Or(w.Store.Connections()[namespace].Outage, c.Outage)
-			c.Reading = slices.ContainsFunc(w.streams, func(s *stream) bool { return s.namespace == namespace && s.check.pending() && s.check.holds })
+			c.Reading = slices.ContainsFunc(w.streams, func(s *stream) bool {
+				return s.namespace == namespace && s.check.pending() && s.check.holds
+			})
 		}
 		w.Store.SetConnection(namespace, c)
 	}

@@ -183,7 +183,8 @@ func (f *Follower) settle(now time.Time) {
 	for _, s := range f.addQuotaStreams() {
 		f.start(s, true)
 	}
-	if f.polling == "" && slices.ContainsFunc(f.streams, func(s *stream) bool { return s.breaks >= maxBreaks && s.importance != explanatory }) {
+	keepsBreaking := func(s *stream) bool { return s.breaks >= maxBreaks && s.importance != explanatory }
+	if f.polling == "" && slices.ContainsFunc(f.streams, keepsBreaking) {
 		f.pollInstead("the watches keep breaking")
 	}
 	f.due = kube.Earlier(f.checkSilence(now), f.concludeChecks(now))

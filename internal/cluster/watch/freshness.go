@@ -84,7 +84,8 @@ func (f *Follower) concludeChecks(now time.Time) (due time.Time) {
 		case now.Sub(c.answered) < catchUp:
 			due = kube.Earlier(due, c.answered.Add(catchUp))
 		default:
-			f.pollInstead("a list shows changes that the watches never delivered, so a proxy between here and the API server seems to buffer them")
+			f.pollInstead("a list shows changes that the watches never delivered, " +
+				"so a proxy between here and the API server seems to buffer them")
 		}
 	}
 	return due

@@ -60,12 +60,39 @@ var kinds = []kind{
 	{name: "Deployment", resource: deployments, narrow: (*scope).children},
 	{name: "ReplicaSet", resource: replicaSets, narrow: (*scope).children},
 	{name: "Pod", resource: podResource, narrow: (*scope).children},
-	{name: drift.Autoscaler, resource: resource("autoscaling", "v1", "horizontalpodautoscalers"), importance: optional, narrow: (*scope).children},
-	{name: drift.DisruptionBudget, resource: resource("policy", "v1", "poddisruptionbudgets"), importance: optional, narrow: (*scope).children, olderVersion: "v1beta1"},
-	{name: drift.ScaledObject, resource: resource("keda.sh", "v1alpha1", "scaledobjects"), importance: optional, narrow: (*scope).children},
-	{name: drift.VirtualService, resource: resource("networking.istio.io", "v1alpha3", "virtualservices"), importance: optional, narrow: fixed(selectors{})},
+	{
+		name:       drift.Autoscaler,
+		resource:   resource("autoscaling", "v1", "horizontalpodautoscalers"),
+		importance: optional,
+		narrow:     (*scope).children,
+	},
+	{
+		name:         drift.DisruptionBudget,
+		resource:     resource("policy", "v1", "poddisruptionbudgets"),
+		importance:   optional,
+		narrow:       (*scope).children,
+		olderVersion: "v1beta1",
+	},
+	{
+		name:       drift.ScaledObject,
+		resource:   resource("keda.sh", "v1alpha1", "scaledobjects"),
+		importance: optional,
+		narrow:     (*scope).children,
+	},
+	{
+		name:       drift.VirtualService,
+		resource:   resource("networking.istio.io", "v1alpha3", "virtualservices"),
+		importance: optional,
+		narrow:     fixed(selectors{}),
+	},
 	{name: drift.Mapping, resource: ambassador.WithResource("mappings"), importance: optional, narrow: (*scope).children},
-	{name: drift.Service, resource: resource("", "v1", "services"), importance: optional, narrow: (*scope).servicesIn, usedWith: ambassador},
+	{
+		name:       drift.Service,
+		resource:   resource("", "v1", "services"),
+		importance: optional,
+		narrow:     (*scope).servicesIn,
+		usedWith:   ambassador,
+	},
 	{name: "Event", resource: events, importance: explanatory, narrow: (*scope).modelEvents, about: sdep.Kind},
 	neighbours,
 }
@@ -88,7 +115,12 @@ func workloadKinds(workload *unstructured.Unstructured) []kind {
 	name := workload.GetKind()
 	own := fixed(selectors{labels: podSelector(workload)})
 	all := []kind{
-		{name: name, resource: kube.Resource(name), keepsWriters: true, narrow: fixed(selectors{fields: "metadata.name=" + fields.EscapeValue(workload.GetName())})},
+		{
+			name:         name,
+			resource:     kube.Resource(name),
+			keepsWriters: true,
+			narrow:       fixed(selectors{fields: "metadata.name=" + fields.EscapeValue(workload.GetName())}),
+		},
 		{name: "Pod", resource: podResource, narrow: own},
 	}
 	if name == "Deployment" {

@@ -59,7 +59,8 @@ func newScope(scopes []Scope) *scope {
 
 func (s *scope) narrow() bool { return !s.open && len(s.ids) <= maxIDs && len(s.services) <= 2*maxIDs }
 
-// holds reports whether an object from a wider list is in a namespace of interest and, if it is a SeldonDeployment, has one of the names.
+// holds reports whether an object from a wider list is in a namespace of interest and, if it is a SeldonDeployment,
+// has one of the names.
 func (s *scope) holds(object kube.Object) bool {
 	one, ok := s.byNamespace[object.GetNamespace()]
 	if !ok {

@@ -95,7 +95,8 @@ func (w *Watcher) apply(s *stream, change store.Change) {
 		return
 	}
 	s.members.Insert(uid)
-	if known != nil && (known.GetResourceVersion() == object.GetResourceVersion() || shared && newer(known.GetResourceVersion(), object.GetResourceVersion())) {
+	if known != nil && (known.GetResourceVersion() == object.GetResourceVersion() ||
+		shared && newer(known.GetResourceVersion(), object.GetResourceVersion())) {
 		return
 	}
 	w.Store.Apply(change)

@@ -63,7 +63,12 @@ func trimService(service *corev1.Service) *store.Compact {
 func outline(containers []corev1.Container) []corev1.Container {
 	var all []corev1.Container
 	for _, c := range containers {
-		kept := corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Limits: c.Resources.Limits}}
+		kept := corev1.Container{
+			Name:          c.Name,
+			Image:         c.Image,
+			RestartPolicy: c.RestartPolicy,
+			Resources:     corev1.ResourceRequirements{Limits: c.Resources.Limits},
+		}
 		if c.Name == sdep.ExecutorContainer && c.Lifecycle != nil && c.Lifecycle.PreStop != nil { // admission adds it, so no template shows it
 			kept.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}
 		}

@@ -39,7 +39,13 @@ func (c Change) LeavesUnproven() bool {
 		if i < 0 {
 			return false
 		}
-		answer := Template(Input{Want: w, Previous: sdep.Find(previous, w.Name), Deployment: c.Deployments[i], Operator: operator, Untouched: true})
+		answer := Template(Input{
+			Want:       w,
+			Previous:   sdep.Find(previous, w.Name),
+			Deployment: c.Deployments[i],
+			Operator:   operator,
+			Untouched:  true,
+		})
 		return len(answer.Differences) == 0 && len(answer.Unproven) > 0
 	})
 }

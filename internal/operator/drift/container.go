@@ -144,7 +144,9 @@ func (c *comparison) ports(p pair) {
 		return port.Name == "metrics" || c.stage == inEarlyRecord && port == last
 	}
 	// The metrics port is the operator's first addition, so whatever stands before it is the user's.
-	first := slices.IndexFunc(p.got.Ports, func(port corev1.ContainerPort) bool { return isMetrics(port) && portNumber(p.want, port.Name) == "" })
+	first := slices.IndexFunc(p.got.Ports, func(port corev1.ContainerPort) bool {
+		return isMetrics(port) && portNumber(p.want, port.Name) == ""
+	})
 	users := slices.Clone(p.got.Ports[:max(first, 0)])
 	p.got.Ports = withoutAdditions(c, p.path+".ports", p.want.Ports, p.got.Ports,
 		func(port corev1.ContainerPort) string { return port.Name },
@@ -198,7 +200,9 @@ func (c *comparison) probes(p pair, readiness, liveness probeTiming) {
 	strip("readinessProbe", p.want.ReadinessProbe, &p.got.ReadinessProbe, readiness)
 	strip("livenessProbe", p.want.LivenessProbe, &p.got.LivenessProbe, liveness)
 
-	sleep := &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"/bin/sh", "-c", "/bin/sleep 10"}}}}
+	sleep := &corev1.Lifecycle{
+		PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"/bin/sh", "-c", "/bin/sleep 10"}}},
+	}
 	if p.want.Lifecycle == nil && reflect.DeepEqual(p.got.Lifecycle, sleep) {
 		p.got.Lifecycle = nil
 	}

@@ -59,7 +59,8 @@ func (c *comparison) overwriteEnv(container *corev1.Container, node *sdep.Node) 
 	}
 	server, written := c.spec().Server(node), container.DeepCopy()
 	for _, v := range written.Env {
-		takesParameters := v.Name == sdep.ParametersVariable && len(node.Parameters) == 0 && (server == sdep.Prepackaged || server == sdep.TFServingProxy)
+		takesParameters := v.Name == sdep.ParametersVariable && len(node.Parameters) == 0 &&
+			(server == sdep.Prepackaged || server == sdep.TFServingProxy)
 		if takesParameters || additions[v.Name].appended && !c.isOperatorsValue(pair{want: written, found: written, node: node}, v) {
 			container.Env = append(container.Env, corev1.EnvVar{Name: v.Name, Value: v.Value + " (overwritten)"})
 		}
@@ -94,9 +95,12 @@ func (c *comparison) overwriteServer(container *corev1.Container, node *sdep.Nod
 		{Name: "grpc", ContainerPort: grpc, Protocol: corev1.ProtocolTCP},
 		{Name: "http", ContainerPort: http, Protocol: corev1.ProtocolTCP},
 	}
-	for path, probe := range map[string]*corev1.Probe{"/v2/health/ready": container.ReadinessProbe, "/v2/health/live": container.LivenessProbe} {
+	probes := map[string]*corev1.Probe{"/v2/health/ready": container.ReadinessProbe, "/v2/health/live": container.LivenessProbe}
+	for path, probe := range probes {
 		if probe != nil && server == sdep.MLServer {
-			probe.ProbeHandler = corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("http"), Scheme: corev1.URISchemeHTTP}}
+			probe.ProbeHandler = corev1.ProbeHandler{
+				HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("http"), Scheme: corev1.URISchemeHTTP},
+			}
 		}
 	}
 }
@@ -144,7 +148,8 @@ func IgnoredEntries(s *sdep.SeldonDeployment, ignoreFields []string) (messages [
 			fields = slices.DeleteFunc(fields, func(field string) bool { return fieldpath.MatchesAny(ignoreFields, field) })
 			if len(fields) > 0 {
 				messages = append(messages, fmt.Sprintf(
-					"componentSpecs[%d] of predictor %s has no container, so the operator discards its %s. Move that into the entry with the containers: there may be one dash too many",
+					"componentSpecs[%d] of predictor %s has no container, so the operator discards its %s. "+
+						"Move that into the entry with the containers: there may be one dash too many",
 					index, declared.Name, words.Some(fields, 5)))
 			}
 		}
@@ -162,6 +167,7 @@ func IgnoredHeadless(s *sdep.SeldonDeployment, service string, isHeadless bool, 
 	if isHeadless {
 		state = "stays headless"
 	}
-	return fmt.Sprintf("Service %s %s, since the operator reads %s only when it creates a Service. Delete the Service, which fails calls until the operator has created it again, or add a predictor with a new name",
+	return fmt.Sprintf("Service %s %s, since the operator reads %s only when it creates a Service. "+
+		"Delete the Service, which fails calls until the operator has created it again, or add a predictor with a new name",
 		service, state, sdep.HeadlessAnnotation)
 }

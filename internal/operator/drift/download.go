@@ -32,7 +32,8 @@ func (c *comparison) downloads(want, got *corev1.PodSpec) {
 		found := sdep.Container(got.InitContainers, d.Initializer())
 		if found == nil && d.Custom && (c.recorded || c.operator.Before(17, 1)) {
 			c.assume(initializerPath(d)+".args", "none", true)
-			c.notes = append(c.notes, "the modelUri of "+d.Container+" is not downloaded: a custom container gets an initializer only from operator 1.17.1")
+			c.notes = append(c.notes, "the modelUri of "+d.Container+
+				" is not downloaded: a custom container gets an initializer only from operator 1.17.1")
 			continue
 		}
 		source := d.URI
@@ -88,7 +89,9 @@ func (c *comparison) initializer(d sdep.Download, want, got *corev1.Container, a
 // secretRef asks for envSecretRefName. Without one, the operator's settings may name a Secret.
 func (c *comparison) secretRef(path, secret string, want, got *corev1.Container) {
 	if secret != "" {
-		want.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}}}
+		want.EnvFrom = []corev1.EnvFromSource{
+			{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}},
+		}
 	} else if len(got.EnvFrom) == 1 && got.EnvFrom[0].SecretRef != nil {
 		c.assume(path+".envFrom", "", c.hasRecord())
 		got.EnvFrom = nil

@@ -76,8 +76,10 @@ var additions = map[string]addition{
 		c.assume(p.path+".env[PREDICTIVE_UNIT_IMAGE]", p.want.Image, corroborated)
 		return p.want.Image == "" || value == p.want.Image
 	}},
-	sdep.PredictorIDVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Predictor.Name }},
-	"SELDON_DEPLOYMENT_ID":   {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},
+	sdep.PredictorIDVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool {
+		return value == c.Predictor.Name
+	}},
+	"SELDON_DEPLOYMENT_ID": {appended: true, accepts: func(c *comparison, _ pair, value string) bool { return value == c.Owner.Name }},
 	sdep.LabelsVariable: {appended: true, accepts: func(c *comparison, _ pair, value string) bool {
 		var labels map[string]string
 		return json.Unmarshal([]byte(value), &labels) == nil && maps.Equal(labels, withVersion(c.Predictor))
@@ -161,7 +163,8 @@ func (c *comparison) addsVariable(p pair, v corev1.EnvVar) bool {
 	case v.Name == sdep.CertPathVariable:
 		return c.certSecret() != ""
 	case c.Role == sdep.RunsExplainer: // early operators tell an explainer who it is
-		return c.operator.Before(13, 0) && slices.Contains([]string{sdep.PortVariable, sdep.IDVariable, sdep.PredictorIDVariable, "SELDON_DEPLOYMENT_ID"}, v.Name)
+		return c.operator.Before(13, 0) &&
+			slices.Contains([]string{sdep.PortVariable, sdep.IDVariable, sdep.PredictorIDVariable, "SELDON_DEPLOYMENT_ID"}, v.Name)
 	case p.node == nil:
 		return false
 	}
@@ -174,7 +177,8 @@ func (c *comparison) overwrittenEnv(p pair) {
 	var kept []corev1.EnvVar
 	for i, v := range p.want.Env {
 		switch {
-		case v.Name == sdep.ParametersVariable && len(p.node.Parameters) == 0 && (server == sdep.Prepackaged || server == sdep.TFServingProxy):
+		case v.Name == sdep.ParametersVariable && len(p.node.Parameters) == 0 &&
+			(server == sdep.Prepackaged || server == sdep.TFServingProxy):
 			p.got.Env = moveToEnd(p.got.Env, v.Name)
 		case server == sdep.MLServer && has(p.want.Env[i+1:], v.Name):
 		case server == sdep.MLServer && additions[v.Name].appended && (v.Name != sdep.ModelNameVariable || !c.operator.Before(14, 0)):

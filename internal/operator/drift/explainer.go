@@ -105,7 +105,8 @@ func (c *comparison) explainerEnv(p pair, port string) {
 		c.assume(p.path+".env["+sdep.ExtraVariable+"]", strconv.FormatBool(grpc), isStock)
 	}
 	// The operator pastes initParameters in unread, so text that is not JSON can only be looked for.
-	pasted := !readable && e.InitParameters != "" && strings.Contains(extra, e.InitParameters) && strings.Contains(extra, `"`+want.Type+`"`)
+	pasted := !readable && e.InitParameters != "" && strings.Contains(extra, e.InitParameters) &&
+		strings.Contains(extra, `"`+want.Type+`"`)
 	if !pasted && (!readable || !reflect.DeepEqual(want, got)) {
 		text, _ := json.Marshal(want) // it holds strings and decoded JSON only
 		extra = string(text)

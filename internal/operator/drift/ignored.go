@@ -18,7 +18,8 @@ func (c *comparison) ignoredValues() []string {
 	return slices.Compact(paths)
 }
 
-// isAnnouncedPort is true of MLServer's metrics port, which is gone from its list, but reaches it in a variable. Triton reads no such variable.
+// isAnnouncedPort is true of MLServer's metrics port, which is gone from its list, but reaches it in a variable.
+// Triton reads no such variable.
 func (c *comparison) isAnnouncedPort(path string) bool {
 	return slices.ContainsFunc(c.Nodes(), func(n *sdep.Node) bool {
 		return c.spec().Server(n) == sdep.MLServer && path == fieldpath.Key("spec.containers", n.Name)+".ports[metrics]"
@@ -92,7 +93,8 @@ func (c *comparison) unservedPorts() (paths []string) {
 			continue
 		}
 		http, grpc := sdep.PortNumber(&c.template.Spec.Containers[i], "http"), sdep.PortNumber(&c.template.Spec.Containers[i], "grpc")
-		for field, asked := range map[string]int32{"service_port": n.Endpoint.ServicePort, "httpPort": n.Endpoint.HTTPPort, "grpcPort": n.Endpoint.GRPCPort} {
+		askedPorts := map[string]int32{"service_port": n.Endpoint.ServicePort, "httpPort": n.Endpoint.HTTPPort, "grpcPort": n.Endpoint.GRPCPort}
+		for field, asked := range askedPorts {
 			if asked != 0 && asked != http && asked != grpc {
 				paths = append(paths, fieldpath.Key("graph", n.Name)+".endpoint."+field)
 			}

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// ObservedPath is the path that waives the proof that the operator has read a write. It names the field that the operator leaves empty.
+	// ObservedPath is the path that waives the proof that the operator has read a write.
+	// It names the field that the operator leaves empty.
 	ObservedPath = "status.observedGeneration"
 	// EventTTL is how long an API server keeps an event by default.
 	EventTTL = time.Hour
@@ -34,7 +35,11 @@ func SummarizeWriters(entries []metav1.ManagedFieldsEntry) []metav1.ManagedField
 			}
 		}
 		if len(fields) > 0 {
-			all = append(all, metav1.ManagedFieldsEntry{Manager: entry.Manager, Time: entry.Time, FieldsV1: metav1.NewFieldsV1("{" + strings.Join(fields, ",") + "}")})
+			all = append(all, metav1.ManagedFieldsEntry{
+				Manager:  entry.Manager,
+				Time:     entry.Time,
+				FieldsV1: metav1.NewFieldsV1("{" + strings.Join(fields, ",") + "}"),
+			})
 		}
 	}
 	return all

@@ -52,7 +52,8 @@ func (c *comparison) labels(got map[string]string) {
 
 // wantTypeLabels asks for the labels of the pod's node types, if the operator is one that sets them.
 func (c *comparison) wantTypeLabels(want, got map[string]string) {
-	if c.Role != sdep.RunsModels || !slices.ContainsFunc(slices.Collect(maps.Values(sdep.TypeLabels)), func(key string) bool { return got[key] != "" }) {
+	if c.Role != sdep.RunsModels ||
+		!slices.ContainsFunc(slices.Collect(maps.Values(sdep.TypeLabels)), func(key string) bool { return got[key] != "" }) {
 		return
 	}
 	for _, container := range c.Component.Spec.Containers {

@@ -30,7 +30,8 @@ func Counts(w *sdep.Workload, d *appsv1.Deployment) []fieldpath.Difference {
 	deadline := func(d *appsv1.Deployment) int32 {
 		return ptr.Deref(d.Spec.ProgressDeadlineSeconds, defaultProgressDeadline)
 	}
-	if want := ptr.Deref(w.Predictor.ProgressDeadlineSeconds, defaultProgressDeadline); w.Role != sdep.RunsExecutor && want != deadline(d) {
+	want := ptr.Deref(w.Predictor.ProgressDeadlineSeconds, defaultProgressDeadline)
+	if w.Role != sdep.RunsExecutor && want != deadline(d) {
 		if asked := lastApplied(d); asked == nil || deadline(asked) != want {
 			all = append(all, fieldpath.Diff("progressDeadlineSeconds", want, deadline(d))...)
 		}
@@ -101,7 +102,8 @@ func foundScaler(object *unstructured.Unstructured) any {
 // scalerFields keeps the fields that the operator passes on, without the defaults of KEDA's own CRD.
 func scalerFields(spec map[string]any) map[string]any {
 	kept := map[string]any{}
-	for _, field := range []string{"pollingInterval", "cooldownPeriod", "idleReplicaCount", "minReplicaCount", "maxReplicaCount", "advanced", "triggers"} {
+	compared := []string{"pollingInterval", "cooldownPeriod", "idleReplicaCount", "minReplicaCount", "maxReplicaCount", "advanced", "triggers"}
+	for _, field := range compared {
 		kept[field] = spec[field]
 	}
 	if fallback, ok := spec["fallback"].(map[string]any); ok {
@@ -159,7 +161,9 @@ func newAutoscaler(minimum *int32, maximum int32, metrics []autoscalingv1.Metric
 }
 
 func cpuTarget(percent int32) autoscalingv1.MetricSpec {
-	return autoscalingv1.MetricSpec{Resource: &autoscalingv1.ResourceMetricSource{Name: corev1.ResourceCPU, TargetAverageUtilization: &percent}}
+	return autoscalingv1.MetricSpec{
+		Resource: &autoscalingv1.ResourceMetricSource{Name: corev1.ResourceCPU, TargetAverageUtilization: &percent},
+	}
 }
 
 func wantedHPA(c *sdep.Component) any {

@@ -113,7 +113,8 @@ func (c *comparison) volumes(want, got *corev1.PodSpec) {
 			case v.Name == sdep.CredentialsVolume:
 				return v.Secret != nil && len(c.Downloads()) > 0
 			default:
-				return v.EmptyDir != nil && slices.ContainsFunc(c.Downloads(), func(d sdep.Download) bool { return v.Name == sdep.ModelVolume(d.Container) })
+				return v.EmptyDir != nil &&
+					slices.ContainsFunc(c.Downloads(), func(d sdep.Download) bool { return v.Name == sdep.ModelVolume(d.Container) })
 			}
 		})
 }

@@ -20,7 +20,8 @@ type Version struct {
 	repository, tag string
 }
 
-// OperatorVersion reads the release from the executor's image tag, which follows it by default, or else from the variables that early releases set.
+// OperatorVersion reads the release from the executor's image tag, which follows it by default,
+// or else from the variables that early releases set.
 func OperatorVersion(deployments []*appsv1.Deployment) Version {
 	var guess Version
 	for _, d := range deployments {

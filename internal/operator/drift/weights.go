@@ -70,7 +70,8 @@ func LostZeroWeight(s *sdep.SeldonDeployment) string {
 	for i, p := range s.Spec.Predictors {
 		// The first predictor never has a weight, and gets what the others leave.
 		if i > 0 && p.Traffic == 0 && !p.Shadow && s.Spec.Predictors[0].Traffic > 0 && s.Annotation("seldon.io/ambassador-config") == "" {
-			return fmt.Sprintf("with Ambassador v1 the operator leaves out a weight of 0, so predictor %s shares the traffic of %s evenly. Remove the predictor instead",
+			return fmt.Sprintf("with Ambassador v1 the operator leaves out a weight of 0, "+
+				"so predictor %s shares the traffic of %s evenly. Remove the predictor instead",
 				p.Name, s.Spec.Predictors[0].Name)
 		}
 	}

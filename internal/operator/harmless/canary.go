@@ -61,7 +61,8 @@ func (s Surroundings) LabelCanary(own labels.Set, live *corev1.PodTemplateSpec) 
 	}
 	for _, service := range s.Services {
 		if !isCounted(service) && !s.leave(service.Selection, canary, own) {
-			return CanaryLabels{}, fmt.Errorf("%s would send the canary requests that bypass the executor, and so are not counted", service.Owner)
+			return CanaryLabels{}, fmt.Errorf("%s would send the canary requests that bypass the executor, and so are not counted",
+				service.Owner)
 		}
 	}
 	joining := sets.New(sdep.PredictorLabel)

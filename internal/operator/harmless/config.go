@@ -12,12 +12,14 @@ import (
 // referenceFields says, for each field that refers to a ConfigMap or a Secret, which of the two it is.
 var referenceFields = map[string]string{
 	"configMap.name": podconfig.ConfigMap, "configMapRef.name": podconfig.ConfigMap, "configMapKeyRef.name": podconfig.ConfigMap,
-	"secret.name": podconfig.Secret, "secret.secretName": podconfig.Secret, "secretRef.name": podconfig.Secret, "secretKeyRef.name": podconfig.Secret,
+	"secret.name": podconfig.Secret, "secret.secretName": podconfig.Secret, "secretRef.name": podconfig.Secret,
+	"secretKeyRef.name":     podconfig.Secret,
 	"imagePullSecrets.name": podconfig.Secret, "nodePublishSecretRef.name": podconfig.Secret, "ssl.certSecretName": podconfig.Secret,
 	"graph.envSecretRefName": podconfig.Secret, "children.envSecretRefName": podconfig.Secret,
 }
 
-// copyConfig gives the copy its own ConfigMaps and Secrets: the live ones have the old values, and writing the new ones would change the live model.
+// copyConfig gives the copy its own ConfigMaps and Secrets: the live ones have the old values, and writing the new ones would
+// change the live model.
 func (m maker) copyConfig() {
 	for i, object := range m.Input.Config {
 		name := m.nameFor(object.GetName())

@@ -1,4 +1,5 @@
-// Package harmless makes a copy of a SeldonDeployment that no user's request reaches, and that leaves the live one alone. It does no I/O.
+// Package harmless makes a copy of a SeldonDeployment that no user's request reaches, and that leaves the live one alone.
+// It does no I/O.
 package harmless
 
 import (
@@ -190,10 +191,12 @@ func (m maker) isolate() {
 		m.note(onePod, path+".replicas", "set to 1")
 	})
 	m.annotate(predictors, sdep.ScrapeAnnotation, "false")
-	m.note("", predictors+".annotations."+sdep.ScrapeAnnotation, "set to false, so that test requests stay out of the live model's metrics")
+	m.note("", predictors+".annotations."+sdep.ScrapeAnnotation,
+		"set to false, so that test requests stay out of the live model's metrics")
 	m.setPriorityClass()
 	name := m.Copy.Model.GetName()
-	for _, route := range [][2]string{{"seldon.io/istio-gateway", name}, {"seldon.io/istio-host", name + ".invalid"}, {"seldon.io/ambassador-id", name}} {
+	deadEnds := [][2]string{{"seldon.io/istio-gateway", name}, {"seldon.io/istio-host", name + ".invalid"}, {"seldon.io/ambassador-id", name}}
+	for _, route := range deadEnds {
 		m.annotate("spec", route[0], route[1])
 		m.note(noRoute, "spec.annotations."+route[0], "set to "+route[1]+", which nothing serves")
 	}

@@ -71,15 +71,18 @@ func is(keys ...string) func(string) bool {
 
 // isPublishing finds the annotations by which a controller routes to a Service or a pod, or gives it a name or an address.
 var isPublishing = regexp.MustCompile(`^(.*\.)?(` + strings.Join([]string{
-	`getambassador\.io/`, `external-dns\.`, `service\.(beta\.|alpha\.)?kubernetes\.io/`, `cloud\.google\.com/(neg|load-balancer|l4|backend-config)`,
-	`networking\.gke\.io/`, `metallb\.`, `cilium\.io/(global|shared)`, `(lbipam|service)\.cilium\.io/`, `io\.cilium/`, `kube-vip\.io/`, `consul\.hashicorp\.com/`,
+	`getambassador\.io/`, `external-dns\.`, `service\.(beta\.|alpha\.)?kubernetes\.io/`,
+	`cloud\.google\.com/(neg|load-balancer|l4|backend-config)`,
+	`networking\.gke\.io/`, `metallb\.`, `cilium\.io/(global|shared)`, `(lbipam|service)\.cilium\.io/`, `io\.cilium/`,
+	`kube-vip\.io/`, `consul\.hashicorp\.com/`,
 	`dapr\.io/(app-id|enabled)`, `tailscale\.com/`, `traefik\.`, `konghq\.com/`, `fabric8\.io/expose`, `skupper\.io/`, `k8s\.ngrok\.com/`,
 }, "|") + `)`).MatchString
 
 // isTracking finds the labels and annotations by which a tool would take an object for its own, and prune it.
 var isTracking = regexp.MustCompile(`^(.*\.)?(` + strings.Join([]string{
 	`argoproj\.io/`, `app\.kubernetes\.io/(instance|managed-by)$`, `fluxcd\.io/`, `helm\.sh/`, `applyset\.kubernetes\.io/`, `k14s\.io/`,
-	`config\.k8s\.io/`, `configmanagement\.gke\.io/`, `configsync\.gke\.io/`, `rio\.cattle\.io/`, `kubectl\.kubernetes\.io/`, `seldon\.io/last-applied`,
+	`config\.k8s\.io/`, `configmanagement\.gke\.io/`, `configsync\.gke\.io/`, `rio\.cattle\.io/`, `kubectl\.kubernetes\.io/`,
+	`seldon\.io/last-applied`,
 }, "|") + `)`).MatchString
 
 // refuse finds what cannot be taken out without making it another model.
@@ -97,7 +100,8 @@ func (m maker) refuse() error {
 		}
 	}
 	if shared := m.writableShares(); len(shared) > 0 && !m.AllowSharedStorage {
-		return fmt.Errorf("it could write to volume %s, which the live pods have too. Mount that read-only, or accept it with --allow-shared-storage", shared[0])
+		return fmt.Errorf("it could write to volume %s, which the live pods have too. "+
+			"Mount that read-only, or accept it with --allow-shared-storage", shared[0])
 	}
 	return nil
 }
@@ -118,7 +122,8 @@ func (m maker) leaveSelectors() error {
 			return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == key && !r.Matches(labels.Set{}) })
 		}
 		if !m.remove(removal{"no label that " + owner + " selects", podLabels, askedFor}) {
-			return fmt.Errorf("%s would select its pods (%s), and removing your own labels from the copy does not prevent that", owner, cmp.Or(selector.String(), "it selects all"))
+			return fmt.Errorf("%s would select its pods (%s), and removing your own labels from the copy does not prevent that",
+				owner, cmp.Or(selector.String(), "it selects all"))
 		}
 		return m.leaveSelectors() // the operator's default for a label may match another
 	}

@@ -144,7 +144,8 @@ func (r *reader) cleanPorts(w *sdep.Workload, c, found, own *corev1.Container) {
 	}
 }
 
-// cleanPullPolicy is for a container of a template. Whether the operator or the API server gives a node its policy depends on the release.
+// cleanPullPolicy is for a container of a template.
+// Whether the operator or the API server gives a node its policy depends on the release.
 func (r *reader) cleanPullPolicy(w *sdep.Workload, c, found, own *corev1.Container, byOperator bool) {
 	standard := kube.DefaultPullPolicy(found.Image)
 	if byOperator && standard == corev1.PullAlways {

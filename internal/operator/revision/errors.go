@@ -46,7 +46,8 @@ type LeftError struct {
 }
 
 func (e *LeftError) Error() string {
-	return fmt.Sprintf("the previous revision of predictor %s, %s, was itself rolled back, so it may be a release that failed", e.Predictor, e.Hash)
+	return fmt.Sprintf("the previous revision of predictor %s, %s, was itself rolled back, so it may be a release that failed",
+		e.Predictor, e.Hash)
 }
 
 // An UnprovenError says that the revision before is not known to have served.
@@ -77,5 +78,6 @@ func (e *UnrecoverableError) Error() string {
 		return fmt.Sprintf("revision %s of predictor %s also differs in %s, and an undo leaves replica counts and traffic as they are",
 			e.Hash, e.Predictor, words.Some(e.Paths, shown))
 	}
-	return fmt.Sprintf("the spec of revision %s of predictor %s could not be recovered at %s", e.Hash, e.Predictor, words.Some(e.Paths, shown))
+	return fmt.Sprintf("the spec of revision %s of predictor %s could not be recovered at %s",
+		e.Hash, e.Predictor, words.Some(e.Paths, shown))
 }

@@ -22,7 +22,8 @@ func mergeObject(live *unstructured.Unstructured, from, to *sdep.SeldonDeploymen
 
 func fieldsOf(s *sdep.SeldonDeployment) map[string]any {
 	var fields map[string]any
-	_ = sdep.Convert(map[string]any{"metadata": map[string]any{"annotations": s.Annotations}, "spec": s.Spec}, &fields) // it was decoded from JSON
+	// It was decoded from JSON.
+	_ = sdep.Convert(map[string]any{"metadata": map[string]any{"annotations": s.Annotations}, "spec": s.Spec}, &fields)
 	dropEmpty("", fields)
 	if fields["metadata"] == nil {
 		fields["metadata"] = map[string]any{}

@@ -23,7 +23,8 @@ func (r *reader) podAnnotations(template *corev1.PodTemplateSpec, component *sde
 		case slices.Contains(asked, value):
 			return false
 		}
-		return key == sdep.ScrapeAnnotation && value == "true" || key == sdep.MetricsPathAnnotation && r.defaults.isDefault(metricsPath, value, false)
+		return key == sdep.ScrapeAnnotation && value == "true" ||
+			key == sdep.MetricsPathAnnotation && r.defaults.isDefault(metricsPath, value, false)
 	})
 	return found
 }

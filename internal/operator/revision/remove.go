@@ -72,7 +72,10 @@ func (m *model) remove(predictor string) (Undo, error) {
 		return Undo{}, err
 	}
 	updateLastApplied(m.object, next)
-	return Undo{Predictor: predictor, Removes: true, Next: next, Changes: sdep.Changes(m.live, spec), Since: m.firstDeployed(predictor), Serving: true}, nil
+	return Undo{
+		Predictor: predictor, Removes: true, Next: next, Changes: sdep.Changes(m.live, spec), Since: m.firstDeployed(predictor),
+		Serving: true,
+	}, nil
 }
 
 // weightsWithout returns new weights for the other predictors, which keep their ratio and add up to 100.

@@ -39,7 +39,11 @@ func (r *reader) readTemplates() {
 }
 
 // serverImages are the names of the stock images, which alone tell these servers apart.
-var serverImages = map[string]string{"sklearnserver": "SKLEARN_SERVER", "xgboostserver": "XGBOOST_SERVER", "mlflowserver": "MLFLOW_SERVER"}
+var serverImages = map[string]string{
+	"sklearnserver": "SKLEARN_SERVER",
+	"xgboostserver": "XGBOOST_SERVER",
+	"mlflowserver":  "MLFLOW_SERVER",
+}
 
 // readServer finds what kind of server a node was, and how it was reached.
 func (r *reader) readServer(n *sdep.Node, c *corev1.Container, template *corev1.PodTemplateSpec) {
@@ -156,7 +160,8 @@ func (r *reader) cleanPod(pod, own *corev1.PodSpec) {
 	pod.DNSPolicy = unlessDefault(pod.DNSPolicy, corev1.DNSClusterFirst, own.DNSPolicy)
 	pod.SchedulerName = unlessDefault(pod.SchedulerName, corev1.DefaultSchedulerName, own.SchedulerName)
 	pod.DeprecatedServiceAccount = ""
-	if grace := new(sdep.GracePeriodSeconds); ptr.Equal(pod.TerminationGracePeriodSeconds, grace) && !ptr.Equal(own.TerminationGracePeriodSeconds, grace) {
+	grace := new(sdep.GracePeriodSeconds)
+	if ptr.Equal(pod.TerminationGracePeriodSeconds, grace) && !ptr.Equal(own.TerminationGracePeriodSeconds, grace) {
 		pod.TerminationGracePeriodSeconds = nil
 	}
 	live := ""

@@ -35,7 +35,8 @@ type revision struct {
 	// The pods of a ReplicaSet that several revisions share count for the newest.
 	pods, ready int32
 	past        Past
-	// isReturn is set if it was reached by a rollback, at the time returned if that is known. Left is set for the one before such a revision.
+	// isReturn is set if it was reached by a rollback, at the time returned if that is known.
+	// Left is set for the one before such a revision.
 	isReturn, left bool
 	returned       time.Time
 }

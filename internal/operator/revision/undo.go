@@ -36,7 +36,8 @@ type Undo struct {
 // With no hash it takes the revision that still serves if a rollout is unfinished, and else the one before. With no
 // predictor it takes the one that has the hash, the only one whose rollout is unfinished, or the only one that changed.
 // A predictor that is named, and that has been added with no earlier revision, is removed.
-// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError, *LeftError, *UnprovenError and *UnrecoverableError, or say that the spec is unreadable.
+// Its errors are *UnknownPredictorError, *AmbiguousError, *GoneError, *LeftError, *UnprovenError and *UnrecoverableError, or say
+// that the spec is unreadable.
 func Recover(snapshot status.Snapshot, predictor, hash string, options status.Options) (Undo, error) {
 	m, err := load(snapshot, options)
 	if err != nil {
@@ -49,7 +50,10 @@ func Recover(snapshot status.Snapshot, predictor, hash string, options status.Op
 	if err != nil {
 		return Undo{}, err
 	}
-	undo := Undo{Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec), Since: r.state.since(), Serving: r.ready > 0}
+	undo := Undo{
+		Predictor: r.predictor, Hash: r.hash, Next: r.object.DeepCopy(), Changes: changes(m.live, r.spec), Since: r.state.since(),
+		Serving: r.ready > 0,
+	}
 	if r.wanted {
 		return undo, nil
 	}

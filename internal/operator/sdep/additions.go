@@ -127,7 +127,9 @@ type ExecutorFlag struct {
 
 // ExecutorFlags returns those of this spec.
 func (s *Spec) ExecutorFlags() []ExecutorFlag {
-	return []ExecutorFlag{{"--protocol", "seldon", &s.Protocol}, {"--transport", "rest", &s.Transport}, {"--server_type", "rpc", &s.ServerType}}
+	return []ExecutorFlag{
+		{"--protocol", "seldon", &s.Protocol}, {"--transport", "rest", &s.Transport}, {"--server_type", "rpc", &s.ServerType},
+	}
 }
 
 // LoggerFlags are the executor's flags that an annotation sets. Stock is the value that Seldon's Helm chart gives otherwise.
@@ -157,6 +159,8 @@ const ModelNameParameter = "model_name"
 
 // AddedParameters are what the operator appends to a node's own, in this order.
 var AddedParameters = map[Server][]Parameter{
-	Prepackaged:    {{Name: "model_uri", Value: ModelPath}},
-	TFServingProxy: {{Name: "rest_endpoint", Value: "http://0.0.0.0:2001"}, {Name: "grpc_endpoint", Value: "0.0.0.0:2000"}, {Name: ModelNameParameter}},
+	Prepackaged: {{Name: "model_uri", Value: ModelPath}},
+	TFServingProxy: {
+		{Name: "rest_endpoint", Value: "http://0.0.0.0:2001"}, {Name: "grpc_endpoint", Value: "0.0.0.0:2000"}, {Name: ModelNameParameter},
+	},
 }

@@ -59,7 +59,8 @@ func EntrypointOf(w *Workload, template *corev1.PodSpec, pod string) (Entrypoint
 			return Entrypoint{}, false
 		}
 		e.Node, e.Container = model.Name, model.Name
-		e.Port = cmp.Or(PortNumber(model, "http"), p.Graph.Endpoint.HTTPPort, p.Graph.Endpoint.ServicePort, firstPort(model), defaultModelPort)
+		e.Port = cmp.Or(PortNumber(model, "http"), p.Graph.Endpoint.HTTPPort, p.Graph.Endpoint.ServicePort, firstPort(model),
+			defaultModelPort)
 		if w.Owner.Spec.UsesGRPC(p.Graph.Endpoint) {
 			e.GRPCPort = cmp.Or(PortNumber(model, "grpc"), p.Graph.Endpoint.GRPCPort, e.Port)
 		}

@@ -121,13 +121,15 @@ func (p Predictor) WithServers() *Predictor {
 // HasNoExecutor reports whether requests go straight to the predictor's model.
 func (p *Predictor) HasNoExecutor() bool { return isTrue(p.Annotations[NoExecutorAnnotation]) }
 
-// isCalled reports whether the executor calls the node on the way to a prediction. It routes and combines only where there are children.
+// isCalled reports whether the executor calls the node on the way to a prediction.
+// It routes and combines only where there are children.
 func (n *Node) isCalled() bool {
 	types, methods := []string{"MODEL", "TRANSFORMER", "OUTPUT_TRANSFORMER"}, []string{"TRANSFORM_INPUT", "TRANSFORM_OUTPUT"}
 	if len(n.Children) > 0 {
 		types, methods = append(types, "ROUTER", "COMBINER"), append(methods, "ROUTE", "AGGREGATE")
 	}
-	return slices.Contains(types, n.EffectiveType()) || slices.ContainsFunc(n.Methods, func(method string) bool { return slices.Contains(methods, method) })
+	return slices.Contains(types, n.EffectiveType()) ||
+		slices.ContainsFunc(n.Methods, func(method string) bool { return slices.Contains(methods, method) })
 }
 
 // NeverCalled returns the nodes that the executor passes by although they have a container, or stand where a model should.

@@ -128,9 +128,14 @@ type Selector struct {
 // Selectors returns that of the predictor's Service and, if Istio routes requests to it, that of its subset.
 func (s *SeldonDeployment) Selectors(p *Predictor, usesIstio bool) []Selector {
 	service := s.ServiceName(p)
-	own := Selector{Service: service, Labels: map[string]string{PredictorLabel: service}, Fix: "give predictor " + p.Name + " a container for its graph"}
+	own := Selector{
+		Service: service,
+		Labels:  map[string]string{PredictorLabel: service},
+		Fix:     "give predictor " + p.Name + " a container for its graph",
+	}
 	if p.HasContainer(ExecutorContainer) {
-		own.Fix = fmt.Sprintf("remove the container %s, whose name keeps the operator from labelling the pods, and tune the executor in svcOrchSpec; or add the label %s: %s to that entry of componentSpecs",
+		own.Fix = fmt.Sprintf("remove the container %s, whose name keeps the operator from labelling the pods, "+
+			"and tune the executor in svcOrchSpec; or add the label %s: %s to that entry of componentSpecs",
 			ExecutorContainer, PredictorLabel, service)
 	}
 	if !usesIstio || s.Share(p) == 0 {

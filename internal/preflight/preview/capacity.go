@@ -53,7 +53,8 @@ func (p *forecast) shrinksEarly(w *sdep.Workload, serving int32) {
 	if i < 0 {
 		return
 	}
-	p.warn(status.CapacityDrop, "Deployment %s shrinks from %d to %s at once, before the new pods of predictor %s are ready to take over its traffic. Shift the traffic first, and scale down in a second apply",
+	p.warn(status.CapacityDrop, "Deployment %s shrinks from %d to %s at once, "+
+		"before the new pods of predictor %s are ready to take over its traffic. Shift the traffic first, and scale down in a second apply",
 		w.Name, serving, words.Count(left, "pod"), p.workloads[i].Predictor.Name)
 }
 
@@ -95,7 +96,8 @@ func (p *forecast) startsSmall(old *sdep.Workload, serving int32) {
 		} else if w.Component.HPA != nil {
 			field = "hpaSpec.minReplicas"
 		}
-		p.warn(status.CapacityDrop, "Deployment %s starts with %s, and takes over the traffic of the %d that Deployment %s has now. Set %s to %d for this release",
+		p.warn(status.CapacityDrop,
+			"Deployment %s starts with %s, and takes over the traffic of the %d that Deployment %s has now. Set %s to %d for this release",
 			w.Name, words.Count(starting, "pod"), serving, old.Name, field, serving)
 		return
 	}
@@ -128,7 +130,8 @@ func entryIndex(w *sdep.Workload) int {
 	return -1
 }
 
-// evictionBlocked warns of several budgets. Each selects all of the SeldonDeployment's pods, and the eviction API refuses a pod that has two.
+// evictionBlocked warns of several budgets. Each selects all of the SeldonDeployment's pods,
+// and the eviction API refuses a pod that has two.
 func (p *forecast) evictionBlocked() {
 	var budgets []string
 	for _, w := range p.workloads {
@@ -137,7 +140,10 @@ func (p *forecast) evictionBlocked() {
 		}
 	}
 	if len(budgets) > 1 {
-		p.warn(status.EvictionBlocked, "%s each have a pdbSpec. Every budget selects all of the model's pods, and a pod with two cannot be evicted, so no node that runs one can be drained. Keep one pdbSpec, which covers them all, or write PodDisruptionBudgets of your own that select by the label app",
+		p.warn(status.EvictionBlocked,
+			"%s each have a pdbSpec. Every budget selects all of the model's pods, and a pod with two cannot be evicted, "+
+				"so no node that runs one can be drained. "+
+				"Keep one pdbSpec, which covers them all, or write PodDisruptionBudgets of your own that select by the label app",
 			words.Some(budgets, 3))
 	}
 }

@@ -52,7 +52,8 @@ func nodePort(w *sdep.Workload, node string, overGRPC bool) (name string, number
 func (p *forecast) movedNodePorts(old *sdep.Workload) {
 	for _, node := range old.Nodes() {
 		i := slices.IndexFunc(p.workloads, func(w *sdep.Workload) bool {
-			return w.Predictor.Name == old.Predictor.Name && slices.ContainsFunc(w.Nodes(), func(n *sdep.Node) bool { return n.Name == node.Name })
+			return w.Predictor.Name == old.Predictor.Name &&
+				slices.ContainsFunc(w.Nodes(), func(n *sdep.Node) bool { return n.Name == node.Name })
 		})
 		if i < 0 {
 			continue
@@ -60,7 +61,8 @@ func (p *forecast) movedNodePorts(old *sdep.Workload) {
 		overGRPC := p.from.Spec.UsesGRPC(node.Endpoint)
 		name, was := nodePort(old, node.Name, overGRPC)
 		if _, is := nodePort(p.workloads[i], node.Name, overGRPC); is != was {
-			p.warn(status.Downtime, "the %s port of %s in predictor %s moves from %d to %d. Its Service changes at once, so calls fail until the old pods are replaced. To keep the port, give the container %s",
+			p.warn(status.Downtime, "the %s port of %s in predictor %s moves from %d to %d. "+
+				"Its Service changes at once, so calls fail until the old pods are replaced. To keep the port, give the container %s",
 				name, node.Name, old.Predictor.Name, was, is, pinnedPorts(old, node.Name))
 		}
 	}
@@ -95,7 +97,8 @@ func (p *forecast) movedServicePort(old *sdep.Workload, successor *sdep.Predicto
 		advice = fmt.Sprintf("To keep the port, give container %s ports: [{name: http, containerPort: %d}, {name: grpc, containerPort: %d}]",
 			successor.Graph.Name, servicePort(old, false), servicePort(old, true))
 	}
-	p.warn(status.Downtime, "the port of Service %s moves from %d to %d at once, so whoever calls %d gets no answer. %s", p.to.ServiceName(successor), was, is, was, advice)
+	p.warn(status.Downtime, "the port of Service %s moves from %d to %d at once, so whoever calls %d gets no answer. %s",
+		p.to.ServiceName(successor), was, is, was, advice)
 }
 
 // entryOf returns the workload that takes a predictor's requests under the next spec, or nil.
@@ -113,7 +116,8 @@ func (p *forecast) movedExplainerPort(old *sdep.Workload) {
 		return cmp.Or(w.Predictor.Explainer.Endpoint.ServicePort, sdep.ExplainerPort)
 	}
 	if next := sdep.Find(p.workloads, old.Name); next != nil && next.Role == sdep.RunsExplainer && port(next) != port(old) {
-		p.warn(status.Downtime, "the port of Service %s moves from %d to %d at once, so whoever calls %d gets no answer. To keep it, leave the explainer's endpoint as it is",
+		p.warn(status.Downtime, "the port of Service %s moves from %d to %d at once, so whoever calls %d gets no answer. "+
+			"To keep it, leave the explainer's endpoint as it is",
 			old.Name, port(old), port(next), port(old))
 	}
 }
@@ -126,6 +130,8 @@ func (p *forecast) movedSubset(old *sdep.Workload, successor *sdep.Predictor) {
 	if was == is || !isRouted || sdep.Find(p.workloads, old.Name) == nil || p.live(old).Spec.Template.Labels[sdep.VersionLabel] != was {
 		return
 	}
-	p.warn(status.Downtime, "the label version of predictor %s changes from %s to %s, and Istio's subset can move to %s before a pod with it is ready. Keep version as it is and use another label, or add a predictor and shift the traffic to it",
+	p.warn(status.Downtime, "the label version of predictor %s changes from %s to %s, "+
+		"and Istio's subset can move to %s before a pod with it is ready. "+
+		"Keep version as it is and use another label, or add a predictor and shift the traffic to it",
 		successor.Name, was, is, is)
 }

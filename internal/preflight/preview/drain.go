@@ -9,9 +9,11 @@ import (
 	"example.com/kubectl-seldon/internal/operator/sdep"
 )
 
-const drainNote = "the executors have no preStop hook, so each old pod may drop a few requests as it stops; examples/drain/policy.yaml adds one"
+const drainNote = "the executors have no preStop hook, so each old pod may drop a few requests as it stops; " +
+	"examples/drain/policy.yaml adds one"
 
-// drain points to the admission policy if a rolling update would stop an executor that answers callers, and that closes its port at once.
+// drain points to the admission policy if a rolling update would stop an executor that answers callers,
+// and that closes its port at once.
 func (p *forecast) drain() {
 	for _, w := range p.workloads {
 		if !w.HasExecutor || w.Predictor.Shadow || !p.does(w, MayRoll, Roll) {

@@ -52,6 +52,9 @@ func workloadsOf(object *unstructured.Unstructured) []*sdep.Workload {
 }
 
 func nameTaken(next *unstructured.Unstructured, deployment, owner string) error {
-	return &cmderror.Error{Reason: status.Rejected, Next: "rename the predictor, or give its entry in componentSpecs a metadata.name",
-		Message: fmt.Sprintf("%s calls for Deployment %s, which belongs to SeldonDeployment %s; the operator would take that model down", next.GetName(), deployment, owner)}
+	return &cmderror.Error{
+		Reason: status.Rejected, Next: "rename the predictor, or give its entry in componentSpecs a metadata.name",
+		Message: fmt.Sprintf("%s calls for Deployment %s, which belongs to SeldonDeployment %s; "+
+			"the operator would take that model down", next.GetName(), deployment, owner),
+	}
 }

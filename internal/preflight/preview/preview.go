@@ -62,7 +62,8 @@ type Preview struct {
 var headlines = map[Action]string{
 	Retune: "settings only", Reroute: "traffic only", Scale: "scale only", Return: "a rollback to pods that are still running",
 	MayRoll: "perhaps a rolling update", Roll: "a rolling update", Restart: "a restart",
-	Create: "a Deployment is created", Remove: "a Deployment is removed", Recreate: "a Deployment is recreated, which takes the model down",
+	Create: "a Deployment is created", Remove: "a Deployment is removed",
+	Recreate: "a Deployment is recreated, which takes the model down",
 }
 
 // Headline sums up the effects.
@@ -107,7 +108,9 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options, 
 		// A stored spec that cannot be read is one that the operator could not act on either.
 		p.from, _ = sdep.Decode(stored)
 		p.Changes, _ = status.Changes(stored, next, o)
-		p.deployments = slices.DeleteFunc(slices.Clone(now.Deployments), func(d *appsv1.Deployment) bool { return !metav1.IsControlledBy(d, stored) })
+		p.deployments = slices.DeleteFunc(slices.Clone(now.Deployments), func(d *appsv1.Deployment) bool {
+			return !metav1.IsControlledBy(d, stored)
+		})
 	}
 	p.operator = drift.OperatorVersion(p.deployments)
 	if p.from != nil {
@@ -129,7 +132,8 @@ func Of(next *unstructured.Unstructured, now status.Snapshot, o status.Options, 
 	p.findWarnings()
 	p.ignoredValues()
 	p.drain()
-	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]), ambassadorWarnings(p.to, now),
+	p.Warnings = slices.Concat(p.Warnings, removedServices(p.from, p.to), memoryWarnings("spec", next.Object["spec"]),
+		ambassadorWarnings(p.to, now),
 		NeverCalled(p.to, o.IgnoreFields))
 	return p.Preview, nil
 }
@@ -166,7 +170,9 @@ func (p *forecast) live(w *sdep.Workload) *appsv1.Deployment {
 func (p *forecast) compare(w, previous *sdep.Workload, d *appsv1.Deployment) drift.Answer {
 	answer := drift.Template(drift.Input{Want: w, Previous: previous, Deployment: d, Operator: p.operator})
 	// A field that the wait ignores may differ for good, as when a webhook changes it.
-	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool { return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path) })
+	answer.Differences = slices.DeleteFunc(answer.Differences, func(d fieldpath.Difference) bool {
+		return fieldpath.MatchesAny(p.options.IgnoreFields, d.Path)
+	})
 	return answer
 }
 
@@ -197,12 +203,14 @@ func (p *forecast) workload(w *sdep.Workload) {
 		p.add(Recreate, d.Name, "changes its selector: its %s must go before the new ones start", pods(d))
 	case differs:
 		if running := p.stillRunning(w, d); running != nil {
-			p.add(Return, d.Name, "is rolled back to ReplicaSet %s, and keeps its %s", running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
+			p.add(Return, d.Name, "is rolled back to ReplicaSet %s, and keeps its %s",
+				running.Name, words.Count(ptr.Deref(running.Spec.Replicas, 1), "pod"))
 		} else {
 			p.add(Roll, d.Name, "replaces its %s", pods(d))
 		}
 	case len(answer.Unproven) > 0 && previous != nil && drift.Renumbered(previous, w, "http", "metrics"):
-		p.add(Roll, d.Name, "replaces its %s: the operator numbers ports in the order of the predictors, so removing, adding or moving one renumbers those after it", pods(d))
+		p.add(Roll, d.Name, "replaces its %s: the operator numbers ports in the order of the predictors, so removing, "+
+			"adding or moving one renumbers those after it", pods(d))
 	case len(answer.Unproven) > 0:
 		p.add(MayRoll, d.Name, "replaces its %s, unless the operator's default for %s is the present value", pods(d), answer.Unproven[0])
 	}

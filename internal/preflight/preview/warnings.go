@@ -24,16 +24,21 @@ func (p *forecast) findWarnings() {
 		switch {
 		case e.Action != Recreate:
 		case p.operator.Before(15, 0):
-			p.warn(status.SelectorImmutable, "this spec changes the selector of Deployment %s, which operators before 1.15 cannot do; --recreate deletes it, and takes the model down", e.Deployment)
+			p.warn(status.SelectorImmutable,
+				"this spec changes the selector of Deployment %s, which operators before 1.15 cannot do; "+
+					"--recreate deletes it, and takes the model down", e.Deployment)
 		default:
-			p.warn(status.Recreate, "this spec changes the selector of Deployment %s, so the operator deletes it first: the model is down until the new pods are ready", e.Deployment)
+			p.warn(status.Recreate, "this spec changes the selector of Deployment %s, so the operator deletes it first: "+
+				"the model is down until the new pods are ready", e.Deployment)
 		}
 	}
 	needsLastStep := slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Action == Reroute || e.Action == Remove })
 	for _, w := range p.workloads {
 		d := p.live(w)
 		if w.Replicas == nil && !w.Autoscaled() && !p.operator.Before(16, 0) {
-			p.warn(status.RewriteLoop, "no replicas are given for Deployment %s: once it has been updated, operators from 1.16 rewrite it several times a second, for ever. Set replicas", w.Name)
+			p.warn(status.RewriteLoop,
+				"no replicas are given for Deployment %s: "+
+					"once it has been updated, operators from 1.16 rewrite it several times a second, for ever. Set replicas", w.Name)
 		}
 		leftAtZero := w.Replicas == nil && d != nil && replicas(d) == 0
 		atZero := leftAtZero || w.Replicas != nil && *w.Replicas == 0
@@ -42,15 +47,18 @@ func (p *forecast) findWarnings() {
 			p.warn(status.StuckAtZero, "Deployment %s is at zero replicas, and neither the operator nor an HPA will raise it. Scale it up: %s",
 				d.Name, p.options.Kubectl("scale deployment "+d.Name+" --replicas=1", d.Namespace))
 		case atZero && needsLastStep:
-			p.warn(status.OperatorBlocked, "Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
+			p.warn(status.OperatorBlocked,
+				"Deployment %s is at zero replicas, which keeps the operator from writing these routes and from deleting old Deployments", w.Name)
 		case atZero:
-			p.warn(status.ScaledToZero, "Deployment %s is at zero replicas: while it is, the operator writes no routes and deletes no old Deployment", w.Name)
+			p.warn(status.ScaledToZero,
+				"Deployment %s is at zero replicas: while it is, the operator writes no routes and deletes no old Deployment", w.Name)
 		}
 		for i := range w.Component.Spec.Containers {
 			container := &w.Component.Spec.Containers[i]
 			if node := w.Predictor.Node(container.Name); node != nil && w.Role == sdep.RunsModels && !p.operator.Before(13, 0) {
 				if variable := drift.DropsEnv(node, container); variable != "" {
-					p.warn(status.SpecNotHonoured, "container %s sets %s, which makes operators from 1.13 drop all of its variables. Remove it", container.Name, variable)
+					p.warn(status.SpecNotHonoured, "container %s sets %s, which makes operators from 1.13 drop all of its variables. Remove it",
+						container.Name, variable)
 				}
 			}
 		}
@@ -59,8 +67,10 @@ func (p *forecast) findWarnings() {
 
 // Warnings lists the reasons that a preview gives, beyond those that are warnings in a wait too.
 func Warnings() []status.Reason {
-	return []status.Reason{status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference, status.StuckAtZero, status.OutOfMemory,
-		status.NoEndpoints}
+	return []status.Reason{
+		status.SelectorImmutable, status.OperatorBlocked, status.SpecNotHonoured, status.MissingReference,
+		status.StuckAtZero, status.OutOfMemory, status.NoEndpoints,
+	}
 }
 
 // maxMillibytes is above any amount that was meant as megabytes. The API server itself writes 0.1Gi as 107374182400m.
@@ -106,9 +116,12 @@ func NeverCalled(s *sdep.SeldonDeployment, ignoreFields []string) (all []status.
 	for _, p := range s.Spec.Predictors {
 		for _, n := range p.NeverCalled() {
 			if path := fieldpath.Key("graph", n.Name) + ".type"; !fieldpath.MatchesAny(ignoreFields, path) {
-				all = append(all, status.Warning{Reason: status.NeverCalled, Message: fmt.Sprintf(
-					"the executor never calls %s of predictor %s, and passes its input on as the answer. Set its type to MODEL or another, in capitals (a router or combiner needs children), or pass --ignore-field '%s'",
-					n.Name, p.Name, path)})
+				all = append(all, status.Warning{
+					Reason: status.NeverCalled, Message: fmt.Sprintf(
+						"the executor never calls %s of predictor %s, and passes its input on as the answer. "+
+							"Set its type to MODEL or another, in capitals (a router or combiner needs children), or pass --ignore-field '%s'",
+						n.Name, p.Name, path),
+				})
 			}
 		}
 	}
@@ -127,7 +140,10 @@ func removedServices(from, to *sdep.SeldonDeployment) (all []status.Warning) {
 	}
 	warn := func(name, advice string) {
 		if !stays(name) {
-			all = append(all, status.Warning{Reason: status.ServiceRemoved, Message: "this spec deletes Service " + name + ", so whoever calls it gets no answer. " + advice})
+			all = append(all, status.Warning{
+				Reason:  status.ServiceRemoved,
+				Message: "this spec deletes Service " + name + ", so whoever calls it gets no answer. " + advice,
+			})
 		}
 	}
 	for _, p := range from.Spec.Predictors {
@@ -157,6 +173,11 @@ func KeptAccount(manifest, stored *unstructured.Unstructured) []status.Warning {
 	if account(manifest, "serviceAccountName") != "" || kept == "" || kept == wanted {
 		return nil
 	}
-	return []status.Warning{{Reason: status.ValueIgnored, Message: fmt.Sprintf(
-		"%s keeps the ServiceAccount %s, since the API server puts it back. Set serviceAccountName: %s", kube.KeyOf(stored).Label(), kept, wanted)}}
+	return []status.Warning{
+		{
+			Reason: status.ValueIgnored, Message: fmt.Sprintf(
+				"%s keeps the ServiceAccount %s, since the API server puts it back. Set serviceAccountName: %s",
+				kube.KeyOf(stored).Label(), kept, wanted),
+		},
+	}
 }

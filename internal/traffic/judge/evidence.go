@@ -6,7 +6,8 @@ import (
 	"example.com/kubectl-seldon/pkg/status"
 )
 
-// The bar for real evidence is high, because the counts are tested again every second. TestFalseAlarmsAndMisses has the rates that come of it.
+// The bar for real evidence is high, because the counts are tested again every second.
+// TestFalseAlarmsAndMisses has the rates that come of it.
 const (
 	// significance is the chance below which a count is not put down to luck.
 	significance = 0.001

@@ -167,7 +167,8 @@ func (l Limits) shortfallOf(p status.PredictorTraffic) string {
 	if p.OldPredictor == "" || p.Old.Total >= l.MinRequests {
 		return ""
 	}
-	tooFew := fmt.Sprintf("the old pods of predictor %s got %s from callers, which is too few to ", p.OldPredictor, words.Count(p.Old.Total, "request"))
+	tooFew := fmt.Sprintf("the old pods of predictor %s got %s from callers, which is too few to ",
+		p.OldPredictor, words.Count(p.Old.Total, "request"))
 	switch {
 	case serverErrors(p.New).isAbove(l.MaxErrorRate), clientErrors(p.New).isAbove(l.MaxErrorRate):
 		return tooFew + "tell whether they have the new pods' errors too"
