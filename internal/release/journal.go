@@ -136,7 +136,7 @@ func (j *Journal) Supersede(key kube.Key) {
 	e := j.entry(RefOf(key))
 	e.State = report.Superseded
 	if !e.RunsPods() { // which keeps its readers from being rolled back
-		e.Why = cmderror.New(status.SpecChanged, "someone else has changed it meanwhile")
+		e.Why = cmderror.New(status.SpecChanged, "a rollback would overwrite the other writer's change")
 	}
 }
 

@@ -43,7 +43,7 @@ func (r *Reversal) keepNeededKeys(ctx context.Context) {
 		}
 		if len(names) > 0 {
 			s.keptKeys = sets.List(sets.New(s.keptKeys...))
-			s.note = fmt.Sprintf("the new key %s was kept, because %s reads it", words.Some(s.keptKeys, 3), words.Some(names, 3))
+			s.note = fmt.Sprintf("the new key %s was kept, since it is read by %s", words.Some(s.keptKeys, 3), words.Some(names, 3))
 		}
 	}
 }

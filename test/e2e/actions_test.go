@@ -218,7 +218,7 @@ func TestRecreateMendsAnImmutableSelector(t *testing.T) {
 		}
 		return false
 	})
-	p.user.seldon("apply", "--wait", "--recreate", "-f", renamed).exits(0)
+	p.user.seldon("apply", "--wait", "--recreate", "--debounce=3s", "-f", renamed).exits(0)
 	if got := u.get("deployment/"+deployment, "{.metadata.uid}"); got != theirs.Load() {
 		t.Errorf("the Deployment that took the name was deleted")
 	}

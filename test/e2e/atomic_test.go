@@ -128,7 +128,7 @@ func TestRollbackNamesTheOtherReadersThatItAffects(t *testing.T) {
 	p := u.start("apply", "--wait", "--rollback-on-failure", "-f", u.manifest(fmt.Sprintf(settings, "A: new, B: new"), model{tag: "sim-unready", container: readsSettings},
 		model{name: "healthy", container: "env: [{name: B, valueFrom: {configMapKeyRef: {name: settings, key: B}}}]"}), "--timeout=20s").prints("0 of 1 new pod")
 	u.seldon("restart", "bystander", "--wait").exits(0)
-	p.wait().exits(4).says("(ConfigChanged): bystander: ConfigMap settings has been restored", "the new key B was kept, because healthy reads it").
+	p.wait().exits(4).says("(ConfigChanged): bystander: ConfigMap settings has been restored", "the new key B was kept, since it is read by bystander, healthy").
 		says("only a part of the release was rolled back")
 }
 
@@ -138,7 +138,7 @@ func TestHotfixOfASettingKeepsWhatItsModelMayNeed(t *testing.T) {
 	u.deploy(model{container: readsSettings}, fmt.Sprintf(settingsMap, "old"), fmt.Sprintf(service, 80))
 	p := u.start("apply", "--atomic", "--timeout=10s", "-f", u.manifest(model{tag: "sim-unready", container: readsSettings}, fmt.Sprintf(settingsMap, "new"), fmt.Sprintf(service, 81))).prints("0 of 1 new pod")
 	u.kubectl("patch", "configmap", "settings", "-p", `{"data": {"SCORE": "hotfix"}}`)
-	p.wait().exits(5).says("someone else's: configmap/settings").omits("restored")
+	p.wait().exits(5).says("changed by someone else: configmap/settings").omits("restored")
 	if got := u.get("service/cache", "{..port}") + u.get("configmap/settings", "{.data.SCORE}"); got != "81hotfix" {
 		t.Errorf("got %s", got)
 	}

@@ -57,7 +57,7 @@ func TestCallersErrorsShowInStatusAndRollARolloutBack(t *testing.T) {
 	u.call()
 	runner := u.as(u.addRole("apply"), u.addRole("predict"))
 	picky := u.manifest(model{tag: "sim-picky"})
-	runner.seldon("apply", "--atomic", "--max-error-rate=1%", "--stable-for=2m", "-f", picky).exits(3).says("(ErrorRate)", "Input contains NaN", "was rolled back")
+	runner.seldon("apply", "--atomic", "--max-error-rate=1%", "--stable-for=15s", "-f", picky).exits(3).says("(ErrorRate)", "Input contains NaN", "was rolled back")
 	u.onlyRuns("1", 2)
 	u.deploy(model{tag: "sim-picky"})
 	runner.seldon("status", "--traffic").exits(0).says("REQ/S", "ERRORS", "LATENCY", "100%")

@@ -138,7 +138,7 @@ func TestMutatingWebhookNeitherFailsNorFoolsTheWait(t *testing.T) {
 			}
 			u.mutateDeployments()
 			u.deploy(model{container: "env: [{name: A, value: b}]"})
-			u.seldon("apply", "--wait", "-f", u.manifest(model{tag: "2", container: "env: [{name: A, value: b}]"})).exits(0).says("admission then changed")
+			u.seldon("apply", "--wait", "-f", u.manifest(model{tag: "2", container: "env: [{name: A, value: b}]"})).exits(0).says("an admission webhook then changed")
 			u.onlyRuns("2", 1)
 			u.seldon("status", "churn").exits(0)
 
