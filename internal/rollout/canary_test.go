@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/kubectl-seldon/internal/cluster"
@@ -53,6 +54,34 @@ func TestCanaryStopsWhatOnlyCallersShow(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFailedCanaryWithASeparateExecutorPointsAtTheModel(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		model := scene.Model{Spec: `annotations: {seldon.io/engine-separate-pod: "true"}`}
+		callers := s.Released(s.Manifest(model)).Call("main")
+		whileCanaryServes(s, func(canary *unstructured.Unstructured) {
+			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "model:picky"}}}}
+			pod.Name = canary.GetName()
+			for range 50 {
+				callers.Send(pod)
+			}
+		})
+		model.Image = "model:2"
+		s.Apply(withCanaryFor(time.Minute), s.Manifest(model)).Gives(tracker.Failed)
+		if p := s.Results[0].Problem; p.Container != "classifier" || !strings.Contains(p.Pod, "-try-") || !strings.Contains(p.Pod, "classifier") {
+			s.T.Errorf("the log is that of %s in %s", p.Container, p.Pod)
+		}
+	})
+}
+
+func TestCanaryWithAnotherSettingForTLSIsRefused(t *testing.T) {
+	scene.Simulate(t, func(s *scene.Scene) {
+		s.Released(image(s, "model:1")).Call("main")
+		s.Apply(withCanaryFor(time.Minute), s.Manifest(scene.Model{Predictor: "ssl: {certSecretName: cert}"}),
+			s.Object(`{apiVersion: v1, kind: Secret, metadata: {name: cert}}`))
+		leftNoCopy(s.Fails(trial.Unsafe).Says("TLS").Omits("serves as a canary"))
+	})
 }
 
 func TestGoodCanaryIsDrainedAndThenReleased(t *testing.T) {

@@ -18,9 +18,9 @@ type Pod struct {
 	sdep.MetricsEndpoint
 	// Predictor is empty if the pod's Deployment has left the spec.
 	Predictor string
-	// Container is the one whose log most likely explains an error.
-	Container string
-	isNew     bool
+	// Container is the one whose log most likely explains an error. It is in ModelPod, if that is set.
+	Container, ModelPod string
+	isNew               bool
 	// hasAnswered is set once the pod has answered the plugin's own request.
 	hasAnswered bool
 }

@@ -125,7 +125,7 @@ func (t *tally) noteWorstPod(counts *status.PredictorTraffic, newPods []Pod, r r
 	for _, pod := range newPods {
 		t.errors[pod.Pod] += r[pod.Pod].ServerErrors + r[pod.Pod].ClientErrors
 		if counts.Pod == "" || t.errors[pod.Pod] > t.errors[counts.Pod] {
-			counts.Pod, counts.Container = pod.Pod, pod.Container
+			counts.Pod, counts.Container = cmp.Or(pod.ModelPod, pod.Pod), pod.Container
 		}
 	}
 }

@@ -145,14 +145,23 @@ func (c *Copy) pick(s *seat, now status.Snapshot) (*canary, error) {
 			return nil, errors.New("its executor has other ports, or another setting for TLS, than the live pods'")
 		}
 		entrypoint, _ := sdep.EntrypointOf(w, &template.Spec, pod.Name)
-		return &canary{
-			seat:    s,
-			of:      c,
-			pod:     pod,
-			counted: traffic.Pod{MetricsEndpoint: own, Predictor: s.predictor, Container: entrypoint.Container},
-		}, nil
+		counted := traffic.Pod{MetricsEndpoint: own, Predictor: s.predictor, Container: entrypoint.Container}
+		if w.Role == sdep.RunsExecutor { // its own log says only that a call has failed
+			counted.ModelPod, counted.Container = firstModel(spec, evaluated, s.predictor)
+		}
+		return &canary{seat: s, of: c, pod: pod, counted: counted}, nil
 	}
 	return nil, errors.New("no pod of predictor " + s.predictor + " is ready any more")
+}
+
+// firstModel finds a container of the predictor's graph.
+func firstModel(spec *sdep.SeldonDeployment, now status.Report, predictor string) (pod, container string) {
+	for d, pod := range describe.Pods(now) {
+		if w := sdep.Find(spec.Workloads(), d.Name); w != nil && d.Predictor == predictor && len(w.Nodes()) > 0 {
+			return pod.Name, w.Nodes()[0].Name
+		}
+	}
+	return "", sdep.ExecutorContainer
 }
 
 func executorPorts(template *corev1.PodTemplateSpec) []int32 {
