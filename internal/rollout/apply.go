@@ -98,7 +98,10 @@ type checks struct {
 // release writes, waits and rolls back, as far as the mode goes.
 func (s session) release(ctx context.Context, found *preflight.Findings, c checks, deadline waiter.Deadline) (report.Summary, error) {
 	mode := found.Request.Apply.Mode
-	running := release.RunningContainers(found.Cluster.Store, found.Watched)
+	var running release.ContainerRuns
+	if mode.RollsBack() {
+		running = release.RunningContainers(found.Cluster.Store, found.Watched)
+	}
 	written := s.write(ctx, found)
 	if !mode.Waits() {
 		return report.Summary{}, written.Err

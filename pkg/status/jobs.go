@@ -88,6 +88,10 @@ func (g *podGroup) lastFailedContainer() (Problem, bool) {
 // partlyEnded returns the containers of a pod that will never run again, and the names of those that keep it running.
 // Either both are empty, or neither.
 func partlyEnded(pod *corev1.Pod) (ended []container, running []string) {
+	hasEnded := func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }
+	if !slices.ContainsFunc(pod.Status.ContainerStatuses, hasEnded) {
+		return nil, nil
+	}
 	for _, c := range containersOf(pod, nil) {
 		switch {
 		case c.isInit:

@@ -90,14 +90,11 @@ func (ev *evaluation) isSelected(pod *corev1.Pod, rs *appsv1.ReplicaSet) bool {
 		return !slices.ContainsFunc(ev.selections, func(s selection) bool { return s.predictor != "" })
 	}
 	return !slices.ContainsFunc(ev.selections, func(s selection) bool {
-		if s.predictor == "" || s.Service != service {
+		if s.predictor == "" || s.Service != service || s.missing == "" && s.Matches(pod.Labels) {
 			return false
 		}
 		// The subset may still be that of the pod's own spec.
-		if s.Subset != "" && pod.Labels[sdep.VersionLabel] == drift.SubsetVersion(&rs.Spec.Template) {
-			return false
-		}
-		return s.missing != "" || !s.Matches(pod.Labels)
+		return s.Subset == "" || pod.Labels[sdep.VersionLabel] != drift.SubsetVersion(&rs.Spec.Template)
 	})
 }
 

@@ -82,6 +82,6 @@ func (w *Watcher) expectsUnprovenChange(stored *unstructured.Unstructured) bool 
 		if fromErr != nil || toErr != nil {
 			return false // the verdict reports it
 		}
-		return drift.Change{From: from, To: to, Deployments: w.Store.Snapshot(kube.KeyOf(stored)).Deployments}.LeavesUnproven()
+		return len(sdep.Changes(from, to)) > 0 && drift.Change{From: from, To: to, Deployments: w.Store.Snapshot(kube.KeyOf(stored)).Deployments}.LeavesUnproven()
 	})
 }
