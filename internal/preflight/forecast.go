@@ -12,6 +12,7 @@ import (
 	"example.com/kubectl-seldon/internal/cluster"
 	"example.com/kubectl-seldon/internal/cmderror"
 	"example.com/kubectl-seldon/internal/kube"
+	"example.com/kubectl-seldon/internal/manifest"
 	"example.com/kubectl-seldon/internal/operator/sdep"
 	"example.com/kubectl-seldon/internal/preflight/preview"
 	"example.com/kubectl-seldon/internal/release"
@@ -92,25 +93,14 @@ func (f *Findings) WithServerAnswers(ctx context.Context, client *cluster.Client
 // forecast fills in the Forecasts, given the next spec of each model. It refuses a spec that would take another model down.
 func (f *Findings) forecast(ctx context.Context, client *cluster.Client, specs map[kube.Key]*unstructured.Unstructured) error {
 	r := f.Request
-	for _, object := range f.Awaited {
-		key := kube.KeyOf(object)
-		switch {
-		case !key.IsModel():
-			warnings := preview.KeptAccount(object.Unstructured, f.Stored(key))
-			f.Forecasts = append(f.Forecasts, Forecast{Key: key, Next: object.Unstructured, Preview: preview.Preview{Warnings: warnings}})
-		case specs[key] != nil:
-			now := f.Cluster.Store.Snapshot(key)
-			services, err := r.ServicesOf(ctx, client, specs[key], now)
-			if err != nil {
-				return err
-			}
-			would, err := PreviewChange(specs[key], now, r.Rules, services...)
-			if err != nil {
-				return cmderror.From(err, status.BadManifest)
-			}
-			f.Forecasts = append(f.Forecasts, Forecast{Key: key, Next: specs[key], Preview: would, Services: services})
-		}
+	forecasts, errs := make([]Forecast, len(f.Awaited)), make([]error, len(f.Awaited))
+	inParallel(f.Awaited, func(i int, object manifest.Object) {
+		forecasts[i], errs[i] = f.forecastOf(ctx, client, object, specs[kube.KeyOf(object)])
+	})
+	if err := cmp.Or(errs...); err != nil {
+		return err
 	}
+	f.Forecasts = slices.DeleteFunc(forecasts, func(forecast Forecast) bool { return forecast.Next == nil })
 	if err := f.refuseNameClashes(ctx); err != nil {
 		return err
 	}
@@ -128,6 +118,30 @@ func (f *Findings) forecast(ctx context.Context, client *cluster.Client, specs m
 		f.objectWarnings = append(f.objectWarnings, r.RenameWarnings(ctx, client)...)
 	}
 	return nil
+}
+
+// forecastOf returns the zero Forecast for a model that has no next spec.
+func (f *Findings) forecastOf(
+	ctx context.Context, client *cluster.Client, object manifest.Object, next *unstructured.Unstructured,
+) (Forecast, error) {
+	key := kube.KeyOf(object)
+	if !key.IsModel() {
+		warnings := preview.KeptAccount(object.Unstructured, f.Stored(key))
+		return Forecast{Key: key, Next: object.Unstructured, Preview: preview.Preview{Warnings: warnings}}, nil
+	}
+	if next == nil {
+		return Forecast{}, nil
+	}
+	now := f.Cluster.Store.Snapshot(key)
+	services, err := f.Request.ServicesOf(ctx, client, next, now)
+	if err != nil {
+		return Forecast{}, err
+	}
+	would, err := PreviewChange(next, now, f.Request.Rules, services...)
+	if err != nil {
+		return Forecast{}, cmderror.From(err, status.BadManifest)
+	}
+	return Forecast{Key: key, Next: next, Preview: would, Services: services}, nil
 }
 
 // refuseNameClashes looks at the other models' Deployments if a spec calls for a new one, as far as it may.

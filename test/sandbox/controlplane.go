@@ -12,12 +12,13 @@ import (
 
 const etcdData = "etcd-data"
 
-// auditPolicy gives one line for each request: a watch's when it starts, any other's when it ends.
+// auditPolicy gives one line for each request: a watch's or a port-forward's when it starts, any other's when it ends.
 const auditPolicy = `
 apiVersion: audit.k8s.io/v1
 kind: Policy
 rules:
 - {level: Metadata, verbs: [watch], omitStages: [RequestReceived, ResponseComplete]}
+- {level: Metadata, resources: [{group: "", resources: [pods/portforward]}], omitStages: [ResponseStarted, ResponseComplete]}
 - {level: Metadata, omitStages: [RequestReceived, ResponseStarted]}
 `
 
