@@ -7,8 +7,10 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 SANDBOX := PATH="$(CURDIR)/bin:$$PATH" go run ./test/cmd/sandbox
 UNIT := ./cmd/... ./internal/... ./pkg/...
-# These start no goroutine, and their sweeps take minutes under the race detector. The verbs' tests still run them under it.
-SEQUENTIAL := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|preflight/preview|redact)$$|/pkg/status$$
+# The race detector would take minutes on these. All but rollout start no goroutine, and the verbs' tests still run them under it.
+SLOW_UNDER_RACE := /internal/(cluster/crd|describe|fieldpath|layout|operator/.*|preflight/preview|redact|rollout|tracker)$$|/pkg/status$$
+# These tests of rollout cover all that runs side by side: signals, probes, copies, logs and several models.
+CONCURRENT := Signal|CanaryStops|GoodCanary|Hotfix|Asked|Dashboard|Logs|Several|EveryVerb|Replay
 
 .DEFAULT_GOAL := build
 .PHONY: build install check test test-unit test-e2e fuzz lint bench demo sandbox docs screenshot clean
@@ -35,7 +37,8 @@ test: test-unit test-e2e ## Run all tests
 
 test-unit: ## Run the tests that need no cluster, then again with the race detector on a sample of the recordings
 	go test $(UNIT)
-	CGO_ENABLED=1 go test -race -short $$(go list $(UNIT) | grep -Ev '$(SEQUENTIAL)')
+	CGO_ENABLED=1 go test -race -short $$(go list $(UNIT) | grep -Ev '$(SLOW_UNDER_RACE)')
+	CGO_ENABLED=1 go test -race -short -run '$(CONCURRENT)' ./internal/rollout
 
 test-e2e: ## Run the tests that start a sandbox
 	go run ./test/cmd/sandbox tools

@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -31,9 +32,7 @@ const (
 
 // rollOut starts all new pods at once, and removes the old ones when those are ready.
 func (c *controllers) rollOut(d *appsv1.Deployment) {
-	owned := slices.DeleteFunc(typed[appsv1.ReplicaSet](c.all("replicasets")), func(rs *appsv1.ReplicaSet) bool {
-		return !metav1.IsControlledBy(rs, d)
-	})
+	owned := typed[appsv1.ReplicaSet](c.controlledBy(d, "replicasets"))
 	newest := c.replicaSetFor(d, owned)
 	newest.Spec.Replicas = d.Spec.Replicas
 	c.runPods(newest)
@@ -61,8 +60,14 @@ func (c *controllers) rollOut(d *appsv1.Deployment) {
 		available = before[0]
 	}
 	total.Conditions = []appsv1.DeploymentCondition{available}
-	d.Status = total
-	c.store(d, "status")
+	if !equality.Semantic.DeepEqual(d.Status, total) {
+		d.Status = total
+		c.store(d, "status")
+	}
+}
+
+func (c *controllers) controlledBy(owner metav1.Object, resource string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(c.all(resource), func(o *unstructured.Unstructured) bool { return !metav1.IsControlledBy(o, owner) })
 }
 
 func (c *controllers) scaleToZero(rs *appsv1.ReplicaSet) {
@@ -78,13 +83,16 @@ func (c *controllers) replicaSetFor(d *appsv1.Deployment, owned []*appsv1.Replic
 	hash := fmt.Sprintf("%08x", crc32.ChecksumIEEE(text))
 	template := d.Spec.Template.DeepCopy()
 	metav1.SetMetaDataLabel(&template.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, hash)
-	stored := c.store(&appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: d.Namespace, Name: d.Name + "-" + hash, Labels: template.Labels, Annotations: d.Annotations,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind(kube.Deployment))},
-		},
-		Spec: appsv1.ReplicaSetSpec{Template: *template, Selector: d.Spec.Selector, Replicas: d.Spec.Replicas},
-	})
+	stored := c.objects[key{"replicasets", d.Namespace, d.Name + "-" + hash}]
+	if stored == nil {
+		stored = c.store(&appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: d.Namespace, Name: d.Name + "-" + hash, Labels: template.Labels, Annotations: d.Annotations,
+				OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind(kube.Deployment))},
+			},
+			Spec: appsv1.ReplicaSetSpec{Template: *template, Selector: d.Spec.Selector, Replicas: d.Spec.Replicas},
+		})
+	}
 	rs := typed[appsv1.ReplicaSet]([]*unstructured.Unstructured{stored})[0]
 
 	revisionOf := func(rs *appsv1.ReplicaSet) int {
@@ -110,7 +118,7 @@ func (c *controllers) replicaSetFor(d *appsv1.Deployment, owned []*appsv1.Replic
 
 // runPods gives a ReplicaSet its pods and its status.
 func (c *controllers) runPods(rs *appsv1.ReplicaSet) {
-	pods := slices.DeleteFunc(typed[corev1.Pod](c.all("pods")), func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, rs) })
+	pods := typed[corev1.Pod](c.controlledBy(rs, "pods"))
 	wanted := int(*rs.Spec.Replicas)
 	for _, surplus := range pods[min(wanted, len(pods)):] {
 		c.remove(key{"pods", surplus.Namespace, surplus.Name})
@@ -118,15 +126,21 @@ func (c *controllers) runPods(rs *appsv1.ReplicaSet) {
 	for i := len(pods); i < wanted; i++ {
 		pods = append(pods, c.newPod(rs, fmt.Sprint(rs.Name, "-", len(c.history), i)))
 	}
-	rs.Status = appsv1.ReplicaSetStatus{Replicas: *rs.Spec.Replicas}
+	before := rs.Status
+	rs.Status = appsv1.ReplicaSetStatus{Replicas: *rs.Spec.Replicas, ObservedGeneration: before.ObservedGeneration}
 	for _, pod := range pods[:wanted] {
-		pod.Status = c.statusOf(pod)
-		c.store(pod, "status")
+		if now := c.statusOf(pod); !equality.Semantic.DeepEqual(pod.Status, now) {
+			pod.Status = now
+			c.store(pod, "status")
+		}
 		if kube.IsReady(pod) {
 			rs.Status.ReadyReplicas++
 		}
 	}
 	rs.Status.AvailableReplicas = rs.Status.ReadyReplicas
+	if before.ObservedGeneration == rs.Generation && equality.Semantic.DeepEqual(before, rs.Status) {
+		return
+	}
 	rs.Status.ObservedGeneration = c.store(rs, "spec").GetGeneration()
 	c.store(rs, "status")
 }
