@@ -49,6 +49,9 @@ func fill(v reflect.Value, text string) {
 }
 
 func TestNoTextFromTheClusterControlsTheTerminal(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep that starts no goroutine; the full run has it")
+	}
 	hostile := []string{
 		"\x1b[2J\x1b[31mred\x1b]0;title\a\x1b]52;c;aGk=\x1b\\",
 		"one\r\ntwo\tthree\b\b\x00\x7f\u009b31m\x9b\xff\u202eevil\u2028",

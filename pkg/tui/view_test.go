@@ -212,6 +212,9 @@ func TestViews(t *testing.T) {
 }
 
 func TestViewsFitAnyScreen(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long sweep that starts no goroutine; the full run has it")
+	}
 	for name, v := range scenes(t) {
 		t.Run(name, func(t *testing.T) {
 			for _, key := range []string{"", "G", "enter", "f", "G", "t", "?"} {
